@@ -1,0 +1,1 @@
+"""sqldyno: build MySQL or MariaDB revisions, benchmark them, and tell change from noise."""

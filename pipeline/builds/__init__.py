@@ -1,0 +1,1 @@
+"""A tree and a profile in; a cached, verified installation out."""

@@ -1,0 +1,1 @@
+"""Flags and TOML in; one validated, frozen plan out."""

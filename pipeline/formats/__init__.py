@@ -1,0 +1,1 @@
+"""Pure parsers and writers of other tools' files."""

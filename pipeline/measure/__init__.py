@@ -1,0 +1,1 @@
+"""Rounds, turns and probes in; samples out."""

@@ -1,0 +1,1 @@
+"""The values that every other package shares. No I/O, and the standard library only."""

@@ -1,0 +1,42 @@
+"""Every figure a sample can hold, with its unit and direction."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    unit: str
+    better: Literal["higher", "lower"] | None = None
+
+
+METRICS = {
+    "tps": Metric("transactions/s", "higher"),
+    "qps": Metric("queries/s", "higher"),
+    "transactions": Metric("transactions"),
+    "queries": Metric("queries"),
+    # Active time: frozen spans and warm-up are left out of it, and of every rate and latency.
+    "seconds": Metric("s", "lower"),
+    "warmup_seconds": Metric("s"),
+    "latency_avg_ms": Metric("ms", "lower"),
+    "latency_p50_ms": Metric("ms", "lower"),
+    "latency_p95_ms": Metric("ms", "lower"),
+    "latency_p99_ms": Metric("ms", "lower"),
+    "ignored_errors": Metric("errors", "lower"),
+    "errors_per_second": Metric("errors/s", "lower"),
+    "server_cpu_us_per_query": Metric("us/query", "lower"),
+    **{
+        f"{side}_{name}": Metric(unit, "lower")
+        for side in ("server", "client")
+        for name, unit in {
+            "cpu_seconds": "s",
+            "rss_bytes": "bytes",
+            "read_bytes": "bytes",
+            "write_bytes": "bytes",
+        }.items()
+    },
+    # Shares of the whole machine's CPU time while the sample was measured.
+    "other_cpu_pct": Metric("%", "lower"),
+    "steal_pct": Metric("%", "lower"),
+    "turn_ms": Metric("ms"),
+}

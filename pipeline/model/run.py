@@ -1,0 +1,68 @@
+"""One execution of an experiment, as it is read back from its folder."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pipeline.model.sample import Caveat, Cell, Sample
+
+Status = Literal["complete", "partial", "failed"]
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """When to stop: after `rounds` if given, else once decided or after `budget` seconds."""
+
+    rounds: int | None = None
+    budget: float = 600.0
+    margin_pct: float = 1.0
+    # Also measure until a loss of the margin is shown or ruled out (--fail-on-regression).
+    gate: bool = False
+
+
+@dataclass(frozen=True)
+class CellFacts:
+    cell: Cell
+    # The one metric that decides the verdict.
+    metric: str = "qps"
+    # Everything else that shapes the work (rows, tables, options), to tell two runs apart.
+    workload: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class VariantFacts:
+    """What a variant turned out to be. None means unknown, as for an installed server's flags."""
+
+    name: str
+    flavour: str = ""
+    version: str = ""
+    binary: str = ""
+    binary_sha256: str = ""
+    # The record of a build made here: source, revision, profile and real compiler flags.
+    build: dict[str, Any] | None = None
+    optimised: bool | None = None
+    assertions: bool | None = None
+    # Whether each round ran a newly shuffled link of the binary.
+    shuffled: bool = False
+    template: str = ""
+    options: tuple[str, ...] = ()
+    # SHOW GLOBAL VARIABLES of the running server.
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    started: str = ""
+    status: Status = "complete"
+    command: tuple[str, ...] = ()
+    seed: int = 0
+    machine: dict[str, Any] = field(default_factory=dict)
+    tools: dict[str, str] = field(default_factory=dict)
+    stopping: Stopping = Stopping()
+    # The first variant is the baseline.
+    variants: tuple[VariantFacts, ...] = ()
+    cells: tuple[CellFacts, ...] = ()
+    samples: tuple[Sample, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    # The wall time of each closed round, set-up included.
+    round_seconds: dict[Cell, tuple[float, ...]] = field(default_factory=dict)

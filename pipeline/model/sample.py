@@ -1,0 +1,59 @@
+"""One measurement, and the cell of the result table that it belongs to."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pipeline.model.units import counted
+
+Schedule = Literal["turns", "whole"]
+
+# Marks a sample whose round was cut short. It can be read, but counts toward no verdict.
+OPEN_ROUND = "open-round"
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """A warning that travels with a result. Scripts match `code`; people read `message`."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    suite: str
+    case: str
+    engine: str
+    threads: int
+
+    def __str__(self) -> str:
+        return f"{self.case}, {self.engine}, {counted(self.threads, 'thread')}"
+
+
+@dataclass(frozen=True)
+class Sample:
+    variant: str
+    suite: str
+    case: str
+    engine: str
+    threads: int
+    round: int
+    status: Literal["ok", "failed", "skipped"] = "ok"
+    reason: str | None = None
+    # Keys are those of METRICS. What was not measured is absent, never 0.
+    metrics: dict[str, float] = field(default_factory=dict)
+    host: str = ""
+    schedule: Schedule = "whole"
+    purpose: Literal["measure", "profile", "train"] = "measure"
+    marks: tuple[str, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    # One entry for each second of active time: `second`, `tps`, `qps`, `errors_per_second`.
+    intervals: tuple[dict[str, float], ...] = ()
+    # SHOW GLOBAL STATUS values that changed, as differences.
+    counters: dict[str, float] = field(default_factory=dict)
+    # The argument lists of `server` and `client`.
+    commands: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.suite, self.case, self.engine, self.threads)

@@ -1,0 +1,1 @@
+"""An installation and a template in; a running private mysqld out."""

@@ -1,0 +1,1 @@
+"""A repository, archive or folder in; a tree with an identity out."""

@@ -1,0 +1,1 @@
+"""Families of workloads, behind one protocol."""

@@ -1,0 +1,1 @@
+"""The machine: child processes, the queue, folders, settings and facts."""

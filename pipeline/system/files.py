@@ -1,0 +1,68 @@
+"""Reading users' files, and writing ours so that a crash leaves them whole or absent."""
+
+import errno
+import hashlib
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from pipeline.model.errors import InputError
+
+MAX_TEXT_BYTES = 4_000_000
+
+
+def read_text(path: Path) -> str:
+    """A user's UTF-8 file, with or without a BOM, with any line endings."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path} is larger than 4 MB.", "Check that it is the right file.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text.", "Save it as UTF-8.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fchmod(descriptor, 0o644)
+            os.fsync(descriptor)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def publish(draft: Path, final: Path) -> None:
+    """Move a finished folder into the cache in one step. If a rival got there first, it stays."""
+    final.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.rename(final)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+            raise
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def key_of(*parts: object) -> str:
+    """A short, stable cache key for values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def size_of(folder: Path) -> int:
+    return sum(
+        os.lstat(f"{parent}/{name}").st_size
+        for parent, _, names in os.walk(folder)
+        for name in names
+    )

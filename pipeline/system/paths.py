@@ -1,0 +1,57 @@
+"""Where state is kept, and where named data files are found."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from pipeline.model.errors import InputError, suggest
+
+
+def _from_environment(name: str) -> Path | None:
+    value = os.environ.get(name)
+    return Path(value).expanduser().absolute() if value else None
+
+
+def home() -> Path:
+    """Holds what cannot be made again: the runs."""
+    return _from_environment("SQLDYNO_HOME") or platformdirs.user_data_path("sqldyno")
+
+
+def cache() -> Path:
+    """Holds what can be made again: sources, builds and prepared data."""
+    if moved := _from_environment("SQLDYNO_CACHE"):
+        return moved
+    if _from_environment("SQLDYNO_HOME"):
+        return home() / "cache"
+    return platformdirs.user_cache_path("sqldyno")
+
+
+def shipped(kind: str) -> Path:
+    """The shipped `build_profiles`, `server_templates` or `experiments` folder."""
+    package = Path(__file__).resolve().parents[1]
+    in_wheel = package / "shipped" / kind
+    return in_wheel if in_wheel.is_dir() else package.parent / kind
+
+
+def search_path(kind: str) -> list[Path]:
+    """The folders that hold named files of one kind; the working folder's come first."""
+    return [Path.cwd() / kind, shipped(kind)]
+
+
+def find_named(kind: str, name: str, suffix: str, what: str) -> Path:
+    """The file that a flag such as --profile means: a name on the search path, or a path."""
+    if "/" not in name:
+        for folder in search_path(kind):
+            if (named := folder / f"{name}{suffix}").is_file():
+                return named
+    if (path := Path(name).expanduser()).is_file():
+        return path.absolute()
+    if "/" in name:
+        raise InputError(f"The {what} file {name} does not exist.", "Check the path.")
+    known = {
+        file.name.removesuffix(suffix)
+        for folder in search_path(kind)
+        for file in folder.glob(f"*{suffix}")
+    }
+    raise InputError(f"There is no {what} named '{name}'.", suggest(name, known))

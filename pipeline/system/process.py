@@ -1,0 +1,190 @@
+"""The one module that starts child processes.
+
+Each child gets an argument list (no shell), its own session, and an entry with the watchdog, so
+that it and its descendants end when the pipeline does.
+"""
+
+import contextlib
+import functools
+import itertools
+import os
+import select
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from pipeline.model.errors import SqldynoError
+from pipeline.model.units import format_duration
+from pipeline.system import packages, watchdog
+
+Argv = Sequence[str | Path]
+# Added to the pipeline's own environment; None removes a variable.
+Environment = Mapping[str, str | None]
+
+_tokens = itertools.count()
+
+
+@functools.cache
+def _watchdog() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", watchdog.__file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+    )
+
+
+class Child:
+    """A running child. Leaving its `with` block kills whatever is left of its session."""
+
+    def __init__(
+        self,
+        argv: Argv,
+        *,
+        stdout: IO[bytes],
+        stderr: IO[bytes],
+        stdin: IO[bytes] | None = None,
+        cwd: Path | None = None,
+        env: Environment | None = None,
+        cpus: Collection[int] = (),
+    ) -> None:
+        self.argv = [str(word) for word in argv]
+        self._token = next(_tokens)
+        self._released = False
+        pipe = _watchdog().stdin
+        assert pipe is not None
+        self._pipe = pipe.fileno()
+
+        def before_exec() -> None:
+            # The child registers itself. It holds the pipe open until exec, so there is no moment
+            # at which kill -9 of the pipeline leaves it running unknown to the watchdog.
+            os.write(self._pipe, b"+%d %d\n" % (self._token, os.getpid()))
+            if cpus:
+                os.sched_setaffinity(0, cpus)
+
+        merged = {**os.environ, **(env or {})}
+        try:
+            self._process = subprocess.Popen(
+                self.argv,
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                cwd=cwd,
+                env={name: value for name, value in merged.items() if value is not None},
+                start_new_session=True,
+                preexec_fn=before_exec,
+            )
+        except OSError as error:
+            self.release()
+            raise SqldynoError(
+                f"Cannot run {self.argv[0]}: {error.strerror}.", packages.remedy(self.argv[0])
+            ) from error
+        self.pid = self._process.pid
+        self._exited = os.pidfd_open(self.pid)
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        """The exit status (minus the signal, if killed), or None if it outlives `timeout`."""
+        if self._process.returncode is not None:
+            return self._process.returncode
+        poller = select.poll()
+        poller.register(self._exited, select.POLLIN)
+        if not poller.poll(None if timeout is None else max(timeout, 0) * 1000):
+            return None
+        # Not reaped yet: until close(), its id cannot pass to a stranger's process.
+        ended = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+        assert ended is not None
+        return ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
+
+    def poll(self) -> int | None:
+        return self.wait(0)
+
+    def send(self, number: signal.Signals) -> None:
+        """Signal the child's process group."""
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, number)
+
+    def release(self) -> None:
+        """Let the child outlive the pipeline, and its `with` block."""
+        self._released = True
+        os.write(self._pipe, b"-%d\n" % self._token)
+
+    def close(self) -> None:
+        if not self._released:
+            watchdog.kill_sessions({self.pid})
+            self.release()
+            self._process.wait()
+            os.close(self._exited)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def spawn(
+    argv: Argv,
+    *,
+    log: Path,
+    cwd: Path | None = None,
+    env: Environment | None = None,
+    cpus: Collection[int] = (),
+) -> Child:
+    """Start a child whose output is appended to `log`."""
+    with log.open("ab") as output:
+        return Child(argv, stdout=output, stderr=output, cwd=cwd, env=env, cpus=cpus)
+
+
+@dataclass(frozen=True)
+class Finished:
+    """Undecodable bytes are kept as surrogates, so file names survive a round trip."""
+
+    status: int
+    stdout: str
+    stderr: str
+
+
+def run(
+    argv: Argv,
+    *,
+    cwd: Path | None = None,
+    env: Environment | None = None,
+    stdin: str = "",
+    timeout: float | None = 600,
+    check: bool = True,
+) -> Finished:
+    """Run a child to its end. With `check`, a failure raises with the end of its output."""
+    with (
+        tempfile.TemporaryFile() as given,
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as err,
+    ):
+        given.write(os.fsencode(stdin))
+        given.seek(0)
+        with Child(argv, stdin=given, stdout=out, stderr=err, cwd=cwd, env=env) as child:
+            status = child.wait(timeout)
+        command = shlex.join(child.argv)
+        if status is None:
+            raise SqldynoError(f"`{command}` did not end within {format_duration(timeout or 0)}.")
+        out.seek(0)
+        err.seek(0)
+        finished = Finished(status, os.fsdecode(out.read()), os.fsdecode(err.read()))
+    if check and status:
+        said = (finished.stderr.strip() or finished.stdout.strip()).splitlines()[-10:]
+        raise SqldynoError("\n".join([f"`{command}` {describe_exit(status)}:", *said]))
+    return finished
+
+
+def describe_exit(status: int) -> str:
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"

@@ -1,0 +1,81 @@
+"""The machine's queue: one benchmark or build at a time, in order, across accounts.
+
+A ticket is a world-readable file that its owner keeps locked. The oldest locked ticket has the
+machine. A dead owner's ticket is unlocked, so nobody waits for it.
+"""
+
+import contextlib
+import getpass
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.model.errors import SqldynoError
+from pipeline.model.progress import Progress
+from pipeline.system import locks
+
+
+def _folder() -> Path:
+    folder = Path(os.environ.get("SQLDYNO_QUEUE") or "/tmp/sqldyno-queue")
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o1777)
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        raise SqldynoError(
+            f"The machine's queue, {folder}, is not open to you.",
+            f"Have its owner run `chmod 1777 {folder}`, or skip the queue with --no-queue.",
+        )
+    return folder
+
+
+def _owner() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"
+
+
+def _live_tickets(folder: Path) -> list[tuple[Path, str]]:
+    live = []
+    with locks.holding(folder):
+        for ticket in sorted(folder.glob("*.ticket")):
+            with contextlib.suppress(OSError):  # gone by now, or another account's to remove
+                if locks.is_held(ticket):
+                    live.append((ticket, ticket.read_text(errors="replace")[:200]))
+                else:
+                    ticket.unlink()
+    return live
+
+
+@contextlib.contextmanager
+def machine_turn(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
+    """Wait until the machine is ours. With `skip`, go at once; later jobs still wait for us."""
+    with contextlib.ExitStack() as stack:
+        try:
+            folder = _folder()
+        except SqldynoError:
+            if not skip:
+                raise
+            yield
+            return
+        with locks.holding(folder):
+            mine = folder / f"{time.monotonic_ns():020d}-{os.getpid()}.ticket"
+            with mine.open("x") as file:
+                file.write(f"{job} by {_owner()} (pid {os.getpid()}, since {time.strftime('%X')})")
+            stack.callback(mine.unlink, missing_ok=True)
+            mine.chmod(0o644)
+            stack.enter_context(locks.holding(mine))
+        said = None
+        while ahead := [text for ticket, text in _live_tickets(folder) if ticket < mine]:
+            if skip:
+                progress.warn(f"Running beside {ahead[0]}; each will disturb the other's figures.")
+                break
+            if ahead != said:
+                progress.note(
+                    f"Waiting for {ahead[0]}; {len(ahead)} ahead in this machine's queue. "
+                    "--no-queue skips it."
+                )
+                said = ahead
+            time.sleep(0.25)
+        yield

@@ -1,0 +1,1 @@
+"""Invoke tasks: read flags, call one function, print."""

@@ -1,0 +1,16 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def private_state(tmp_path, monkeypatch):
+    """Every test has its own state, settings, queue and working folder."""
+    monkeypatch.setenv("SQLDYNO_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("SQLDYNO_CACHE", raising=False)
+    monkeypatch.setenv("SQLDYNO_QUEUE", str(tmp_path / "queue"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
