@@ -1,0 +1,114 @@
+"""Warnings about what happened while measuring."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sized
+from statistics import fmean
+from typing import Any
+
+from pipeline.analysis.findings import Finding, about_cells
+from pipeline.analysis.series import Series, Table
+from pipeline.model.sample import Caveat, Cell
+
+# A healthy sysbench client takes a quarter to a third of the CPU time, more on point selects.
+_CLIENT_SHARE = 0.55
+_SATURATED = 0.9
+_BUSY = 0.4
+_TAKEN = (
+    ("other-cpu", "other_cpu_pct", 10, "Other processes", "Stop them, or use a quieter machine."),
+    ("steal", "steal_pct", 5, "Other guests of the host (steal time)", "Use dedicated cores."),
+)
+# A difference in the share of transactions that met an error.
+_ERROR_SHARE = 0.002
+
+
+def check(table: Table, machines: Mapping[str, Mapping[str, Any]]) -> Iterator[Finding]:
+    """`machines` holds, for each variant, the facts of the machine that measured it."""
+    everything = [series for row in table.values() for series in row.values()]
+    yield from about_cells(
+        "failed-rounds",
+        [_place(series) for series in everything if series.failures],
+        "Some rounds failed, and the figures describe only those that did not.",
+        "A variant that failed is never called faster or the same.",
+    )
+    yield from about_cells(
+        "client-bound",
+        [_place(s) for s in everything if _client_bound(s, machines[s.variant])],
+        "The client was the bottleneck: it used more CPU than the server, or all that it had, so a"
+        " change in the server shows smaller than it is.",
+        "Go by server CPU per query, give the client more cores, or try a heavier --case.",
+    )
+    for code, metric, limit, who, remedy in _TAKEN:
+        shares = {_place(s): fmean(s.values(metric) or [0]) for s in everything}
+        yield from about_cells(
+            code,
+            [place for place, share in shares.items() if share >= limit],
+            f"{who} took up to {max(shares.values(), default=0):.0f}% of the machine's CPU time,"
+            " which lowers the figures and adds noise.",
+            remedy,
+        )
+    yield from _errors(table)
+    yield from _recorded(everything)
+
+
+def _place(series: Series) -> tuple[Cell, str]:
+    return series.facts.cell, series.variant
+
+
+def _client_bound(series: Series, machine: Mapping[str, Any]) -> bool:
+    client, server, seconds = (
+        fmean(series.values(name) or [0])
+        for name in ("client_cpu_seconds", "server_cpu_seconds", "seconds")
+    )
+    if seconds <= 0:
+        return False
+    cores = machine.get("client_cores") or machine.get("cores") or math.inf
+    usable = min(series.facts.cell.threads, len(cores) if isinstance(cores, Sized) else cores)
+    busy = client / seconds / max(usable, 1)
+    # A client that mostly waits is no bottleneck, however little the server does.
+    return busy >= _SATURATED or (
+        busy >= _BUSY and server > 0 and client > _CLIENT_SHARE * (client + server)
+    )
+
+
+def _error_share(series: Series) -> tuple[float, float] | None:
+    """The share of attempts that met an ignored error, and its variance."""
+    errors = series.values("ignored_errors")
+    done = sum(series.values("transactions")) or sum(series.values("queries"))
+    if not errors or done <= 0:
+        return None
+    attempts = done + sum(errors)
+    return sum(errors) / attempts, sum(errors) / attempts**2
+
+
+def _errors(table: Table) -> Iterator[Finding]:
+    found = {}
+    for row in table.values():
+        shares = [(series, _error_share(series)) for series in row.values()]
+        for candidate, after in shares[1:]:
+            if (before := shares[0][1]) and after:
+                gap = abs(after[0] - before[0])
+                if gap >= _ERROR_SHARE and gap**2 > 16 * (before[1] + after[1]):
+                    found[_place(candidate)] = (gap, after[0], before[0])
+    _, candidate_share, baseline_share = max(found.values(), default=(0, 0, 0))
+    yield from about_cells(
+        "errors-differ",
+        found,
+        f"Ignored errors differ (at worst {candidate_share:.1%} of attempts, against the"
+        f" baseline's {baseline_share:.1%}), so the variants did not do the same work.",
+        "More --rows or fewer --threads make conflicts rarer.",
+    )
+
+
+def _recorded(everything: list[Series]) -> Iterator[Finding]:
+    """The samples' own warnings. One that recurs with other numbers in it is kept only once."""
+    places = defaultdict(set)
+    for series in everything:
+        latest: dict[tuple[str, str], Caveat] = {
+            (caveat.code, re.sub(r"\b\d[\d.,]*", "", caveat.message)): caveat
+            for caveat in dict.fromkeys(series.warnings)
+        }
+        for caveat in latest.values():
+            places[caveat].add(_place(series))
+    return (Finding(caveat, frozenset(where)) for caveat, where in places.items())

@@ -1,0 +1,126 @@
+"""Intervals for the logarithm of a ratio. docs/verdicts.md gives the reasons and the limits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from operator import mul
+from statistics import fmean
+from typing import Literal
+
+Method = Literal["sequence", "t", "welch"]
+
+# The chance that any interval of a whole table misses its true value.
+ALPHA = 0.05
+
+# The changes that the confidence sequence looks for, as (weight, size in spreads of one round).
+# Any choice is valid. Most weight is on changes about as large as the noise, which take the
+# longest to find; the rest lets a gross change be called in a few rounds, even in a large table.
+MIXTURE = ((0.85, 0.8), (0.10, 5.0), (0.05, 30.0))
+
+# Rounds that agree this closely come from a coarse clock or copied data, not from precision.
+_NO_SPREAD = 1e-9
+# An interval that reaches from a hundredth to a hundredfold says nothing.
+_BOUNDLESS = math.log(100)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean log ratio. `error` is its standard error, and None where the data show no spread."""
+
+    mean: float
+    error: float | None = None
+    radius: float = math.inf
+
+    @property
+    def change_pct(self) -> float:
+        return percent(self.mean)
+
+    @property
+    def bounds_pct(self) -> tuple[float, float] | None:
+        if self.radius > max(_BOUNDLESS, abs(self.mean)):
+            return None
+        return percent(self.mean - self.radius), percent(self.mean + self.radius)
+
+
+def percent(log_ratio: float) -> float:
+    return 100 * math.expm1(min(log_ratio, 700))
+
+
+def paired(log_ratios: Sequence[float], alpha: float, *, fixed: bool = False) -> Estimate:
+    """From one log ratio a round, in order. `fixed` says their number was chosen beforehand."""
+    count, mean = len(log_ratios), fmean(log_ratios)
+    deviation = spread(log_ratios)
+    if deviation is None:
+        return Estimate(mean)
+    # The standard error of a first-order autoregression. Only ever widening keeps the guarantee
+    # for independent rounds.
+    correlation = min(max(lag_one(log_ratios), 0.0), 0.9)
+    error = deviation * math.sqrt((1 + correlation) / (1 - correlation) / count)
+    factor = t_critical(count - 1, alpha) if fixed else sequence_critical(count, alpha)
+    return Estimate(mean, error, factor * error)
+
+
+def welch(baseline: Sequence[float], candidate: Sequence[float], alpha: float) -> Estimate:
+    """From the logarithms of two independent series."""
+    mean = fmean(candidate) - fmean(baseline)
+    shares = []
+    for side in (baseline, candidate):
+        if (deviation := spread(side)) is None:
+            return Estimate(mean)
+        shares.append((deviation**2 / len(side), len(side) - 1))
+    variance = sum(share for share, _ in shares)
+    freedom = variance**2 / sum(share**2 / degrees for share, degrees in shares)
+    error = math.sqrt(variance)
+    return Estimate(mean, error, t_critical(freedom, alpha) * error)
+
+
+def spread(values: Sequence[float]) -> float | None:
+    """The standard deviation, or None if the values cannot show one."""
+    if len(values) < 2:
+        return None
+    # statistics.stdev works in fractions, which is too slow to repeat after every round.
+    deviation = math.dist(values, [fmean(values)] * len(values)) / math.sqrt(len(values) - 1)
+    return deviation if deviation > _NO_SPREAD else None
+
+
+def lag_one(values: Sequence[float]) -> float:
+    """The correlation of each value with the next."""
+    mean = fmean(values)
+    centred = [value - mean for value in values]
+    total: float = sum(map(mul, centred, centred))
+    return sum(map(mul, centred, centred[1:])) / total if total else 0.0
+
+
+def t_critical(freedom: float, alpha: float) -> float:
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(freedom, alpha / 2))
+
+
+def evidence(t: float, count: int) -> float:
+    """The likelihood ratio against "no change" of `count` rounds whose t statistic is `t`.
+
+    Each term is the scale-invariant martingale of Wang and Ramdas, "Anytime-valid t-tests and
+    confidence sequences for Gaussian means with unknown variance". A weighted mean of martingales
+    is one too, so the chance that it ever reaches 1/alpha is at most alpha.
+    """
+    squared = t * t / (count - 1)
+    total = 0.0
+    for weight, size in MIXTURE:
+        shrink = 1 / (1 + count * size**2)
+        gain = count * (math.log1p(squared) - math.log1p(shrink * squared))
+        total += weight * math.exp(min((math.log(shrink) + gain) / 2, 700))
+    return total
+
+
+@lru_cache(maxsize=4096)
+def sequence_critical(count: int, alpha: float) -> float:
+    """The t statistic at which the evidence reaches 1/alpha. Infinite while rounds are too few."""
+    low, high = 1.0, 1e6
+    if count < 2 or evidence(high, count) < 1 / alpha:
+        return math.inf
+    for _ in range(40):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if evidence(middle, count) < 1 / alpha else (low, middle)
+    return high

@@ -1,0 +1,99 @@
+"""What an analysis finds. The field names are the keys of the JSON report."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pipeline.analysis.intervals import Method
+from pipeline.model.sample import Caveat, Cell, Schedule
+
+Verdict = Literal["faster", "slower", "same", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    variant: str
+    round: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class InCell:
+    suite: str
+    case: str
+    engine: str
+    threads: int
+    # The metric that decides the verdict.
+    metric: str
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.suite, self.case, self.engine, self.threads)
+
+
+@dataclass(frozen=True)
+class Figures(InCell):
+    """One variant's own results in one cell."""
+
+    variant: str
+    rounds: int
+    schedule: Schedule | None
+    # Geometric means over the rounds, so that their ratios agree with the comparisons.
+    metrics: dict[str, float]
+    # The standard deviation of the deciding metric from round to round.
+    spread_pct: float | None
+    failures: tuple[Failure, ...]
+    # The reason, if the cell was skipped.
+    skipped: str | None
+    warnings: tuple[Caveat, ...] = ()
+
+
+@dataclass(frozen=True)
+class Comparison(InCell):
+    """One candidate against the baseline in one cell. Changes are those of the metric itself."""
+
+    baseline: str
+    candidate: str
+    method: Method
+    # Paired rounds; or, between separate runs, the candidate's and the baseline's own counts.
+    rounds: int = 0
+    baseline_rounds: int = 0
+    change_pct: float | None = None
+    low_pct: float | None = None
+    high_pct: float | None = None
+    verdict: Verdict = "inconclusive"
+    # Why there is no interval, or why the verdict does not follow from it.
+    reason: str | None = None
+    # Whether a loss of the margin or more is shown, ruled out, or neither.
+    regression: Literal["shown", "ruled-out", "open"] = "open"
+    # About how much more would decide an inconclusive comparison.
+    more_rounds: int | None = None
+    more_seconds: float | None = None
+    server_cpu_change_pct: float | None = None
+    latency_p95_change_pct: float | None = None
+    failures: tuple[Failure, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A geometric mean over cells, as speed: positive is faster, whatever the cells' metrics."""
+
+    baseline: str
+    candidate: str
+    speed_change_pct: float | None
+    low_pct: float | None
+    high_pct: float | None
+    cells: int
+    left_out: tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    figures: tuple[Figures, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+    summaries: tuple[Summary, ...] = ()
+    warnings: tuple[Caveat, ...] = ()
+    # The cells that need further rounds, in the plan's order.
+    undecided: tuple[Cell, ...] = ()
+    # The exit status under --fail-on-regression: 0, 3 (a loss is shown) or 4 (not ruled out).
+    gate_status: int = 0

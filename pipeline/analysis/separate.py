@@ -1,0 +1,119 @@
+"""Comparing runs that were measured at different times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pipeline.analysis.findings import listed
+from pipeline.analysis.result import Analysis
+from pipeline.analysis.series import Table, collect
+from pipeline.analysis.table import analyse, analyse_table
+from pipeline.model.errors import InputError
+from pipeline.model.run import CellFacts, Run
+from pipeline.model.sample import Caveat, Cell
+from pipeline.model.units import format_size
+
+_MACHINE = ("host", "cpu", "cores", "memory_bytes", "kernel")
+
+
+def compare_runs(runs: Sequence[Run]) -> tuple[Run, Analysis]:
+    """The runs as one, and every variant in it against the first run's first."""
+    if not runs:
+        raise InputError("There is no run to compare.", "Name one or more with --run.")
+    if len(runs) == 1:
+        return runs[0], analyse(runs[0])
+    if len({run.id for run in runs}) < len(runs):
+        raise InputError("The same run was named twice.", "Give each --run once.")
+    if empty := [run.id for run in runs if not run.variants]:
+        raise InputError(f"Nothing was measured in run {listed(empty)}, so it cannot be compared.")
+
+    parts = [_named_apart(run) for run in runs]
+    tables = [collect(part) for part in parts]
+    merged: Table = {}
+    cells: dict[Cell, CellFacts] = {}
+    for table in tables:
+        for cell, row in table.items():
+            merged.setdefault(cell, {}).update(row)
+            cells.setdefault(cell, next(iter(row.values())).facts)
+    statuses = {run.status for run in runs}
+    whole = replace(
+        parts[0],
+        id=" + ".join(run.id for run in runs),
+        status=runs[0].status if len(statuses) == 1 else "partial",
+        variants=tuple(variant for part in parts for variant in part.variants),
+        cells=tuple(cells.values()),
+        samples=tuple(sample for part in parts for sample in part.samples),
+        warnings=(*_differences(runs, tables), *(c for run in runs for c in run.warnings)),
+    )
+    origins = {variant.name: part for part in parts for variant in part.variants}
+    # No further round can be added to a comparison of finished runs.
+    return whole, replace(analyse_table(whole, merged, origins), undecided=())
+
+
+def _named_apart(run: Run) -> Run:
+    return replace(
+        run,
+        variants=tuple(replace(v, name=f"{run.id}/{v.name}") for v in run.variants),
+        samples=tuple(replace(s, variant=f"{run.id}/{s.variant}") for s in run.samples),
+    )
+
+
+def _differences(runs: Sequence[Run], tables: Sequence[Table]) -> Iterator[Caveat]:
+    yield Caveat(
+        "not-interleaved",
+        "These runs were not interleaved. Whatever changed on the machine between them counts as"
+        " a difference between the variants, and the intervals do not allow for it. For a verdict"
+        " to rely on, give both variants to one `bench`.",
+    )
+    for run, table in zip(runs[1:], tables[1:], strict=True):
+        between = f"between runs {runs[0].id} and {run.id}"
+        machine = [
+            f"{key.removesuffix('_bytes')} ({before} against {after})"
+            for key in _MACHINE
+            if (before := _fact(runs[0], key)) != (after := _fact(run, key))
+        ]
+        if machine:
+            yield Caveat(
+                "machine-differs",
+                f"The machine differs {between}: {', '.join(machine)}. The change may be the"
+                " machine's; measure both on one.",
+            )
+        yield from _work_differences(tables[0], table, between)
+
+
+def _fact(run: Run, key: str) -> str:
+    value = run.machine.get(key)
+    if value is None:
+        return "unknown"
+    # Rounded, as the usable memory of one machine varies a little from boot to boot.
+    return format_size(value) if key == "memory_bytes" else str(value)
+
+
+def _work_differences(first: Table, second: Table, between: str) -> Iterator[Caveat]:
+    workloads, schedules = [], []
+    for cell in (cell for cell in first if cell in second):
+        one, other = (next(iter(table[cell].values())) for table in (first, second))
+        before, after = ({**s.facts.workload, "metric": s.facts.metric} for s in (one, other))
+        workloads += [
+            f"{key} ({before.get(key, 'unset')} against {after.get(key, 'unset')})"
+            for key in before | after
+            if before.get(key) != after.get(key)
+        ]
+        if one.schedule and other.schedule and one.schedule != other.schedule:
+            schedules.append(cell)
+    if workloads:
+        yield Caveat(
+            "workload-differs",
+            f"The workload differs {between}: {listed(workloads)}. They did not do the same work;"
+            " repeat one with the other's flags.",
+        )
+    if schedules:
+        yield Caveat(
+            "schedule-differs",
+            f"The schedule differs {between}, in {listed(schedules)}. Turns and whole runs give"
+            " different absolute figures; repeat one with the other's --schedule.",
+        )
+    if unmatched := [cell for cell in first | second if (cell in first) != (cell in second)]:
+        yield Caveat(
+            "cells-differ",
+            f"The cells differ {between}. Not compared, as only one has them: {listed(unmatched)}.",
+        )

@@ -1,0 +1,98 @@
+"""Warnings about what the variants are: their builds and their settings."""
+
+from collections.abc import Iterator, Sequence
+
+from pipeline.analysis.findings import Finding, about_cells, about_variants, listed
+from pipeline.analysis.result import Comparison
+from pipeline.model.run import VariantFacts
+
+_DURABILITY = (
+    "innodb_flush_log_at_trx_commit",
+    "innodb_flush_log_at_timeout",
+    "innodb_doublewrite",
+    "innodb_flush_method",
+    "innodb_use_fdatasync",
+    "innodb_log_file_write_through",
+    "innodb_data_file_write_through",
+    "log_bin",
+    "sync_binlog",
+    "aria_sync_log_dir",
+    "aria_group_commit",
+    "delay_key_write",
+    "flush",
+    "debug_no_sync",
+)
+_SPELLINGS = {"ON": "1", "TRUE": "1", "YES": "1", "OFF": "0", "FALSE": "0", "NO": "0"}
+# Layout alone moved throughput by up to 1.4%, and an estimate adds its own noise to that.
+_LAYOUT_PCT = 2.0
+
+
+def check(variants: Sequence[VariantFacts], comparisons: Sequence[Comparison]) -> Iterator[Finding]:
+    yield from _builds(variants)
+    for candidate in variants[1:]:
+        yield from _durability(variants[0], candidate)
+    yield from _layout(variants, comparisons)
+
+
+def _builds(variants: Sequence[VariantFacts]) -> Iterator[Finding]:
+    remedy = "Its speed says little about a release build; try --profile amd64-max."
+    if names := [variant.name for variant in variants if variant.optimised is False]:
+        cause = f"A server was built without optimisation: {listed(names)}."
+        yield about_variants("unoptimised", f"{cause} {remedy}", names)
+    if names := [variant.name for variant in variants if variant.assertions]:
+        cause = f"A server was built with assertions on: {listed(names)}."
+        yield about_variants("assertions", f"{cause} {remedy}", names)
+
+
+def _setting(variant: VariantFacts, name: str) -> str | None:
+    if name not in variant.variables:
+        return None
+    if name == "sync_binlog" and _setting(variant, "log_bin") == "0":
+        return None
+    value = variant.variables[name].strip().upper()
+    # MySQL 5.7 shows its default method as an empty string.
+    if name == "innodb_flush_method" and not value:
+        return "FSYNC"
+    return _SPELLINGS.get(value, value)
+
+
+def _durability(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Finding]:
+    differences = [
+        f"{name} is {candidate.variables[name] or 'unset'}"
+        f" against {baseline.variables[name] or 'unset'}"
+        for name in _DURABILITY
+        if len(values := {_setting(baseline, name), _setting(candidate, name)}) == 2
+        and None not in values
+    ]
+    if differences:
+        message = (
+            f"Durability settings differ between {candidate.name} and the baseline:"
+            f" {', '.join(differences)}. On writes, one may be buying speed with safety."
+            " Unless that is what you are comparing, make them equal with --set."
+        )
+        yield about_variants("durability-differs", message, [candidate.name])
+
+
+def _layout(
+    variants: Sequence[VariantFacts], comparisons: Sequence[Comparison]
+) -> Iterator[Finding]:
+    exposed = {
+        candidate.name
+        for candidate in variants[1:]
+        if len({variants[0].binary_sha256, candidate.binary_sha256} - {""}) == 2
+        and not (variants[0].shuffled and candidate.shuffled)
+    }
+    places = [
+        (c.cell, c.candidate)
+        for c in comparisons
+        if c.candidate in exposed
+        and c.verdict in ("faster", "slower")
+        and abs(c.change_pct or 0) < _LAYOUT_PCT
+    ]
+    yield from about_cells(
+        "layout",
+        places,
+        "The binaries differ and their layouts were not shuffled; where the linker happened to"
+        " put the code can cause a change of about 1% by itself.",
+        "To rule that out, install mold and build both with --rev or --patch.",
+    )

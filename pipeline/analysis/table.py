@@ -1,0 +1,101 @@
+"""The analysis of a whole run: every comparison, what is still undecided, and the warnings."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+
+from pipeline.analysis import conditions, setups, trends
+from pipeline.analysis.findings import Finding
+from pipeline.analysis.intervals import ALPHA, Method
+from pipeline.analysis.result import Analysis, Comparison
+from pipeline.analysis.series import Series, Table, collect
+from pipeline.analysis.summary import summarise
+from pipeline.analysis.verdicts import compare
+from pipeline.model.run import Run
+from pipeline.model.sample import Caveat, Cell
+
+
+def analyse(run: Run) -> Analysis:
+    """Each candidate against the first variant, round by round."""
+    return analyse_table(run, collect(run), {variant.name: run for variant in run.variants})
+
+
+def analyse_table(run: Run, table: Table, origins: Mapping[str, Run]) -> Analysis:
+    """`origins` gives the run that measured each variant. Only those of one run are paired."""
+    names = list(origins)
+    if not names:
+        return Analysis(warnings=tuple(dict.fromkeys(run.warnings)), undecided=tuple(table))
+    paired = [name for name in names[1:] if origins[name] is origins[names[0]]]
+    pairs = [
+        (row[names[0]], row[name])
+        for row in table.values()
+        for name in names[1:]
+        if names[0] in row and name in row
+    ]
+    comparisons, wanted = [], set()
+    for baseline, candidate in pairs:
+        if baseline.skipped and not baseline.good:
+            continue
+        method: Method = "welch"
+        if candidate.variant in paired:
+            method = "t" if len(baseline.attempted) == run.stopping.rounds else "sequence"
+        # Bonferroni over the plan, so that no interval depends on how the other cells fared.
+        comparison, unsettled = compare(
+            baseline, candidate, method, ALPHA / len(pairs), run.stopping
+        )
+        comparisons.append(_timed(comparison, run))
+        if unsettled:
+            wanted.add(comparison.cell)
+
+    findings = [
+        *map(Finding, run.warnings),
+        *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
+        *setups.check(run.variants, comparisons),
+        *trends.check(table, [pair for pair in pairs if pair[1].variant in paired]),
+    ]
+    return Analysis(
+        figures=tuple(
+            replace(series.figures(), warnings=_concerning(findings, cell, name))
+            for cell, row in table.items()
+            for name, series in row.items()
+        ),
+        comparisons=tuple(
+            replace(c, warnings=_concerning(findings, c.cell, c.baseline, c.candidate))
+            for c in comparisons
+        ),
+        summaries=summarise(list(table), names, comparisons),
+        warnings=tuple(dict.fromkeys(finding.caveat for finding in findings)),
+        undecided=tuple(
+            cell
+            for cell, row in table.items()
+            if _needs_rounds(list(row.values()), run.stopping.rounds, cell in wanted)
+        ),
+        gate_status=_gate_status(names[1:], comparisons),
+    )
+
+
+def _timed(comparison: Comparison, run: Run) -> Comparison:
+    seconds = run.round_seconds.get(comparison.cell)
+    if comparison.more_rounds is None or not seconds:
+        return comparison
+    # The median, as a first round also pays for preparing the data.
+    return replace(comparison, more_seconds=comparison.more_rounds * median(seconds))
+
+
+def _needs_rounds(row: Sequence[Series], rounds: int | None, wanted: bool) -> bool:
+    done = max((len(series.attempted) for series in row), default=0)
+    if rounds is None:
+        return wanted or done == 0
+    return done < rounds and not all(series.given_up for series in row)
+
+
+def _concerning(findings: Iterable[Finding], cell: Cell, *variants: str) -> tuple[Caveat, ...]:
+    return tuple(dict.fromkeys(f.caveat for f in findings if f.concerns(cell, *variants)))
+
+
+def _gate_status(candidates: Sequence[str], comparisons: Sequence[Comparison]) -> int:
+    states = {comparison.regression for comparison in comparisons}
+    if "shown" in states:
+        return 3
+    uncompared = set(candidates) - {comparison.candidate for comparison in comparisons}
+    return 4 if "open" in states or uncompared else 0

@@ -1,0 +1,94 @@
+"""Warnings that the measurements were not steady, within a round or from one to the next."""
+
+import math
+from collections.abc import Iterable, Iterator
+from statistics import NormalDist, fmean, linear_regression
+
+from pipeline.analysis.findings import Finding, about_cells
+from pipeline.analysis.intervals import ALPHA, lag_one, percent, sequence_critical, spread
+from pipeline.analysis.series import Series, Table, log_ratios
+from pipeline.model.sample import Sample
+
+# Changes from the first half of a sample to the second: the least that matters, and one so large
+# that three rounds of it need no test.
+_DRIFT = 0.03
+_GROSS_DRIFT = 0.15
+# Fewer rounds can show neither a trend nor a correlation.
+_ENOUGH = 8
+
+
+def check(table: Table, pairs: Iterable[tuple[Series, Series]]) -> Iterator[Finding]:
+    """`pairs` holds each baseline and candidate that shared their rounds."""
+    everything = [series for row in table.values() for series in row.values()]
+    # Each test is corrected for the size of the table, or a large one would always warn.
+    alpha = ALPHA / max(len(everything), 1)
+    drifts = {(s.facts.cell, s.variant): drift for s in everything if (drift := _drift(s, alpha))}
+    worst = max(drifts.values(), key=abs, default=0)
+    yield from about_cells(
+        "drift",
+        drifts,
+        f"The server was not in a steady state: round after round, throughput"
+        f" {'rose' if worst > 0 else 'fell'} by up to {abs(percent(worst)):.0f}% from the first"
+        " half of the measurement to the second.",
+        "Try a longer --warmup or --time.",
+    )
+
+    trending, correlated = [], []
+    for baseline, candidate in pairs:
+        ratios = log_ratios(baseline, candidate, baseline.facts.metric)
+        if len(ratios) < _ENOUGH or spread(ratios) is None:
+            continue
+        # A trend is also a correlation, and the more useful thing to be told.
+        if _trends(ratios, alpha):
+            trending.append((candidate.facts.cell, candidate.variant))
+        elif _correlated(ratios, alpha):
+            correlated.append((candidate.facts.cell, candidate.variant))
+    yield from about_cells(
+        "ratio-drift",
+        trending,
+        "The ratio between the variants moved steadily over the rounds, so no one figure"
+        " describes it.",
+        "Look for something that changes over minutes (heat, a filling disk), and repeat the run.",
+    )
+    yield from about_cells(
+        "correlated-rounds",
+        correlated,
+        "Successive rounds resemble each other, so they are not independent. The interval was"
+        " widened for it, but may still be too narrow.",
+        "Try a longer --time, or a quieter machine.",
+    )
+
+
+def _halves(sample: Sample) -> float | None:
+    """The log ratio of the second half's throughput to the first's."""
+    rates = [entry.get("qps", 0) for entry in sample.intervals]
+    half = len(rates) // 2
+    first, second = sum(rates[:half]), sum(rates[len(rates) - half :])
+    if not 0 < first + second < math.inf:
+        return None
+    # A half in which nothing finished is the strongest drift, not a missing value.
+    floor = (first + second) / 100
+    return math.log(max(second, floor) / max(first, floor))
+
+
+def _drift(series: Series, alpha: float) -> float | None:
+    changes = [change for change in map(_halves, series.good.values()) if change is not None]
+    if len(changes) < 3 or abs(mean := fmean(changes)) < _DRIFT:
+        return None
+    gross = min(changes) > _GROSS_DRIFT or max(changes) < -_GROSS_DRIFT
+    error = (spread(changes) or 0) / math.sqrt(len(changes))
+    return mean if gross or abs(mean) > sequence_critical(len(changes), alpha) * error else None
+
+
+def _trends(ratios: list[float], alpha: float) -> bool:
+    count = len(ratios)
+    slope, _ = linear_regression(range(count), ratios)
+    rest = spread([ratio - slope * index for index, ratio in enumerate(ratios)]) or 0
+    error = rest * math.sqrt(12 / (count * (count + 1) * (count - 2)))
+    return abs(slope) > sequence_critical(count - 1, alpha) * error
+
+
+def _correlated(ratios: list[float], alpha: float) -> bool:
+    # Independent rounds give a correlation of about -1/n, give or take 1/sqrt(n).
+    count = len(ratios)
+    return (lag_one(ratios) + 1 / count) * math.sqrt(count) > NormalDist().inv_cdf(1 - alpha)

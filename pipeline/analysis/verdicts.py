@@ -1,0 +1,132 @@
+"""From two variants' rounds in one cell to a verdict."""
+
+from dataclasses import replace
+from statistics import fmean
+from typing import Literal
+
+from pipeline.analysis import intervals
+from pipeline.analysis.intervals import Estimate, Method
+from pipeline.analysis.result import Comparison, Verdict
+from pipeline.analysis.series import Series, log_ratios
+from pipeline.model.errors import SqldynoError
+from pipeline.model.metrics import METRICS
+from pipeline.model.run import Stopping
+
+# The interval is valid from the start, but a stop on fewer rounds would rest wholly on the noise
+# being normal, and would leave too little data for the warnings.
+MIN_ROUNDS = 5
+_MOST_ROUNDS = 100_000
+
+
+def direction(metric: str) -> int:
+    """1 if more of the metric is better, -1 if less is."""
+    if metric not in METRICS or METRICS[metric].better is None:
+        raise SqldynoError(f"The metric '{metric}' has no better direction, so it cannot decide.")
+    return 1 if METRICS[metric].better == "higher" else -1
+
+
+def verdict_of(estimate: Estimate, margin_pct: float, sign: int = 1) -> Verdict:
+    if (bounds := estimate.bounds_pct) is None:
+        return "inconclusive"
+    low, high = bounds
+    if -margin_pct < low and high < margin_pct:
+        return "same"
+    if low > 0 or high < 0:
+        return "faster" if sign * low > 0 else "slower"
+    return "inconclusive"
+
+
+def compare(
+    baseline: Series, candidate: Series, method: Method, alpha: float, stopping: Stopping
+) -> tuple[Comparison, bool]:
+    """The comparison, and whether further rounds could still settle it."""
+    metric, margin = baseline.facts.metric, stopping.margin_pct
+    sign = direction(metric)
+    if method == "welch":
+        before, after = (list(side.logs(metric).values()) for side in (baseline, candidate))
+        estimate = intervals.welch(before, after, alpha) if before and after else None
+    else:
+        before = after = log_ratios(baseline, candidate, metric)
+        estimate = intervals.paired(after, alpha, fixed=method == "t") if after else None
+    comparison = Comparison(
+        **vars(baseline.facts.cell),
+        metric=metric,
+        baseline=baseline.variant,
+        candidate=candidate.variant,
+        method=method,
+        rounds=len(after),
+        baseline_rounds=len(before),
+        failures=(*baseline.failures, *candidate.failures),
+    )
+    alive = not (baseline.given_up or candidate.given_up)
+    if estimate is None:
+        reason = "skipped" if candidate.skipped else "no round to compare"
+        return replace(comparison, reason=reason), alive
+
+    verdict = measured = verdict_of(estimate, margin, sign)
+    regression = _regression(estimate, verdict, margin, sign)
+    unsettled = (
+        verdict == "inconclusive"
+        or len(after) < MIN_ROUNDS
+        or (stopping.gate and regression == "open")
+    )
+    # The rounds that a variant survived say nothing of those it did not.
+    if (verdict == "faster" and candidate.failures) or (verdict == "same" and comparison.failures):
+        verdict = "inconclusive"
+    if candidate.failures and regression == "ruled-out":
+        regression = "open"
+    hopeful = measured == "inconclusive" and method != "welch" and not comparison.failures
+    low, high = estimate.bounds_pct or (None, None)
+    return replace(
+        comparison,
+        change_pct=estimate.change_pct,
+        low_pct=low,
+        high_pct=high,
+        verdict=verdict,
+        reason=_reason(estimate, min(len(before), len(after)), withheld=verdict != measured),
+        regression=regression,
+        more_rounds=_more_rounds(estimate, len(after), alpha, margin) if hopeful else None,
+        server_cpu_change_pct=_change(baseline, candidate, "server_cpu_us_per_query", method),
+        latency_p95_change_pct=_change(baseline, candidate, "latency_p95_ms", method),
+    ), alive and unsettled
+
+
+def _regression(
+    estimate: Estimate, verdict: Verdict, margin_pct: float, sign: int
+) -> Literal["shown", "ruled-out", "open"]:
+    if verdict == "slower" and abs(estimate.change_pct) >= margin_pct:
+        return "shown"
+    bounds = estimate.bounds_pct
+    return "ruled-out" if bounds and min(sign * end for end in bounds) > -margin_pct else "open"
+
+
+def _reason(estimate: Estimate, count: int, withheld: bool) -> str | None:
+    if withheld:
+        return "failed rounds forbid a verdict"
+    if estimate.bounds_pct:
+        return None
+    if count > 1 and estimate.error is None:
+        return "no interval, as the rounds do not vary"
+    return "too few rounds for an interval"
+
+
+def _more_rounds(estimate: Estimate, count: int, alpha: float, margin_pct: float) -> int | None:
+    """How many further rounds give a verdict, if the mean and the spread stay as they are."""
+    if estimate.error is None:
+        return None
+    total = count
+    while total < _MOST_ROUNDS:
+        total = max(total + 1 + total // 10, MIN_ROUNDS)
+        error = estimate.error * (count / total) ** 0.5
+        later = Estimate(estimate.mean, error, intervals.sequence_critical(total, alpha) * error)
+        if verdict_of(later, margin_pct) != "inconclusive":
+            return total - count
+    return None
+
+
+def _change(baseline: Series, candidate: Series, metric: str, method: Method) -> float | None:
+    if method == "welch":
+        before, after = (side.logs(metric).values() for side in (baseline, candidate))
+        return intervals.percent(fmean(after) - fmean(before)) if before and after else None
+    ratios = log_ratios(baseline, candidate, metric)
+    return intervals.percent(fmean(ratios)) if ratios else None

@@ -1,0 +1,54 @@
+"""The whole run and its analysis as one strict JSON document."""
+
+import json
+import math
+from dataclasses import is_dataclass
+from typing import Any
+
+from pipeline.analysis import Analysis
+from pipeline.model.run import Run
+
+
+def render(run: Run, analysis: Analysis) -> str:
+    fields = {
+        "run": run.id,
+        "status": run.status,
+        "started": run.started,
+        "command": run.command,
+        "seed": run.seed,
+        "stopping": run.stopping,
+        "machine": run.machine,
+        "tools": run.tools,
+        "comparisons": analysis.comparisons,
+        "summaries": analysis.summaries,
+        "warnings": analysis.warnings,
+        "gate_status": analysis.gate_status,
+        "figures": analysis.figures,
+        "cells": [
+            {
+                **vars(facts.cell),
+                "metric": facts.metric,
+                "workload": facts.workload,
+                "round_seconds": run.round_seconds.get(facts.cell, ()),
+            }
+            for facts in run.cells
+        ],
+        "variants": run.variants,
+        "samples": run.samples,
+    }
+    return json.dumps(_data(fields), indent=2, allow_nan=False, default=str) + "\n"
+
+
+def _data(value: Any) -> Any:
+    """JSON has no NaN or infinity. Such a figure was not measured, so its key is left out."""
+    if is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, dict):
+        return {key: _data(item) for key, item in value.items() if not _unmeasured(item)}
+    if isinstance(value, list | tuple):
+        return [None if _unmeasured(item) else _data(item) for item in value]
+    return value
+
+
+def _unmeasured(value: object) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)

@@ -1,0 +1,119 @@
+"""Numbers, names and verdicts in words, the same in every format that people read."""
+
+from collections.abc import Iterable, Sequence
+
+from pipeline.analysis import Analysis, Comparison, Failure, Summary
+from pipeline.model.sample import Cell
+from pipeline.model.units import counted, format_duration
+
+# The heading of each per-variant figure. A deciding metric that is not here goes by its name.
+HEADINGS = {
+    "qps": "qps",
+    "tps": "tps",
+    "latency_p95_ms": "p95 ms",
+    "server_cpu_us_per_query": "CPU us/query",
+    "errors_per_second": "errors/s",
+}
+
+
+def plain(text: str) -> str:
+    """One line without control characters: names and reasons come from files and other tools."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def number(value: float) -> str:
+    if abs(value) >= 999.5:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}".rstrip(".") if value else "0"
+
+
+def pct(value: float, sign: str = "+") -> str:
+    # The end of an interval that excludes zero must not read as 0.0%.
+    digits = 0 if abs(value) >= 100 else 2 if 0 < abs(value) < 0.05 else 1
+    return f"{value:{sign},.{digits}f}%"
+
+
+class CellNames:
+    """Names cells, giving the suite and the engine only where there are several."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._suites = len({figures.suite for figures in analysis.figures}) > 1
+        self._engines = len({figures.engine for figures in analysis.figures}) > 1
+
+    def case(self, cell: Cell) -> str:
+        name = f"{cell.suite} {cell.case}" if self._suites else cell.case
+        return f"{name}, {cell.engine}" if self._engines and cell.engine else name
+
+    def __call__(self, cell: Cell) -> str:
+        return f"{self.case(cell)}, {counted(cell.threads, 'thread')}"
+
+
+def verdict_line(comparison: Comparison) -> str:
+    """`oltp_read_only, 4 threads: 2.1% slower (1.4% to 2.8%), 7 rounds`"""
+    cell = f"{comparison.case}, {counted(comparison.threads, 'thread')}"
+    return plain(f"{cell}: {outcome(comparison)}")
+
+
+def outcome(comparison: Comparison) -> str:
+    c = comparison
+    if c.change_pct is None:
+        return c.verdict
+    if c.low_pct is None or c.high_pct is None:
+        return f"{c.verdict}, {c.metric} {pct(c.change_pct)}, {rounds(c)}"
+    if c.verdict in ("faster", "slower"):
+        near, far = sorted((abs(c.low_pct), abs(c.high_pct)))
+        size = pct(abs(c.change_pct), "")
+        return f"{size} {c.verdict} ({pct(near, '')} to {pct(far, '')}), {rounds(c)}"
+    bounds = f"{pct(c.low_pct)} to {pct(c.high_pct)}"
+    return f"{c.verdict}, {c.metric} {pct(c.change_pct)} ({bounds}), {rounds(c)}"
+
+
+def rounds(comparison: Comparison) -> str:
+    if comparison.method == "welch":
+        return f"{counted(comparison.rounds, 'round')} against {comparison.baseline_rounds}"
+    return counted(comparison.rounds, "round")
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    """What must be read with a verdict: failed rounds, a missing interval, the time to decide."""
+    said = [
+        f"the {side} failed in {failed_rounds(failures)}"
+        for side, name in (("baseline", comparison.baseline), ("candidate", comparison.candidate))
+        if (failures := [f for f in comparison.failures if f.variant == name])
+    ]
+    if comparison.reason and not said:
+        said.append(comparison.reason)
+    if comparison.more_seconds is not None:
+        said.append(f"about {format_duration(comparison.more_seconds)} more would decide it")
+    elif comparison.more_rounds is not None:
+        said.append(f"about {counted(comparison.more_rounds, 'more round')} would decide it")
+    return said
+
+
+def failed_rounds(failures: Iterable[Failure]) -> str:
+    numbers = [str(failure.round) for failure in failures]
+    if len(numbers) > 5:
+        return counted(len(numbers), "round")
+    return f"round{'s' if len(numbers) > 1 else ''} {', '.join(numbers)}"
+
+
+def summary_lines(summaries: Sequence[Summary], name: CellNames) -> list[str]:
+    """Nothing for a table of one cell, whose verdict is its own summary."""
+    if not summaries or summaries[0].cells + len(summaries[0].left_out) < 2:
+        return []
+    count, left_out = summaries[0].cells, summaries[0].left_out
+    if not count:
+        return ["No geometric mean: no cell was completed by all variants."]
+    lines = []
+    for s in summaries:
+        if s.speed_change_pct is not None:
+            known = s.low_pct is not None and s.high_pct is not None
+            bounds = f"{pct(s.low_pct or 0)} to {pct(s.high_pct or 0)}" if known else "no interval"
+            who = f", {s.candidate}" if len(summaries) > 1 else ""
+            speed = f"speed {pct(s.speed_change_pct)} ({bounds})"
+            lines.append(f"Geometric mean of {counted(count, 'cell')}{who}: {speed}")
+    if left_out:
+        lines.append(
+            f"Left out, as not all variants completed them: {'; '.join(map(name, left_out))}"
+        )
+    return lines
