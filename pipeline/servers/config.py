@@ -1,0 +1,127 @@
+"""A template and the user's settings become options that are safe and that the binary accepts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pipeline.formats.option_file import NAME
+from pipeline.model.errors import InputError
+from pipeline.model.sample import Caveat
+from pipeline.servers import guard
+from pipeline.servers.installation import Installation
+from pipeline.servers.options import Option, find, last_wins, number, read_option
+from pipeline.servers.templates import Line, find_template, read_template
+from pipeline.servers.validation import validate
+from pipeline.system.files import key_of
+
+OWN_GROUP = "sqldyno"
+
+# These must already hold when the datadir is made.
+_SHAPES_FILES = re.compile(
+    r"innodb(-(page-size|data-file-path|log-file-size|log-files-in-group|redo-log-capacity"
+    r"|undo-tablespaces|rollback-segments|file-per-table|file-format.*|default-row-format"
+    r"|checksum.*|log-checksums|dedicated-server|doublewrite-(files|pages)|large-prefix))?"
+    r"|.*encrypt.*|file-key-management.*|(early-)?plugin-load.*|lower-case-table-names"
+    r"|(character-set|collation)-server|character-set-collations|myisam-data-pointer-size"
+    r"|(myisam|aria)-block-size|aria-page-checksum|(rocksdb|tokudb).*"
+)
+# These change the tables that a workload then creates and fills.
+_SHAPES_TABLES = re.compile(
+    r"innodb-(compression.*|fill-factor|autoextend-increment|autoinc-lock-mode|strict-mode"
+    r"|stats-(persistent.*|auto-recalc)|ft-.*token-size|ft-.*stopword.*)|ft-(.*word.*)"
+    r"|(default|enforce)-storage-engine|disabled-storage-engines|sql-mode|old|old-mode"
+    r"|auto-increment-.*|sql-generate-invisible-primary-key|mysql56-temporal-format"
+    r"|explicit-defaults-for-timestamp|use-stat-tables|histogram-.*|ngram-token-size"
+)
+# Groups that nobody expects this server to read: those of clients, and of other servers' versions.
+_FOR_OTHERS = re.compile(
+    r"client.*|mysql|my(sql|isam)[a-ce-z_].*|mysqldump|isamchk|aria_.*|embedded|xtrabackup|sst"
+    r"|mariadb-[a-z].*|mariabackup|galera|mysql_cluster|mariadbd?|(mysqld|mariadbd?)-\d+\.\d+"
+)
+
+
+@dataclass(frozen=True)
+class Config:
+    template: str
+    # The arguments, without the private paths.
+    options: tuple[str, ...]
+    warnings: tuple[Caveat, ...]
+    # In lower case, if the options name a default engine.
+    engine: str | None
+    init_sql: tuple[str, ...]
+    # Equal for two configurations that can start on each other's data.
+    layout_key: str
+    # The same options, with their origins.
+    asked: tuple[Option, ...] = field(default=(), repr=False)
+
+    @property
+    def datadir_options(self) -> list[str]:
+        return [option.argument for option in self.asked if _SHAPES_FILES.fullmatch(option.name)]
+
+
+def configure(
+    installation: Installation, template: str, settings: Sequence[tuple[str, str | None]] = ()
+) -> Config:
+    """Render `template`, lay `settings` on top, confine the result and have the binary check it."""
+    items = list(read_template(find_template(template), installation.dialect))
+    lines = [item for item in items if isinstance(item, Line)]
+    warnings = [item for item in items if isinstance(item, Caveat)]
+    warnings += _unread_groups(lines, installation.groups)
+    lines += [_setting(name, value, installation.groups[0]) for name, value in settings]
+    init_sql = tuple(_statement(line) for line in lines if line.group == OWN_GROUP)
+
+    known, abbreviations = installation.known, installation.dialect.accepts_abbreviations
+    options, notices = guard.confine(
+        last_wins(
+            read_option(line.name, line.value, line.origin, known, abbreviations=abbreviations)
+            for line in lines
+            if line.group in installation.groups
+        ),
+        known,
+    )
+    validate(installation, options)
+
+    layout = [
+        (option.name, number(option.asked) or option.asked)
+        for option in sorted(options, key=lambda option: option.name)
+        if _SHAPES_FILES.fullmatch(option.name) or _SHAPES_TABLES.fullmatch(option.name)
+    ]
+    version = ".".join(map(str, installation.version_info))
+    digest = key_of(installation.bits, layout, init_sql)
+    engine = find(options, "default-storage-engine")
+    return Config(
+        template=template,
+        options=tuple(option.argument for option in options),
+        warnings=(*warnings, *notices),
+        engine=engine.asked.lower() if engine else None,
+        init_sql=init_sql,
+        layout_key=f"{installation.flavour}-{version}-{digest}",
+        asked=tuple(options),
+    )
+
+
+def _setting(name: str, value: str | None, group: str) -> Line:
+    name = name.strip().removeprefix("--")
+    if not NAME.fullmatch(name) or "\0" in (value or ""):
+        raise InputError(f"--set: {name!r} is not an option's name.", "Write --set NAME=VALUE.")
+    return Line("--set", OWN_GROUP if name.replace("-", "_") == "init_sql" else group, name, value)
+
+
+def _statement(line: Line) -> str:
+    if line.name.replace("-", "_") != "init_sql" or not line.value:
+        raise InputError(
+            f"{line.origin}: [{OWN_GROUP}] takes only `init_sql = STATEMENT`.",
+            "Put server options under [mysqld].",
+        )
+    return line.value
+
+
+def _unread_groups(lines: Sequence[Line], groups: Sequence[str]) -> Iterator[Caveat]:
+    unread = {x.group: x.origin for x in reversed(lines) if x.group not in (*groups, OWN_GROUP)}
+    nothing_read = all(line.group in unread for line in lines)
+    for group, origin in reversed(unread.items()):
+        if nothing_read or not _FOR_OTHERS.fullmatch(group):
+            yield Caveat(
+                "group-ignored",
+                f"{origin}: the options under [{group}] were not used. The server reads [mysqld].",
+            )

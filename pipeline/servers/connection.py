@@ -1,0 +1,54 @@
+"""How to reach a server, and the one connection that controls it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pymysql
+
+DATABASE = "sbtest"
+_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Address:
+    """For clients. With `host` and `port`, `user` can connect over TCP only."""
+
+    socket: Path
+    host: str | None = None
+    port: int | None = None
+    user: str = "root"
+    password: str = field(default="", repr=False)
+    database: str = DATABASE
+
+
+class Control:
+    """Root's connection through the socket. One that was lost is made again for the next query."""
+
+    def __init__(self, socket: Path) -> None:
+        self._socket = socket
+        self._connection: pymysql.Connection[pymysql.cursors.Cursor] | None = None
+
+    def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
+        if self._connection is None or not self._connection.open:
+            self._connection = pymysql.connect(
+                unix_socket=str(self._socket),
+                user="root",
+                autocommit=True,
+                ssl_disabled=True,
+                read_timeout=_SECONDS,
+                write_timeout=_SECONDS,
+                # The template's limits are for the workload; this connection idles through it.
+                init_command="SET wait_timeout = 2000000, sql_select_limit = 1000000000",
+            )
+            with self._connection.cursor() as cursor:
+                if cursor.execute("SHOW DATABASES LIKE %s", [DATABASE]):
+                    self._connection.select_db(DATABASE)
+        with self._connection.cursor() as cursor:
+            cursor.execute(sql, args)
+            return list(cursor.fetchall())
+
+    def close(self) -> None:
+        if self._connection is not None and self._connection.open:
+            self._connection.close()

@@ -1,0 +1,114 @@
+"""Everything that differs between flavours and versions."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+Flavour = Literal["mariadb", "mysql"]
+
+# Where packages, install prefixes and build folders keep their parts, under the basedir.
+BINARY_FOLDERS = ("bin", "sbin", "libexec", "sql", "runtime_output_directory", ".")
+BINARY_NAMES = ("mariadbd", "mysqld")
+SHARE_FOLDERS = ("share/mariadb", "share/mysql", "share/mysql-*", "share", "sql/share", "scripts")
+PLUGIN_FOLDERS = (
+    "lib*/plugin",
+    "lib*/mariadb/plugin",
+    "lib*/mysql/plugin",
+    "plugin_output_directory",
+)
+
+# Removed options and what took their place. Only a successor that the binary knows is offered.
+SUCCESSORS = {
+    "default-authentication-plugin": ("authentication-policy",),
+    "default-character-set": ("character-set-server",),
+    "default-collation": ("collation-server",),
+    "default-table-type": ("default-storage-engine",),
+    "expire-logs-days": ("binlog-expire-logs-seconds",),
+    "host-cache": ("host-cache-size",),
+    "innodb-adaptive-flushing-method": ("innodb-adaptive-flushing",),
+    "innodb-adaptive-hash-index-partitions": ("innodb-adaptive-hash-index-parts",),
+    "innodb-analyze-is-persistent": ("innodb-stats-persistent",),
+    "innodb-checksums": ("innodb-checksum-algorithm",),
+    "innodb-flush-neighbor-pages": ("innodb-flush-neighbors",),
+    "innodb-locks-unsafe-for-binlog": ("transaction-isolation",),
+    "innodb-log-file-size": ("innodb-redo-log-capacity",),
+    "innodb-log-files-in-group": ("innodb-redo-log-capacity", "innodb-log-file-size"),
+    "innodb-redo-log-capacity": ("innodb-log-file-size",),
+    "innodb-stats-sample-pages": ("innodb-stats-transient-sample-pages",),
+    "innodb-undo-logs": ("innodb-rollback-segments",),
+    "key-buffer": ("key-buffer-size",),
+    "key-cache-partitions": ("key-cache-segments",),
+    "log-slow-queries": ("slow-query-log",),
+    "log-warnings": ("log-error-verbosity",),
+    "myisam-recover": ("myisam-recover-options",),
+    "ssl": ("tls-version",),
+    "storage-engine": ("default-storage-engine",),
+    "table-cache": ("table-open-cache",),
+    "thread-cache": ("thread-cache-size",),
+    "tx-isolation": ("transaction-isolation",),
+    "tx-read-only": ("transaction-read-only",),
+}
+# Removed options with nothing in their place.
+GONE = re.compile(
+    r"query-cache-.*|thread-concurrency|innodb-(additional-mem-pool-size|file-format.*"
+    r"|large-prefix|support-xa|use-sys-malloc)"
+)
+# Options whose value shows under another name, which depends on the version.
+VARIABLE_ALIASES = {
+    "transaction_isolation": "tx_isolation",
+    "transaction_read_only": "tx_read_only",
+    "default_time_zone": "time_zone",
+    "default_storage_engine": "storage_engine",
+    "table_cache": "table_open_cache",
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    flavour: Flavour
+    version: tuple[int, ...]
+
+    def __str__(self) -> str:
+        name = "MariaDB" if self.flavour == "mariadb" else "MySQL"
+        return f"{name} {'.'.join(map(str, self.version))}"
+
+    def _since(self, *, mariadb: tuple[int, ...] = (999,), mysql: tuple[int, ...] = (999,)) -> bool:
+        return self.version >= (mariadb if self.flavour == "mariadb" else mysql)
+
+    @property
+    def accepts_abbreviations(self) -> bool:
+        return not self._since(mysql=(5, 7))
+
+    @property
+    def initialises_itself(self) -> bool:
+        """Whether it has --initialize-insecure. The others read SQL scripts with --bootstrap."""
+        return self._since(mysql=(5, 7))
+
+    @property
+    def bootstrap_scripts(self) -> list[str]:
+        """As the install script's, less help texts and sys schema: a restore would copy them."""
+        performance = ["*_performance_tables.sql"] if self._since(mariadb=(5, 5)) else []
+        return ["m*_system_tables.sql", *performance, "m*_system_tables_data.sql"]
+
+    @property
+    def remove_network_accounts(self) -> str:
+        table = "global_priv" if self._since(mariadb=(10, 4)) else "user"
+        return f"DELETE FROM mysql.{table} WHERE host <> 'localhost' OR user = ''"
+
+    @property
+    def check_options(self) -> list[str]:
+        """Makes the binary read its options, report the bad ones and exit."""
+        # From 8.0 on, --help no longer reports unknown options.
+        return ["--validate-config"] if self._since(mysql=(8, 0, 16)) else ["--verbose", "--help"]
+
+    @property
+    def no_other_listeners(self) -> list[str]:
+        return ["--mysqlx=OFF"] if self._since(mysql=(8, 0)) else []
+
+    @property
+    def delete_binary_logs(self) -> str:
+        return "RESET BINARY LOGS AND GTIDS" if self._since(mysql=(8, 2)) else "RESET MASTER"
+
+    @property
+    def clients(self) -> tuple[str, ...]:
+        return ("mariadb", "mysql") if self.flavour == "mariadb" else ("mysql", "mariadb")

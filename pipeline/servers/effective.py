@@ -1,0 +1,74 @@
+"""Compares what was asked of a server with what it did."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from pipeline.model.sample import Caveat
+from pipeline.servers import dialect, server_log
+from pipeline.servers.options import Option, number, read_option, truth
+
+_NOT_OBEYED = re.compile(
+    r"adjusted|removed|ignor|unknown|no effect|not supported|disabl|falling back|failed", re.I
+)
+_ABOUT_ACCOUNTS = re.compile(r"' entry '.* ignored in --skip-name-resolve mode")
+
+
+def variable_for(option_name: str, variables: Mapping[str, str]) -> str | None:
+    """The SHOW VARIABLES name for any spelling of an option, if it has one."""
+    known = {name.replace("_", "-") for name in (*variables, *dialect.VARIABLE_ALIASES)}
+    option = read_option(option_name.removeprefix("--"), None, "", known, abbreviations=True)
+    return _variable(option, variables)
+
+
+def _variable(option: Option, variables: Mapping[str, str]) -> str | None:
+    if len(option.target) > 1:
+        return None
+    name = option.name.replace("-", "_")
+    return next((n for n in (name, dialect.VARIABLE_ALIASES.get(name)) if n in variables), None)
+
+
+def not_obeyed(
+    options: Iterable[Option], variables: Mapping[str, str], log: str
+) -> Iterator[Caveat]:
+    """At most one warning for each option that the server ignored or adjusted."""
+    logged = [
+        line
+        for line in server_log.warnings(log)
+        if _NOT_OBEYED.search(line) and not _ABOUT_ACCOUNTS.search(line)
+    ]
+    for option in options:
+        place = f"{option.origin}: {option}"
+        variable = _variable(option, variables)
+        said = [line for line in logged if _is_about(line, option)]
+        if variable and _differs(option, variables[variable]):
+            yield Caveat("option-adjusted", f"{place} became {variables[variable]} in the server.")
+        elif said:
+            yield Caveat("option-ignored", f"{place}: the server says: {said[0].rstrip('.')}.")
+        elif option.name == "init-connect" and option.value:
+            yield Caveat(
+                "option-ignored",
+                f"{place} has no effect: the server skips it for an account with all privileges.",
+            )
+
+
+def _is_about(line: str, option: Option) -> bool:
+    # A one-word name, such as innodb, also occurs in messages about other things.
+    names = [name for name in (option.name, option.spelling) if re.search("[-_]", name)]
+    return any(server_log.mentions(line, name) for name in (*names, f"'{option.name}'"))
+
+
+def _differs(option: Option, actual: str) -> bool:
+    """Only where it is certain: enumerations have numbers too, and lists are expanded."""
+    asked = option.asked
+    if "autoset" in option.modifiers:
+        return False
+    wanted, got = number(asked), number(actual)
+    if wanted is not None and got is not None:
+        # Below 0 (and 0, for some) asks the server to choose. The file limit is a minimum.
+        if wanted < 0 or (option.name == "open-files-limit" and got > wanted):
+            return False
+        return not math.isclose(wanted, got, abs_tol=1e-6)
+    if truth(asked) is not None and truth(actual) is not None:
+        return truth(asked) != truth(actual) and not (option.value is None and got is not None)
+    return False

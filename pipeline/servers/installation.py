@@ -1,0 +1,153 @@
+"""A server's binary and the files it needs. All that is known of it comes from the binary."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.servers import dialect
+from pipeline.servers.dialect import Dialect, Flavour
+from pipeline.system import packages, process
+from pipeline.system.scratch import scratch
+
+_REMEDY = "Give a mariadbd or mysqld binary, or the folder that it is installed under."
+
+
+@dataclass(frozen=True)
+class Installation:
+    binary: Path
+    basedir: Path
+    flavour: Flavour
+    # As the binary prints it, such as 10.11.19-MariaDB-debug.
+    version: str
+    version_info: tuple[int, ...]
+    assertions: bool
+    bits: int
+    # The option file groups that it reads.
+    groups: tuple[str, ...] = field(repr=False)
+    # Every option that it lists, and whether that needs a value.
+    known: dict[str, bool] = field(repr=False, compare=False)
+    defaults: dict[str, str] = field(repr=False, compare=False)
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect(self.flavour, self.version_info)
+
+    def shared(self, pattern: str) -> Path | None:
+        """One of its data files: messages, character sets or SQL scripts."""
+        found = _first(self.basedir, (f"{folder}/{pattern}" for folder in dialect.SHARE_FOLDERS))
+        cache = self.basedir / "CMakeCache.txt"
+        if found is None and cache.is_file():
+            # A build folder that was never installed leaves some of them in its source tree.
+            source = re.search(rb"^CMAKE_HOME_DIRECTORY:\w+=(.+)", cache.read_bytes(), re.M)
+            if source:
+                folders = (f"{folder}/{pattern}" for folder in dialect.SHARE_FOLDERS)
+                return _first(Path(os.fsdecode(source[1])), folders)
+        return found
+
+    def locations(self) -> list[str]:
+        """Options that let the binary, or a copy of it elsewhere, find its files."""
+        messages = self.shared("english/errmsg.sys")
+        charsets = self.shared("charsets/Index.xml")
+        found = {
+            "basedir": self.basedir,
+            "lc-messages-dir": messages and messages.parents[1],
+            "character-sets-dir": charsets and charsets.parent,
+            "plugin-dir": _first(self.basedir, dialect.PLUGIN_FOLDERS),
+        }
+        return [f"--{name}={path}" for name, path in found.items() if path and name in self.known]
+
+    def libraries(self) -> list[str]:
+        """The library folders that the binary finds from its own place, which a copy loses."""
+        from elftools.elf.dynamic import DynamicSegment
+        from elftools.elf.elffile import ELFFile
+
+        with self.binary.open("rb") as file:
+            folders = [
+                folder
+                for segment in ELFFile(file).iter_segments("PT_DYNAMIC")
+                if isinstance(segment, DynamicSegment)
+                for tag in segment.iter_tags()
+                for folder in (getattr(tag, "rpath", "") or getattr(tag, "runpath", "")).split(":")
+            ]
+        origin = re.compile(r"\$ORIGIN|\$\{ORIGIN\}")
+        here = str(self.binary.parent)
+        return [origin.sub(lambda _: here, folder) for folder in folders if origin.search(folder)]
+
+
+def find_installation(path: Path) -> Installation:
+    """From a server binary or an install prefix."""
+    binary = _binary_at(path)
+    try:
+        with binary.open("rb") as file:
+            header = file.read(5)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", _REMEDY) from error
+    if not header.startswith(b"\x7fELF"):
+        raise InputError(f"{path} is not a Linux executable.", _REMEDY)
+    banner = _ask(binary, "--version")
+    version = re.search(r"\bVer ((\d+)\.(\d+)\.(\d+)\S*) for ", banner)
+    if not version:
+        raise InputError(f"{path} is not a MariaDB or MySQL server{_quoted(banner)}", _REMEDY)
+    # Even --help opens the datadir, so it must not be left to find the machine's own.
+    with scratch("help", short=True) as empty:
+        text = _ask(binary, f"--datadir={empty}", "--verbose", "--help")
+    known = {
+        name.lower().replace("_", "-"): bool(equals)
+        for name, equals in re.findall(r"^  (?:-., )?--([\w-]+)(=)?", text, re.M)
+    }
+    groups = re.search(r"^The following groups are read: (.*)", text, re.M)
+    if "datadir" not in known or not groups:
+        raise InputError(f"{path} is not a MariaDB or MySQL server{_quoted(text)}", _REMEDY)
+    table = text.rpartition("\n-----")[2]
+    return Installation(
+        binary=binary,
+        basedir=binary.parent.parent,
+        flavour="mariadb" if "mariadb" in version[1].lower() else "mysql",
+        version=version[1],
+        version_info=tuple(int(part) for part in version.groups()[1:]),
+        assertions="-debug" in version[1],
+        bits=32 if header[4] == 1 else 64,
+        groups=tuple(groups[1].lower().split()),
+        known=known,
+        defaults=dict(re.findall(r"^([\w-]+) +(\S+)$", table, re.M)),
+    )
+
+
+def packaged() -> Installation:
+    """The server that the distribution installed."""
+    for name in dialect.BINARY_NAMES:
+        if binary := packages.which(name):
+            return find_installation(binary)
+    raise SqldynoError("No MariaDB or MySQL server is installed.", packages.remedy("mariadbd"))
+
+
+def _binary_at(path: Path) -> Path:
+    path = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - pathlib's can raise
+    if os.path.isfile(path):  # noqa: PTH113 - pathlib's raises on a closed folder
+        return path
+    if not os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"There is no server at {path}.", _REMEDY)
+    names = [f"{at}/{name}" for at in dialect.BINARY_FOLDERS for name in dialect.BINARY_NAMES]
+    if found := next((path / name for name in names if os.access(path / name, os.X_OK)), None):
+        return found.resolve()
+    raise InputError(f"{path} holds no bin/mariadbd or bin/mysqld.", _REMEDY)
+
+
+def _ask(binary: Path, *options: str) -> str:
+    try:
+        said = process.run([binary, "--no-defaults", *options], check=False, timeout=60)
+    except SqldynoError as error:
+        raise InputError(error.cause, _REMEDY) from error
+    return said.stdout or said.stderr
+
+
+def _quoted(output: str) -> str:
+    first = output.strip().partition("\n")[0][:200]
+    return f", or cannot run here. It said: {first}" if first else "."
+
+
+def _first(root: Path, patterns: Iterable[str]) -> Path | None:
+    return next((path for pattern in patterns for path in sorted(root.glob(pattern))), None)

@@ -1,0 +1,160 @@
+"""Renders a Jinja2 template, and remembers the file and line that each output line came from."""
+
+import re
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import NoReturn
+
+import jinja2
+from jinja2 import nodes
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
+
+from pipeline.model.errors import InputError, suggest
+from pipeline.system import paths
+from pipeline.system.files import read_text
+
+KIND = "server_templates"
+SUFFIXES = (".cnf.j2", ".cnf")
+
+# Written before each newline of a template's text: the hex of FILE:LINE, in private-use brackets.
+_MARK = re.compile("\ue000([0-9a-fA-F]*)\ue001")
+
+
+class UnsuitableError(InputError):
+    """The template called fail(): it is not meant for this server."""
+
+
+class _Marks(Extension):
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for token in stream:
+            if token.type == "data":
+                *lines, rest = token.value.split("\n")
+                marked = "".join(
+                    f"{line}\ue000{f'{stream.name}:{number}'.encode(errors='replace').hex()}\ue001\n"
+                    for number, line in enumerate(lines, token.lineno)
+                )
+                token = Token(token.lineno, token.type, marked + rest)
+            yield token
+
+
+class _Files(jinja2.BaseLoader):
+    def get_source(
+        self, environment: jinja2.Environment, template: str
+    ) -> tuple[str, str, Callable[[], bool]]:
+        if not Path(template).is_absolute() or not Path(template).is_file():
+            raise jinja2.TemplateNotFound(template)
+        return read_text(Path(template)) + "\n", template, lambda: True
+
+
+class _Environment(jinja2.Environment):
+    def join_path(self, template: str, parent: str) -> str:
+        """Look beside the parent first. It is skipped itself, so `default` can extend `default`."""
+        folder = Path(parent).parent
+        beside = [] if folder == paths.shipped(KIND) else [folder]
+        for where in (*beside, *paths.search_path(KIND)):
+            for suffix in (*SUFFIXES, ""):
+                path = where / f"{template}{suffix}"
+                if path.is_file() and not path.samefile(parent):
+                    return str(path)
+        return template
+
+
+def render(path: Path, facts: Mapping[str, object]) -> tuple[str, list[str]]:
+    """The text, and FILE:LINE for each of its lines."""
+    environment = _Environment(
+        loader=_Files(),
+        extensions=[_Marks],
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+    )
+    try:
+        _blocks(environment, str(path))
+        text = environment.get_template(str(path)).render(facts, fail=_fail)
+    except UnsuitableError as error:
+        raise UnsuitableError(f"{_place(error, path)}: {error.cause}") from None
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{path} extends or includes itself.", "Break the circle.") from None
+    except jinja2.TemplateNotFound as error:
+        raise InputError(
+            f"{_place(error, path)}: there is no template named '{error.name}'.",
+            suggest(str(error.name), names()),
+        ) from None
+    except jinja2.TemplateSyntaxError as error:
+        raise InputError(
+            f"{error.filename or path}:{error.lineno}: {str(error.message).rstrip('.')}.",
+            "Correct the Jinja2 tag, or wrap text that is none in {% raw %} and {% endraw %}.",
+        ) from None
+    except Exception as error:  # an expression in a template can raise anything
+        raise InputError(
+            f"{_place(error, path)}: {error}.", f"A template can use: {', '.join(facts)}."
+        ) from None
+    origins, origin = [], str(path)
+    for line in reversed(text.split("\n")):
+        if mark := _MARK.search(line):
+            origin = bytes.fromhex(mark[1]).decode()
+        origins.append(origin)
+    return _MARK.sub("", text), origins[::-1]
+
+
+def names() -> set[str]:
+    return {
+        file.name.removesuffix(suffix)
+        for folder in paths.search_path(KIND)
+        for suffix in SUFFIXES
+        for file in folder.glob(f"*{suffix}")
+    }
+
+
+def _fail(message: str) -> NoReturn:
+    raise UnsuitableError(message)
+
+
+def _place(error: BaseException, default: Path) -> str:
+    """Jinja2 puts the templates' lines into the traceback, among those of Python files."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [f"{f.filename}:{f.lineno}" for f in frames if not f.filename.endswith((".py", ">"))]
+    return places[-1] if places else str(default)
+
+
+def _blocks(environment: _Environment, name: str) -> set[str] | None:
+    """The blocks of a template and its ancestors, or None if rendering decides who they are.
+
+    Jinja2 silently drops a child's text outside blocks, and blocks that no ancestor has.
+    """
+    tree = environment.parse(_Files().get_source(environment, name)[0], name, name)
+    own = {block.name for block in tree.find_all(nodes.Block)}
+    extends = tree.find(nodes.Extends)
+    if extends is None:
+        return own
+    if extends not in tree.body or not isinstance(extends.template, nodes.Const):
+        return None
+    parent = environment.join_path(str(extends.template.value), name)
+    if not Path(parent).is_absolute() or not Path(parent).is_file():
+        return None
+    inherited = _blocks(environment, parent)
+    for node in _outside_blocks(tree):
+        if isinstance(node, nodes.Block):
+            if inherited is not None and node.name not in inherited:
+                raise InputError(
+                    f"{name}:{node.lineno}: {Path(parent).name} has no block '{node.name}'.",
+                    suggest(node.name, inherited),
+                )
+        elif isinstance(node, nodes.TemplateData) and node.lineno >= extends.lineno:
+            for number, line in enumerate(_MARK.sub("", node.data).split("\n"), node.lineno):
+                if line.strip()[:1] not in ("", "#", ";"):
+                    raise InputError(
+                        f"{name}:{number}: '{line.strip()}' is outside any block, so it is unused.",
+                        "Put it between {% block options %} and {% endblock %}.",
+                    )
+    return None if inherited is None else own | inherited
+
+
+def _outside_blocks(parent: nodes.Node) -> Iterator[nodes.Node]:
+    for node in parent.iter_child_nodes():
+        yield node
+        if not isinstance(node, nodes.Block | nodes.Macro | nodes.AssignBlock):
+            yield from _outside_blocks(node)

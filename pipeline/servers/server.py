@@ -1,0 +1,215 @@
+"""Starts a private server, and controls it while it runs."""
+
+import contextlib
+import os
+import secrets
+import signal
+import socket
+import time
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pymysql
+
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.sample import Caveat
+from pipeline.servers import effective
+from pipeline.servers.command import ENVIRONMENT, LOOPBACK, SOCKET, Limits, command, raise_limits
+from pipeline.servers.config import Config
+from pipeline.servers.connection import Address, Control
+from pipeline.servers.datadir import forget_buffer_pool
+from pipeline.servers.installation import Installation
+from pipeline.servers.options import number
+from pipeline.servers.server_log import Log
+from pipeline.system import process
+from pipeline.system.scratch import scratch
+
+_START_SECONDS = 600
+_SHUTDOWN_SECONDS = 3600
+_PORT_ATTEMPTS = 5
+_TCP_USER = "sqldyno"
+# The client library's own error numbers, which are about the connection and not the statement.
+_CONNECTION_ERRORS = range(2000, 3000)
+
+
+class Server:
+    def __init__(
+        self,
+        installation: Installation,
+        child: process.Child,
+        address: Address,
+        datadir: Path,
+        log: Log,
+    ) -> None:
+        self.child = child
+        self.pid = child.pid
+        self.argv = child.argv
+        self.address = address
+        self.warnings: tuple[Caveat, ...] = ()
+        self._dialect = installation.dialect
+        self._datadir = datadir
+        self._log = log
+        self._control = Control(address.socket)
+
+    def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
+        try:
+            return self._control.query(sql, args)
+        except (pymysql.Error, OSError) as error:
+            if _is_lost(error):
+                self.child.wait(2)  # a crashing server drops its connections before it exits
+            cause = self.failure() or f"The server failed on `{sql[:200]}`: {_reason(error)}"
+            raise SqldynoError(cause) from error
+
+    def variables(self) -> dict[str, str]:
+        return {name.lower(): value or "" for name, value in self.query("SHOW GLOBAL VARIABLES")}
+
+    def counters(self) -> dict[str, float]:
+        return {
+            name: float(value)
+            for name, value in self.query("SHOW GLOBAL STATUS")
+            if str(value).removeprefix("-").replace(".", "", 1).isdecimal()
+        }
+
+    def engines(self) -> dict[str, bool]:
+        """The usable engines, in lower case, and whether each has transactions."""
+        return {
+            name.lower(): transactions == "YES"
+            for name, support, _, transactions, *_ in self.query("SHOW ENGINES")
+            if support in ("YES", "DEFAULT")
+        }
+
+    def failure(self) -> str | None:
+        """How the server died, or None while it lives."""
+        status = self.child.poll()
+        if status is None:
+            return None
+        hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
+        return self._log.explain(f"{self._dialect} {process.describe_exit(status)}{hint}")
+
+    def shutdown(self) -> None:
+        """Stop so that the next start on this datadir has nothing to recover, purge or load."""
+        self.child.send(signal.SIGCONT)
+        variables = self.variables()
+        if "innodb_fast_shutdown" in variables:
+            self.query("SET GLOBAL innodb_fast_shutdown = 0")
+        if variables.get("log_bin") == "ON":
+            self.query(self._dialect.delete_binary_logs)
+        self._control.close()
+        self.child.send(signal.SIGTERM)
+        if self.child.wait(_SHUTDOWN_SECONDS) != 0:
+            raise SqldynoError(
+                self.failure() or self._log.explain(f"{self._dialect} did not shut down in an hour")
+            )
+        forget_buffer_pool(self._datadir)
+
+    def _wait_until_ready(self) -> bool:
+        """False if it died first."""
+        deadline = time.monotonic() + _START_SECONDS
+        while self.child.wait(0.004) is None:
+            try:
+                if self.address.socket.exists():
+                    self._control.query("SELECT 1")
+                    return True
+            except (pymysql.Error, OSError) as error:
+                if not _is_lost(error):
+                    event = f"{self._dialect} refused root's connection ({_reason(error)})"
+                    raise SqldynoError(self._log.explain(event)) from error
+            if time.monotonic() > deadline:
+                raise SqldynoError(self._log.explain(f"{self._dialect} was not ready in time"))
+        return False
+
+    def _admit_tcp_user(self) -> None:
+        account = f"'{self.address.user}'@'{LOOPBACK}'"
+        if self.query("SELECT 1 FROM mysql.user WHERE user = %s", [self.address.user]):
+            self.query(f"DROP USER {account}")
+        self.query(f"CREATE USER {account} IDENTIFIED BY %s", [self.address.password])
+        self.query(f"GRANT ALL ON *.* TO {account}")
+
+    def _prepare(self, config: Config, limits: Limits, raised: Collection[str]) -> None:
+        variables = self.variables()
+        if (number(variables["max_connections"]) or 0) < limits.connections:
+            raise SqldynoError(
+                f"The workload needs {limits.connections} connections, but the server allows "
+                f"{variables['max_connections']}, with {variables['open_files_limit']} open files.",
+                "Raise the limit on open files (ulimit -n), or use fewer threads.",
+            )
+        asked = [option for option in config.asked if option.name not in raised]
+        self.warnings += tuple(effective.not_obeyed(asked, variables, self._log.text()))
+        if self.address.port:
+            self._admit_tcp_user()
+        for statement in config.init_sql:
+            try:
+                self.query(statement)
+            except SqldynoError as error:
+                if self.failure():
+                    raise
+                raise InputError(error.cause, f"Correct init_sql in {config.template}.") from error
+
+
+@contextlib.contextmanager
+def start(
+    installation: Installation,
+    config: Config,
+    datadir: Path,
+    log: Path,
+    *,
+    limits: Limits = Limits(),  # noqa: B008 - it is frozen
+    tcp: bool = False,
+    binary: Path | None = None,
+    cpus: Collection[int] = (),
+    folder: Path | None = None,
+) -> Iterator[Server]:
+    """A server that is ready for queries, and is killed at the end of the block.
+
+    `binary` is a copy or a new link of the installation's. `folder` takes the socket and temporary
+    files, in place of a scratch folder.
+    """
+    raised, warnings = raise_limits(installation, config.asked, limits)
+    options = [*config.options, *(f"--{name}={value}" for name, value in raised.items())]
+    env = dict(ENVIRONMENT)
+    if binary and (libraries := installation.libraries()):
+        inherited = os.environ.get("LD_LIBRARY_PATH")
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, [*libraries, inherited]))
+    with contextlib.ExitStack() as stack:
+        folder = folder or stack.enter_context(scratch("server", short=True))
+        for attempt in range(1, _PORT_ATTEMPTS + 1):
+            address = _new_address(folder / SOCKET, tcp)
+            argv = command(installation, options, datadir, folder, port=address.port, binary=binary)
+            written = Log.from_here(log)
+            child = stack.enter_context(
+                process.spawn(argv, log=log, cwd=folder, env=env, cpus=cpus)
+            )
+            server = Server(installation, child, address, datadir, written)
+            stack.callback(server._control.close)
+            if server._wait_until_ready():
+                break
+            # Another program can take the port between our finding it free and the server's start.
+            if attempt == _PORT_ATTEMPTS or "Bind on TCP/IP port" not in written.text():
+                raise SqldynoError(f"The server did not start. {server.failure()}")
+        server.warnings = tuple(warnings)
+        server._prepare(config, limits, raised)
+        yield server
+
+
+def _new_address(path: Path, tcp: bool) -> Address:
+    if not tcp:
+        return Address(path)
+    # The fixed part satisfies the password-checking plugins.
+    return Address(path, LOOPBACK, _free_port(), _TCP_USER, f"Aa1_{secrets.token_hex(12)}")
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def _is_lost(error: Exception) -> bool:
+    if isinstance(error, OSError | pymysql.InterfaceError):
+        return True
+    return bool(error.args) and error.args[0] in _CONNECTION_ERRORS
+
+
+def _reason(error: Exception) -> str:
+    return f"{error.args[1]} (error {error.args[0]})" if len(error.args) == 2 else str(error)

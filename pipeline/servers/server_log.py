@@ -1,0 +1,59 @@
+"""Finds the reasons in what a server printed."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+_LABELS = re.compile(r"^.*?\[(ERROR|Warning)\] (\[MY-\d+\] \[\w+\] )?(Buffered \w+: )?", re.I)
+_PROGRAM = re.compile(r"^(/.*?/)?(mariadbd|mysqld)[\w.-]*: ")
+_FAILURE = re.compile(
+    r"\[ERROR\]|^ERROR|^(/.*?/)?(mariadbd|mysqld)[\w.-]*: |Assertion .*fail|got signal", re.I
+)
+_CONSEQUENCE = re.compile(r"Aborting|Shutdown complete|ready for connections|\[(Note|Warning)\]")
+
+
+@dataclass(frozen=True)
+class Log:
+    """The part of a log file that one process wrote."""
+
+    path: Path
+    offset: int
+
+    @classmethod
+    def from_here(cls, path: Path) -> "Log":
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        return cls(path.absolute(), path.stat().st_size)
+
+    def text(self) -> str:
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self.offset)
+                return file.read().decode(errors="replace")
+        except OSError:
+            return ""
+
+    def explain(self, event: str) -> str:
+        """`event`, the first errors (later ones follow from them), and where to read on."""
+        causes = "".join(f"\n  {line}" for line in errors(self.text())[:3])
+        return f"{event}{':' if causes else '.'}{causes}\nIts log is {self.path}"
+
+
+def errors(text: str) -> list[str]:
+    found = (x for x in text.splitlines() if _FAILURE.search(x) and not _CONSEQUENCE.search(x))
+    return list(dict.fromkeys(map(_message, found)))
+
+
+def warnings(text: str) -> list[str]:
+    return [_message(line) for line in text.splitlines() if "[Warning]" in line]
+
+
+def _message(line: str) -> str:
+    return _PROGRAM.sub("", _LABELS.sub("", line)).strip()[:300]
+
+
+def mentions(message: str, name: str) -> bool:
+    """Whether a message names an option, with dashes or underscores."""
+    plain = message.lower().replace("_", "-")
+    word = re.escape(name.lower().replace("_", "-"))
+    return re.search(rf"(?<![\w.])(?<!\w-){word}(?![\w-])", plain) is not None

@@ -1,0 +1,98 @@
+"""Has the binary judge the options, and traces each complaint to the line that caused it."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.servers import dialect, server_log
+from pipeline.servers.command import ENVIRONMENT, command
+from pipeline.servers.installation import Installation
+from pipeline.servers.options import Option
+from pipeline.system import process
+from pipeline.system.scratch import scratch
+
+# Engines that have no option of their own name, and other names for engines.
+_ENGINES = ("myisam", "memory", "heap", "csv", "merge", "mrg-myisam", "innodb", "innobase")
+
+
+def validate(installation: Installation, options: Sequence[Option]) -> None:
+    """Raise one InputError that names every option that the binary rejects."""
+    loads_plugins = any("plugin-load" in option.name for option in options)
+    rejected = {
+        option: reason
+        for option in options
+        if (reason := _unnoticed_mistake(installation, option, loads_plugins))
+    }
+    with scratch("check", short=True) as folder:
+
+        def complaints(tried: Sequence[Option]) -> list[str]:
+            arguments = [*installation.dialect.check_options, *(o.argument for o in tried)]
+            argv = command(installation, arguments, folder, folder)
+            ended = process.run(argv, cwd=folder, env=ENVIRONMENT, check=False, timeout=120)
+            # A bad value for a plugin's option is an error in the log, but not in the status.
+            said = server_log.errors(ended.stderr)
+            return said or ([f"it {process.describe_exit(ended.status)}"] if ended.status else [])
+
+        # The binary stops at its first complaint, so ask again without each culprit.
+        while said := complaints(left := [o for o in options if o not in rejected]):
+            culprit = _named(left, said[0]) or _by_halving(left, complaints)
+            if culprit is None:
+                raise SqldynoError(
+                    f"{installation.binary} fails with no options at all: {said[0]}",
+                    "Check that its installation is complete.",
+                )
+            rejected[culprit] = said[0].rstrip(".")
+    if rejected:
+        lines = [
+            f"  {option.origin}: {option}: {rejected[option]}.{_advice(installation, option)}"
+            for option in options
+            if option in rejected
+        ]
+        raise InputError(
+            "\n".join([f"{installation.dialect} rejects:", *lines]),
+            "Correct or remove each. With loose- before its name, an unknown option only warns.",
+        )
+
+
+def _unnoticed_mistake(installation: Installation, option: Option, loads_plugins: bool) -> str:
+    """What the binary's own check lets through."""
+    switched = option.modifiers - {"loose", "plugin"}
+    if option.value is None and installation.known.get(option.name) and not switched:
+        return "it needs a value"
+    if option.name == "default-storage-engine" and not loads_plugins:
+        engine = option.asked.lower().replace("_", "-")
+        if engine not in _ENGINES and engine not in installation.known:
+            return "this server has no such engine"
+    return ""
+
+
+def _named(options: Sequence[Option], complaint: str) -> Option | None:
+    for test in (
+        lambda option: f"'{option.argument[2:]}'" in complaint,
+        lambda option: server_log.mentions(complaint, f"'{option.name}'"),
+        lambda option: f"'{option.argument}'" in complaint,
+        lambda option: f"'{option.value}'" in complaint,
+    ):
+        if len(found := list(filter(test, options))) == 1:
+            return found[0]
+    return None
+
+
+def _by_halving(
+    options: Sequence[Option], complaints: Callable[[Sequence[Option]], list[str]]
+) -> Option | None:
+    count = bisect_left(range(len(options)), True, key=lambda n: bool(complaints(options[:n])))
+    return options[count - 1] if count else None
+
+
+def _advice(installation: Installation, option: Option) -> str:
+    if option.name in installation.known:
+        return ""
+    for successor in dialect.SUCCESSORS.get(option.name, ()):
+        if successor in installation.known:
+            return f" Use {successor.replace('-', '_')} instead."
+    if dialect.GONE.fullmatch(option.name):
+        return " It was removed, and has no successor."
+    close = get_close_matches(option.name, installation.known, n=1, cutoff=0.88)
+    return f" Did you mean {close[0].replace('-', '_')}?" if close else ""
