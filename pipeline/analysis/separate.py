@@ -41,6 +41,8 @@ def compare_runs(runs: Sequence[Run]) -> tuple[Run, Analysis]:
         status=runs[0].status if len(statuses) == 1 else "partial",
         variants=tuple(variant for part in parts for variant in part.variants),
         cells=tuple(cells.values()),
+        # Each run had its own, and the first's would be taken for everyone's.
+        paces={},
         samples=tuple(sample for part in parts for sample in part.samples),
         warnings=(*_differences(runs, tables), *(c for run in runs for c in run.warnings)),
     )
@@ -77,7 +79,7 @@ def _differences(runs: Sequence[Run], tables: Sequence[Table]) -> Iterator[Cavea
                 f"The machine differs {between}: {', '.join(machine)}. The change may be the"
                 " machine's; measure both on one.",
             )
-        yield from _work_differences(tables[0], table, between)
+        yield from _work_differences((runs[0], run), tables[0], table, between)
 
 
 def _fact(run: Run, key: str) -> str:
@@ -88,11 +90,19 @@ def _fact(run: Run, key: str) -> str:
     return format_size(value) if key == "memory_bytes" else str(value)
 
 
-def _work_differences(first: Table, second: Table, between: str) -> Iterator[Caveat]:
+def _work(run: Run, facts: CellFacts) -> dict[str, str]:
+    pace = run.paces.get(facts.cell)
+    time = {"time": f"{pace.seconds:g} s"} if pace else {}
+    return {**time, **facts.workload, "metric": facts.metric}
+
+
+def _work_differences(
+    runs: tuple[Run, Run], first: Table, second: Table, between: str
+) -> Iterator[Caveat]:
     workloads, schedules = [], []
     for cell in (cell for cell in first if cell in second):
         one, other = (next(iter(table[cell].values())) for table in (first, second))
-        before, after = ({**s.facts.workload, "metric": s.facts.metric} for s in (one, other))
+        before, after = _work(runs[0], one.facts), _work(runs[1], other.facts)
         workloads += [
             f"{key} ({before.get(key, 'unset')} against {after.get(key, 'unset')})"
             for key in before | after

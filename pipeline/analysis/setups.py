@@ -22,7 +22,10 @@ _DURABILITY = (
     "flush",
     "debug_no_sync",
 )
-_SPELLINGS = {"ON": "1", "TRUE": "1", "YES": "1", "OFF": "0", "FALSE": "0", "NO": "0"}
+_SPELLINGS = {
+    **dict.fromkeys(("ON", "TRUE", "YES", "DETECT_AND_RECOVER"), "1"),
+    **dict.fromkeys(("OFF", "FALSE", "NO"), "0"),
+}
 # Layout alone moved throughput by up to 1.4%, and an estimate adds its own noise to that.
 _LAYOUT_PCT = 2.0
 

@@ -13,10 +13,11 @@ from pipeline.model.sample import Cell
 def summarise(
     cells: Sequence[Cell], variants: Sequence[str], comparisons: Sequence[Comparison]
 ) -> tuple[Summary, ...]:
-    sound = {(c.cell, c.candidate): c for c in comparisons if c.rounds and not c.failures}
-    sound = {key: c for key, c in sound.items() if c.change_pct is not None}
+    sound = {
+        (c.cell, c.candidate): c for c in comparisons if c.change_pct is not None and not c.failures
+    }
     kept = [cell for cell in cells if all((cell, name) in sound for name in variants[1:])]
-    left_out = tuple(cell for cell in cells if cell not in set(kept))
+    left_out = tuple(cell for cell in cells if cell not in kept)
     summaries = []
     for name in variants[1:]:
         speeds = [_speed(sound[cell, name]) for cell in kept]

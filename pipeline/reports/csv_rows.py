@@ -39,6 +39,7 @@ def render(run: Run, analysis: Analysis) -> str:
     for figures in analysis.figures:
         comparison = comparisons.get((figures.cell, figures.variant))
         reasons = [figures.skipped, *(failure.reason for failure in figures.failures)]
+        reasons.append(comparison.reason if comparison else None)
         row = [
             run.id,
             *(getattr(figures, name) for name in _FIGURES),
@@ -47,7 +48,7 @@ def render(run: Run, analysis: Analysis) -> str:
             *(figures.metrics.get(name) for name in HEADINGS),
             *(getattr(comparison, name, None) for name in _COMPARISON),
             len(figures.failures),
-            "; ".join(dict.fromkeys(filter(None, [*reasons, comparison and comparison.reason]))),
+            "; ".join(dict.fromkeys(filter(None, reasons))),
             " ".join(dict.fromkeys(caveat.code for caveat in (comparison or figures).warnings)),
         ]
         writer.writerow(map(_field, row))

@@ -29,6 +29,7 @@ def render(run: Run, analysis: Analysis) -> str:
                 **vars(facts.cell),
                 "metric": facts.metric,
                 "workload": facts.workload,
+                "pace": run.paces.get(facts.cell),
                 "round_seconds": run.round_seconds.get(facts.cell, ()),
             }
             for facts in run.cells

@@ -10,7 +10,7 @@ from pipeline.reports.layout import WIDTH, wrap
 from pipeline.reports.wording import CellNames, number, plain, summary_lines
 
 _MARKS = {"faster": "+", "slower": "-", "same": "=", "inconclusive": "?"}
-_LEGEND = "+ faster   - slower   = same   ? cannot be told from noise   ! some rounds failed"
+_LEGEND = "+ faster  - slower  = same  ? cannot be told from noise  ! some rounds failed"
 _LONGEST_NAME = 24
 
 
@@ -33,7 +33,7 @@ def render(run: Run, analysis: Analysis) -> str:
                 title += f" as % of {run.variants[0].name} ({METRICS[metric].better} is faster)"
             blocks += [wrap(title), *_grid(grid)]
     if analysis.comparisons:
-        blocks.append([_LEGEND.replace("   ", "  "), sections.confidence(run, analysis)])
+        blocks.append([_LEGEND, sections.confidence(run, analysis)])
     if not analysis.figures:
         blocks.append(["No round was finished."])
     blocks.append([line for text in summary_lines(analysis.summaries, name) for line in wrap(text)])
@@ -52,7 +52,7 @@ def _level(figures: Figures) -> str:
 
 def _ratio(figures: Figures, comparison: Comparison | None) -> str:
     if comparison is None or comparison.change_pct is None:
-        return f"{_missing(figures)}  "
+        return "failed " if comparison and comparison.failures else f"{_missing(figures)} "
     marks = _MARKS[comparison.verdict] + ("!" if comparison.failures else " ")
     return f"{100 + comparison.change_pct:.1f}{marks}"
 
@@ -61,7 +61,7 @@ def _grid(grid: dict[str, dict[int, str]]) -> list[list[str]]:
     """One block, or several if the thread counts do not fit side by side."""
     threads = sorted({count for row in grid.values() for count in row})
     column = 1 + max(len(entry) for row in grid.values() for entry in (*row.values(), " " * 7))
-    left = max(len("threads"), *(len(case) for case in grid if len(case) <= _LONGEST_NAME), 0)
+    left = max(len(case) for case in ("threads", *grid) if len(case) <= _LONGEST_NAME)
     across = max((WIDTH - left) // column, 1)
     blocks = []
     for start in range(0, len(threads), across):

@@ -27,11 +27,15 @@ def header(run: Run, analysis: Analysis) -> list[tuple[str, str]]:
         if all(other.workload.get(key) == value for other in run.cells)
     ]
     schedules = dict.fromkeys(_SCHEDULES[f.schedule] for f in analysis.figures if f.schedule)
+    schedule = " and ".join(schedules)
+    reasons = {pace.reason for pace in run.paces.values()}
+    if len(schedules) == len(reasons) == 1 and len(run.variants) > 1:
+        schedule += f" ({reasons.pop()})"
     work = _joined(
         *(figures.suite for figures in analysis.figures),
         *(figures.engine for figures in analysis.figures),
         *shared,
-        " and ".join(schedules),
+        schedule,
     )
     lines = [("Run", _joined(run.id, run.status)), ("Machine", machine), ("Work", work)]
     return [(label, text) for label, text in lines if text]

@@ -64,8 +64,11 @@ def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
         if own := [c for c in analysis.comparisons if c.candidate == variant.name]:
             title = wrap(f"{variant.name} against {own[0].baseline}:")
             blocks.append(title + [line for c in own for line in _verdict(c, name)])
-    blocks[0][:0] = [sections.confidence(run, analysis)]
-    return blocks
+    preface = [sections.confidence(run, analysis)]
+    # After a long table the warnings have scrolled away.
+    if codes := dict.fromkeys(caveat.code for caveat in analysis.warnings):
+        preface += wrap(f"Read the verdicts with the warnings above: {', '.join(codes)}.")
+    return [preface, *blocks]
 
 
 def _verdict(comparison: Comparison, name: CellNames) -> list[str]:

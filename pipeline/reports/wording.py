@@ -1,5 +1,6 @@
 """Numbers, names and verdicts in words, the same in every format that people read."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from pipeline.analysis import Analysis, Comparison, Failure, Summary
@@ -29,7 +30,8 @@ def number(value: float) -> str:
 
 def pct(value: float, sign: str = "+") -> str:
     # The end of an interval that excludes zero must not read as 0.0%.
-    digits = 0 if abs(value) >= 100 else 2 if 0 < abs(value) < 0.05 else 1
+    size = abs(value)
+    digits = -math.floor(math.log10(size)) if 1e-4 < size < 0.05 else int(size < 100)
     return f"{value:{sign},.{digits}f}%"
 
 

@@ -1,0 +1,152 @@
+import math
+from dataclasses import replace
+
+import pytest
+
+from pipeline.analysis import analyse
+from pipeline.model.sample import Caveat
+from tests.runs import MACHINE, MANY_CELLS, edited, failing, noisy_run, run_of, with_facts
+
+HEALTHY = noisy_run()
+
+
+def codes(run):
+    return [caveat.code for caveat in analyse(run).warnings]
+
+
+def message(run):
+    (caveat,) = analyse(run).warnings
+    return caveat.message
+
+
+def is_new(sample):
+    return sample.variant == "new"
+
+
+def test_a_healthy_table_has_no_warning_however_large():
+    assert codes(HEALTHY) == []
+    assert codes(noisy_run(dict.fromkeys("abcd", 0), rounds=20, cells=MANY_CELLS)) == []
+
+
+@pytest.mark.parametrize(
+    ("client", "server", "machine", "warned"),
+    [
+        (1.3, 2.6, {}, False),
+        (1.8, 2.1, {}, False),
+        (2.6, 1.3, {}, True),
+        (0.2, 0.1, {}, False),
+        (1.95, 5.0, {"cores": 8, "client_cores": 1}, True),
+        (1.95, 5.0, {"cores": 8, "client_cores": [7]}, True),
+        (1.95, 5.0, {"cores": 8}, False),
+    ],
+)
+def test_the_client_is_the_bottleneck_when_it_is_busiest_or_full(client, server, machine, warned):
+    run = edited(HEALTHY, extra={"client_cpu_seconds": client, "server_cpu_seconds": server})
+    assert codes(replace(run, machine=MACHINE | machine)) == ["client-bound"] * warned
+
+
+@pytest.mark.parametrize(
+    ("metric", "code"), [("other_cpu_pct", "other-cpu"), ("steal_pct", "steal")]
+)
+def test_cpu_taken_by_others_is_said_once_for_the_whole_table(metric, code):
+    run = edited(noisy_run(cells=MANY_CELLS), extra={metric: 25})
+    assert codes(run) == [code]
+    assert "25%" in message(run)
+    assert "and 53 more" in message(run)
+
+
+def test_a_warning_travels_only_with_the_comparisons_it_concerns():
+    run = noisy_run(dict.fromkeys("abc", 0), cells=MANY_CELLS[:2])
+    run = edited(run, lambda s: (s.variant, s.threads) == ("c", 4), extra={"steal_pct": 25})
+    assert [(c.candidate, c.threads) for c in analyse(run).comparisons if c.warnings] == [("c", 4)]
+
+
+def test_ignored_errors_warn_only_when_they_differ():
+    both = edited(HEALTHY, extra={"ignored_errors": 100})
+    assert codes(both) == []
+    assert codes(edited(HEALTHY, is_new, extra={"ignored_errors": 1})) == []
+    assert codes(edited(both, is_new, extra={"ignored_errors": 300})) == ["errors-differ"]
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "warned"),
+    [
+        ({"innodb_flush_log_at_trx_commit": "1"}, {"innodb_flush_log_at_trx_commit": "0"}, True),
+        ({"innodb_doublewrite": "ON"}, {"innodb_doublewrite": "1"}, False),
+        ({"innodb_flush_method": "fsync"}, {"innodb_flush_method": "O_DIRECT"}, True),
+        ({"innodb_flush_method": "fsync"}, {"innodb_flush_method": ""}, False),
+        ({"log_bin": "OFF", "sync_binlog": "0"}, {"log_bin": "OFF", "sync_binlog": "1"}, False),
+        ({"log_bin": "ON", "sync_binlog": "0"}, {"log_bin": "ON", "sync_binlog": "1"}, True),
+        ({"aria_group_commit": "none"}, {}, False),
+    ],
+)
+def test_durability_settings_warn_when_their_meaning_differs(base, new, warned):
+    run = with_facts(HEALTHY, base={"variables": base}, new={"variables": new})
+    assert codes(run) == ["durability-differs"] * warned
+
+
+def test_a_debug_build_is_named_even_when_it_is_measured_alone():
+    run = with_facts(noisy_run({"dbg": 0}), dbg={"optimised": False, "assertions": True})
+    assert codes(run) == ["unoptimised", "assertions"]
+
+
+@pytest.mark.parametrize(
+    ("percent", "digest", "shuffled", "warned"),
+    [
+        (-1.2, "b", False, True),
+        (-1.2, "b", True, False),
+        (-1.2, "a", False, False),
+        (-9, "b", False, False),
+    ],
+)
+def test_a_small_change_between_unshuffled_binaries_may_be_layout(
+    percent, digest, shuffled, warned
+):
+    run = with_facts(
+        noisy_run({"base": 0, "new": percent}, spread=0.5),
+        base={"binary_sha256": "a", "shuffled": shuffled},
+        new={"binary_sha256": digest, "shuffled": shuffled},
+    )
+    assert codes(run) == ["layout"] * warned
+
+
+def with_seconds(gains):
+    run = noisy_run({"only": 0}, rounds=len(gains))
+    samples = (
+        replace(s, intervals=({"qps": 1000}, {"qps": 1000 + 10 * gain}))
+        for s, gain in zip(run.samples, gains, strict=True)
+    )
+    return replace(run, samples=tuple(samples))
+
+
+def test_throughput_that_moves_one_way_in_every_round_is_drift():
+    assert "rose" in message(with_seconds([8, 6, 7, 9, 8, 7]))
+    assert "--warmup" in message(with_seconds([-20, -100, -30]))
+
+
+@pytest.mark.parametrize("gains", [[20, -15, 9, 12, -8], [1, 1.1, 1, 0.9, 1], [40]])
+def test_throughput_that_wanders_or_barely_moves_is_not_drift(gains):
+    assert codes(with_seconds(gains)) == []
+
+
+def test_a_ratio_that_moves_over_the_rounds_is_flagged():
+    run = run_of({"base": [1000] * 20, "new": [1000 - 3 * n + n % 3 for n in range(20)]})
+    assert codes(run) == ["ratio-drift"]
+
+
+def test_rounds_that_resemble_their_neighbours_are_flagged():
+    run = run_of({"base": [1000] * 38, "new": [1000 + 9 * math.cos(n / 2) for n in range(38)]})
+    assert codes(run) == ["correlated-rounds"]
+
+
+def test_failed_rounds_are_a_warning():
+    assert codes(failing(HEALTHY, "base", 2)) == ["failed-rounds"]
+
+
+def test_recorded_warnings_are_gathered_without_repeats():
+    samples = tuple(
+        replace(s, warnings=(Caveat("idle", f"Only {s.round}% of writes changed a row."),))
+        for s in HEALTHY.samples
+    )
+    run = replace(HEALTHY, samples=samples, warnings=(Caveat("option", "x was ignored."),) * 2)
+    assert codes(run) == ["option", "idle"]
