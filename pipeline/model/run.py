@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pipeline.model.sample import Caveat, Cell, Sample
+from pipeline.model.sample import Caveat, Cell, Sample, Schedule
 
 Status = Literal["complete", "partial", "failed"]
 
@@ -17,6 +17,24 @@ class Stopping:
     margin_pct: float = 1.0
     # Also measure until a loss of the margin is shown or ruled out (--fail-on-regression).
     gate: bool = False
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How a cell's rounds are run. The times are active seconds for each variant."""
+
+    schedule: Schedule
+    reason: str
+    seconds: float
+    warmup: float
+    turn: float
+
+    def __str__(self) -> str:
+        how = f"{self.turn * 1000:.0f} ms turns" if self.schedule == "turns" else "whole runs"
+        return (
+            f"{how}, as {self.reason}; {self.warmup:g} s of warm-up and {self.seconds:g} s "
+            "measured in each round."
+        )
 
 
 @dataclass(frozen=True)
@@ -64,5 +82,6 @@ class Run:
     cells: tuple[CellFacts, ...] = ()
     samples: tuple[Sample, ...] = ()
     warnings: tuple[Caveat, ...] = ()
+    paces: dict[Cell, Pace] = field(default_factory=dict)
     # The wall time of each closed round, set-up included.
     round_seconds: dict[Cell, tuple[float, ...]] = field(default_factory=dict)

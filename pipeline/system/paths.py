@@ -19,11 +19,14 @@ def home() -> Path:
 
 
 def cache() -> Path:
-    """Holds what can be made again: sources, builds and prepared data."""
+    """Holds what can be made again: sources, builds and prepared data.
+
+    It is always a folder of our own name, so `clean` cannot meet a file of the user's in it.
+    """
     if moved := _from_environment("SQLDYNO_CACHE"):
-        return moved
+        return moved / "sqldyno"
     if _from_environment("SQLDYNO_HOME"):
-        return home() / "cache"
+        return home() / "cache" / "sqldyno"
     return platformdirs.user_cache_path("sqldyno")
 
 

@@ -112,6 +112,10 @@ class Child:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.pid, number)
 
+    def wait_frozen(self) -> None:
+        """After SIGSTOP: return once every thread has stopped, or the child has ended."""
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
     def release(self) -> None:
         """Let the child outlive the pipeline, and its `with` block."""
         self._released = True

@@ -24,7 +24,7 @@ def short_root() -> Path:
 
 def _root(short: bool) -> Path:
     # Beside the cache, so that a finished folder can be published there by renaming it.
-    return short_root() / "scratch" if short else paths.cache() / "sqldyno-scratch"
+    return (short_root() if short else paths.cache()) / "scratch"
 
 
 @contextlib.contextmanager

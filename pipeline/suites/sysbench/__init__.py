@@ -1,0 +1,99 @@
+"""sysbench's stock tests and users' Lua scripts: what is asked for, checked against sysbench."""
+
+from pathlib import Path
+
+from pipeline.model.errors import InputError
+from pipeline.suites.protocol import Request, Workload
+from pipeline.suites.sysbench.workload import STOCK, Script, Sysbench, first_error
+from pipeline.system import files, process
+from pipeline.system.scratch import scratch
+
+__all__ = ["STOCK", "script", "stock"]
+
+DEFAULT_CASE = "oltp_read_only"
+DEFAULT_ROWS = 50_000
+
+_PRIVATE = "sysbench only ever connects to the private server; --tcp selects loopback TCP."
+# Options that the pipeline sets itself, and what to do instead.
+_MANAGED = {
+    **dict.fromkeys(("threads", "num_threads"), "Use --threads."),
+    **dict.fromkeys(("time", "max_time", "events", "max_requests"), "Use --time."),
+    "forced_shutdown": "A client that does not end is stopped anyway.",
+    "warmup_time": "Use --warmup.",
+    "table_size": "Use --rows.",
+    "tables": "Use --tables.",
+    "mysql_storage_engine": "Use --engine.",
+    "rand_seed": "Use --seed.",
+    "config_file": "Give each option with --option.",
+    **dict.fromkeys(("db_driver", "mysql_dry_run", "help", "version", "test"), _PRIVATE),
+    **{f"mysql_{name}": _PRIVATE for name in ("host", "port", "socket", "user", "password", "db")},
+}
+
+
+def stock(request: Request) -> list[Workload]:
+    cases = STOCK if "all" in request.cases else request.cases or (DEFAULT_CASE,)
+    return [_checked(Script(case), request) for case in cases if case in STOCK]
+
+
+def script(path: Path, request: Request) -> list[Workload]:
+    if not path.is_file():
+        raise InputError(f"The script {path} does not exist.", "Check the path.")
+    # Its neighbours count too, as it may `require` them.
+    neighbours = sorted(file for file in path.parent.glob("*.lua") if file.is_file())
+    found = Script(
+        path.stem, path, files.sha256(path), files.key_of(*map(files.sha256, neighbours))
+    )
+    return [_checked(found, request)]
+
+
+def _checked(script: Script, request: Request) -> Sysbench:
+    for name in request.options:
+        if remedy := _MANAGED.get(name):
+            raise InputError(f"sysbench's option '{name}' is set by sqldyno.", remedy)
+    known, traits = _describe(script, {})
+    if "event" not in traits or "own_loop" in traits:
+        raise InputError(
+            f"{script.path} must define event(), and not thread_run().",
+            "sqldyno times each call of event(); put one transaction in it.",
+        )
+    # A script in the old style declares no options, and takes any as a global variable.
+    options = {k: v for k, v in request.options.items() if k in known or "declared" not in traits}
+    if options:
+        _describe(script, options)
+    sizes = {}
+    for name, flag, asked, default in (
+        ("table_size", "--rows", request.rows, DEFAULT_ROWS),
+        ("tables", "--tables", request.tables, 1),
+    ):
+        if name in known and (asked or not script.path):
+            sizes[name] = asked or default
+        elif asked and script.path:
+            raise InputError(
+                f"{script.path} has no option '{name}', so {flag} would change nothing.",
+                "Give the script's own options with --option.",
+            )
+    return Sysbench(
+        script,
+        options,
+        sizes,
+        known_options=frozenset(known - set(_MANAGED)),
+        takes_engine="mysql_storage_engine" in known,
+        prepares="prepare" in traits,
+    )
+
+
+def _describe(script: Script, options: dict[str, str]) -> tuple[set[str], set[str]]:
+    """The options and traits of a script, which sysbench loads but does not run."""
+    with scratch("sysbench", short=True) as folder:
+        # A socket that does not exist: a script that connects as it loads must reach no server.
+        command = script.command({**options, "mysql_socket": folder / "none"}, "describe", folder)
+        done = process.run(command.argv, env=command.env, cwd=command.cwd, check=False, timeout=30)
+    if done.status:
+        raise InputError(
+            f"sysbench cannot load {script.path or script.name}: "
+            f"{first_error(done.stdout + done.stderr)}",
+            "Correct the script or its --option values.",
+        )
+    said = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("sqldyno ")]
+    known = {words[1] for words in said if words[0] == "option"}
+    return known, {words[1] for words in said if words[0] == "trait"}

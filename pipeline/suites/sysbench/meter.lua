@@ -1,0 +1,106 @@
+-- Runs a sysbench script on the active clock, and counts its work in memory shared with sqldyno.
+--
+-- sysbench's own clock includes the time for which it was frozen, and its percentiles cannot be
+-- corrected afterwards. meter.py reads the shared memory; the two must agree on its layout.
+
+local ffi = require("ffi")
+
+-- Own names for the C functions, so that a script may declare them as well.
+ffi.cdef [[
+typedef struct { long seconds, nanoseconds; } sqldyno_time;
+typedef struct { volatile double stop, recording, frozen; double unused[5]; } sqldyno_control;
+typedef struct {
+   volatile double started, transactions, queries, errors, latency_sum;
+   double unused[3];
+   uint32_t histogram[4096];
+} sqldyno_thread;
+int sqldyno_clock(int, sqldyno_time *) asm("clock_gettime");
+int sqldyno_open(const char *, int) asm("open");
+int sqldyno_close(int) asm("close");
+char *sqldyno_map(void *, size_t, int, int, int, long) asm("mmap");
+uint64_t sqldyno_counter(int, int) asm("sb_counter_val");
+]]
+
+local C = ffi.C
+local O_RDWR, PROT_READ_WRITE, MAP_SHARED, CLOCK_MONOTONIC = 2, 3, 1, 1
+local OTHER, READ, WRITE = 0, 1, 2
+local BUCKETS_PER_E, LAST_BUCKET = 200, 4095
+
+local stock_thread_run = thread_run
+local script = os.getenv("SQLDYNO_SCRIPT")
+sysbench.cmdline.script_path = script
+if script:find("/", 1, true) then dofile(script) else require(script) end
+
+sysbench.cmdline.commands = sysbench.cmdline.commands or {}
+local traits = {
+   event = event ~= nil,
+   own_loop = thread_run ~= stock_thread_run,
+   prepare = (prepare or sysbench.cmdline.commands.prepare) ~= nil,
+   declared = sysbench.cmdline.options ~= nil,
+}
+sysbench.cmdline.commands.describe = {function()
+   for name in pairs(sysbench.opt) do print("sqldyno option " .. name) end
+   for name, has in pairs(traits) do
+      if has then print("sqldyno trait " .. name) end
+   end
+end}
+
+local function map_shared_memory(thread_id)
+   local offset = ffi.sizeof("sqldyno_control") + thread_id * ffi.sizeof("sqldyno_thread")
+   local file = C.sqldyno_open(os.getenv("SQLDYNO_METER"), O_RDWR)
+   local size = offset + ffi.sizeof("sqldyno_thread")
+   local memory = C.sqldyno_map(nil, size, PROT_READ_WRITE, MAP_SHARED, file, 0)
+   assert(ffi.cast("intptr_t", memory) ~= -1, "cannot map the meter")
+   C.sqldyno_close(file)
+   return ffi.cast("sqldyno_control *", memory), ffi.cast("sqldyno_thread *", memory + offset)
+end
+
+function thread_run(thread_id)
+   local control, mine = map_shared_memory(thread_id)
+   local time = ffi.new("sqldyno_time")
+
+   local function now()
+      local frozen
+      repeat -- a freeze between the two readings would count as work
+         frozen = control.frozen
+         C.sqldyno_clock(CLOCK_MONOTONIC, time)
+      until frozen == control.frozen
+      return tonumber(time.seconds) + tonumber(time.nanoseconds) * 1e-9 - frozen
+   end
+
+   local function count(kind) return tonumber(C.sqldyno_counter(thread_id, kind)) end
+
+   if thread_id == 0 then
+      print("sqldyno: the figures below include warm-up and frozen time; the sample's do not.")
+   end
+   mine.started = 1
+   while control.stop == 0 and C.sb_more_events(thread_id) do
+      C.sb_event_start(thread_id)
+      local began = now()
+      local succeeded, result
+      repeat
+         succeeded, result = pcall(event, thread_id)
+         mine.queries = count(OTHER) + count(READ) + count(WRITE)
+         if not succeeded then
+            if type(result) ~= "table" or result.errcode ~= sysbench.error.RESTART_EVENT then
+               error(result, 0)
+            end
+            mine.errors = mine.errors + 1
+            if control.stop ~= 0 then return end
+            if sysbench.hooks.before_restart_event then
+               sysbench.hooks.before_restart_event(result)
+            end
+         end
+      until succeeded
+      if result then break end
+      if control.recording ~= 0 then
+         local latency = now() - began
+         local bucket = math.floor(math.log(math.max(latency * 1e6, 1)) * BUCKETS_PER_E)
+         bucket = math.min(bucket, LAST_BUCKET)
+         mine.histogram[bucket] = mine.histogram[bucket] + 1
+         mine.latency_sum = mine.latency_sum + latency
+      end
+      mine.transactions = mine.transactions + 1
+      C.sb_event_stop(thread_id)
+   end
+end

@@ -1,0 +1,140 @@
+"""One sysbench test: its data, limits and commands."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline.servers import Limits
+from pipeline.suites.protocol import Client, Command, Target
+from pipeline.suites.sysbench import meter
+from pipeline.system import process
+
+_READING = ("oltp_read_only", "oltp_point_select", "select_random_points", "select_random_ranges")
+_WRITING = ("read_write", "write_only", "update_index", "update_non_index", "insert", "delete")
+STOCK = (*_READING, *(f"oltp_{name}" for name in _WRITING), "bulk_insert")
+
+_SHAPES_DATA = re.compile(r"auto_inc|secondary|create_.*|rand_.*")
+_IGNORED_BY_DEFAULT = "1213,1020,1205"
+_DUPLICATE_KEY = "1062"
+_BYTES_PER_ROW = 260
+
+
+@dataclass(frozen=True)
+class Script:
+    """A stock test, or with `path` a user's."""
+
+    name: str
+    path: Path | None = None
+    digest: str = ""
+    folder_digest: str = ""
+
+    def command(self, options: Mapping[str, object], verb: str, folder: Path) -> Command:
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        env: dict[str, str | None] = {"SQLDYNO_SCRIPT": str(self.path or self.name)}
+        if not self.path:
+            # A stock test runs in an empty folder, where no file of its name can stand in for it.
+            env["LUA_PATH"] = None
+        argv = ["sysbench", str(meter.SCRIPT), "--db-driver=mysql", *flags, verb]
+        return Command(argv, env, self.path.parent if self.path else folder)
+
+
+@dataclass(frozen=True)
+class Sysbench:
+    script: Script
+    options: dict[str, str]
+    sizes: dict[str, int]
+    known_options: frozenset[str]
+    takes_engine: bool
+    prepares: bool
+    suite = "sysbench"
+
+    @property
+    def case(self) -> str:
+        return self.script.name
+
+    def _is(self, *stock_names: str) -> bool:
+        return not self.script.path and self.case in stock_names
+
+    @property
+    def metric(self) -> str:
+        if self.options.get("rate", self.options.get("tx_rate", "0")) != "0":
+            return "latency_p95_ms"  # the rate is the same on every variant that keeps up
+        # bulk_insert sends a statement for tens of thousands of rows; its events are rows.
+        return "tps" if self._is("bulk_insert") else "qps"
+
+    @property
+    def writes(self) -> bool:
+        return not self._is(*_READING)
+
+    @property
+    def facts(self) -> dict[str, str]:
+        script = {"script_sha256": self.script.digest} if self.script.path else {}
+        return {**{name: str(size) for name, size in self.sizes.items()}, **self.options, **script}
+
+    @property
+    def data_bytes(self) -> int:
+        return self.sizes.get("table_size", 0) * self.sizes.get("tables", 1) * _BYTES_PER_ROW
+
+    def tool_versions(self) -> dict[str, str]:
+        return {"sysbench": process.run(["sysbench", "--version"]).stdout.split()[-1]}
+
+    def limits(self, threads: int) -> Limits:
+        # oltp_read_write prepares nine statements a table, and BEGIN and COMMIT.
+        statements = 10 * self.sizes.get("tables", 1) + 2
+        return Limits(connections=threads, prepared_statements=threads * statements)
+
+    def _tables_follow_threads(self) -> bool:
+        return bool(self.script.path) or self._is("bulk_insert")
+
+    def data_key(self, threads: int) -> object:
+        if self._tables_follow_threads():
+            return [self.case, self.script.folder_digest, self.facts, threads]
+        shaping = {k: v for k, v in self.options.items() if _SHAPES_DATA.fullmatch(k)}
+        # Without auto_inc, oltp_insert starts from empty tables.
+        return ["oltp", self.sizes, shaping, self._is("oltp_insert") and "auto_inc" in shaping]
+
+    def prepare(self, target: Target, folder: Path) -> Command | None:
+        if not self.prepares:
+            return None
+        # One thread and one seed give every server version the same rows.
+        threads = target.threads if self._tables_follow_threads() else 1
+        return self._command(target, folder, "prepare", {"threads": threads, "rand_seed": 1})
+
+    def client(self, target: Target, folder: Path, seed: int) -> Client:
+        options: dict[str, object] = {"threads": target.threads, "time": 0, "rand_seed": seed}
+        ignored = self.options.get("mysql_ignore_errors", _IGNORED_BY_DEFAULT)
+        if not target.transactional and ignored != "all":
+            # Without transactions, two writers race between a row's DELETE and its INSERT.
+            options["mysql_ignore_errors"] = f"{ignored},{_DUPLICATE_KEY}"
+        command = self._command(target, folder, "run", options)
+        memory = folder / "meter"
+        command = replace(command, env={**command.env, "SQLDYNO_METER": str(memory)})
+        return meter.Meter(command, memory, target.threads)
+
+    def _command(
+        self, target: Target, folder: Path, verb: str, extra: Mapping[str, object]
+    ) -> Command:
+        address = target.address
+        options: dict[str, object] = {"mysql_user": address.user, "mysql_db": address.database}
+        if address.port:
+            options |= {"mysql_host": address.host, "mysql_port": address.port}
+        else:
+            options["mysql_socket"] = address.socket
+        if self.takes_engine:
+            options["mysql_storage_engine"] = target.engine
+        command = self.script.command(
+            {**options, **self.sizes, **self.options, **extra}, verb, folder
+        )
+        return replace(command, env={**command.env, "MYSQL_PWD": address.password or None})
+
+    def cause(self, output: str) -> str:
+        return first_error(output)
+
+
+def first_error(output: str) -> str:
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    fatal = [line.removeprefix("FATAL: ") for line in lines if line.startswith("FATAL: ")]
+    if fatal and fatal[0].endswith("aborting..."):  # a failed connection: its cause follows
+        return " ".join(fatal[:2])[:400]
+    return (fatal or lines[-1:] or ["it printed nothing"])[0][:400]
