@@ -1,0 +1,134 @@
+"""Prepared datadirs: made once, cached, and copied so that every round starts from the same."""
+
+import contextlib
+import json
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline import servers
+from pipeline.measure import tables
+from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.model.errors import SqldynoError
+from pipeline.model.units import format_size
+from pipeline.system import files, paths, process
+from pipeline.system.scratch import scratch
+
+# Below this a restore is quicker than the clean shutdown that keeping a copy needs.
+KEEP_ABOVE_BYTES = 500_000_000
+_SIZES = "sizes.json"
+
+
+@dataclass
+class Copy:
+    """A working copy of prepared data."""
+
+    path: Path
+    size: int
+    # The borrower sets this after a clean shutdown of a server that changed no table.
+    untouched: bool = False
+
+    @property
+    def worth_keeping(self) -> bool:
+        return self.size > KEEP_ABOVE_BYTES
+
+
+class DataStore:
+    def __init__(self, rig: Rig, folder: Path) -> None:
+        """Working copies go in `folder`, which is scratch space."""
+        self._rig = rig
+        self._folder = folder
+        self._idle: dict[Path, list[Path]] = defaultdict(list)
+        self._made = 0
+
+    def empty(self, contender: Contender, logs: Path) -> Path:
+        def make(datadir: Path) -> None:
+            self._rig.progress.status(f"Making a datadir for {contender.name}")
+            log = logs / "initialise.log"
+            servers.initialise(contender.installation, contender.config, datadir, log)
+
+        return _cached(files.key_of(contender.config.layout_key), make)
+
+    def prepared(self, contender: Contender, job: Job, logs: Path) -> Path:
+        engine = job.engine_on(contender)
+        if engine in tables.VOLATILE_ENGINES:
+            return self.empty(contender, logs)
+
+        def make(datadir: Path) -> None:
+            _restore(self.empty(contender, logs), datadir)
+            version = contender.installation.version
+            self._rig.progress.note(f"Preparing {engine} data for {job.cell.case} on {version}.")
+            with self._rig.serve(contender, datadir, logs / "prepare-server.log") as server:
+                target = tables.aim(server, engine, job.cell.threads)
+                tables.load(server, job.workload, target, logs / "prepare-client.log")
+                server.shutdown()
+
+        data_key = job.workload.data_key(job.cell.threads)
+        key = files.key_of(contender.config.layout_key, job.cell.suite, engine, data_key)
+        return _cached(key, make)
+
+    @contextlib.contextmanager
+    def borrow(self, prepared: Path) -> Iterator[Copy]:
+        """A copy as it was prepared. Copies belong to no variant, so none favours one."""
+        self._made += 1
+        idle = self._idle[prepared]
+        path = idle.pop() if idle else self._folder / str(self._made)
+        copy = Copy(path, sum(json.loads((prepared / _SIZES).read_text()).values()))
+        try:
+            if not path.exists():
+                if copy.worth_keeping:
+                    self._rig.progress.status(f"Restoring {format_size(copy.size)} of data")
+                _restore(prepared, path)
+            yield copy
+        finally:
+            if copy.untouched:
+                idle.append(path)
+            else:
+                shutil.rmtree(path, ignore_errors=True)
+
+
+def evict(datadir: Path) -> None:
+    """Drop a synced datadir from the page cache. This needs no privileges, and spares others'."""
+    for name in _sizes(datadir):
+        with (datadir / name).open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _sizes(datadir: Path) -> dict[str, int]:
+    found = (path for path in datadir.rglob("*") if path.is_file())
+    return {str(path.relative_to(datadir)): path.stat().st_size for path in found}
+
+
+def _is_whole(entry: Path) -> bool:
+    try:
+        return bool(json.loads((entry / _SIZES).read_text()) == _sizes(entry / "datadir"))
+    except (OSError, ValueError):
+        return False
+
+
+def _cached(key: str, make: Callable[[Path], None]) -> Path:
+    entry = paths.cache() / "data" / key
+    if entry.exists():
+        if _is_whole(entry):
+            return entry
+        shutil.rmtree(entry)
+    with scratch("prepare") as folder:
+        draft = folder / "entry"
+        draft.mkdir(mode=0o700)
+        make(draft / "datadir")
+        (draft / _SIZES).write_text(json.dumps(_sizes(draft / "datadir")))
+        files.publish(draft, entry)
+    return entry
+
+
+def _restore(prepared: Path, datadir: Path) -> None:
+    copy = ["cp", "-a", "--reflink=auto", "--", str(prepared / "datadir"), str(datadir)]
+    done = process.run(copy, check=False, timeout=None)
+    if done.status:
+        raise SqldynoError(
+            f"Cannot restore the data: {done.stderr.strip().partition(chr(10))[0]}",
+            "Free space with `sqldyno clean`, or point SQLDYNO_CACHE at a larger disk.",
+        )

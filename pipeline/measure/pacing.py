@@ -1,0 +1,64 @@
+"""Choosing a cell's schedule, warm-up and turn length from how its pilots behaved."""
+
+from collections.abc import Sequence
+
+from pipeline.measure import pilot
+from pipeline.measure.rig import Rig
+from pipeline.model.run import Pace
+from pipeline.model.sample import Caveat, Cell, Schedule
+from pipeline.model.units import format_size
+
+DEFAULT_SECONDS: dict[Schedule, float] = {"turns": 2.0, "whole": 5.0}
+MIN_WARMUP = 0.3
+MIN_TURN, MAX_TURN = 0.025, 0.5
+# Below this share of CPU use, a workload is waiting for something that a freeze does not stop.
+BUSY = 0.75
+STEADY_STATE_SECONDS = 60
+
+
+def needs_pilot(rig: Rig, variants: int) -> bool:
+    return rig.warmup is None or (variants > 1 and rig.schedule != "whole")
+
+
+def choose(
+    rig: Rig, cell: Cell, variants: int, seen: Sequence[pilot.Behaviour], free_memory: int
+) -> tuple[Pace, list[Caveat]]:
+    warnings = []
+    objection = _against_turns(rig, seen, free_memory)
+    schedule: Schedule
+    if variants == 1:
+        schedule, reason = "whole", "there is one variant"
+    elif rig.schedule:
+        schedule, reason = rig.schedule, "--cold-cache needs them" if rig.cold_cache else "asked"
+        if schedule == "turns" and objection:
+            message = f"{cell}: turns may mislead, as {objection}. Try --schedule whole."
+            warnings.append(Caveat("turns-invalid", message))
+    elif objection:
+        schedule, reason = "whole", objection
+    else:
+        schedule, reason = "turns", "the work is bound by the CPU and fits in memory"
+
+    warmup = rig.warmup
+    if warmup is None:
+        # The slowest variant's, so that all have done the same time of work when measuring starts.
+        needed = [pilot.MAX_SECONDS if one.warmup is None else one.warmup for one in seen]
+        warmup = round(max([MIN_WARMUP, *needed]), 1)
+        if any(one.warmup is None for one in seen):
+            message = f"{cell}: the rate was not level after {warmup:.0f} s. Try a longer --warmup."
+            warnings.append(Caveat("not-warm", message))
+
+    seconds = rig.seconds or DEFAULT_SECONDS[schedule]
+    # A turn holds many queries of each thread, and leaves every thread time to be woken.
+    slowest = max((one.query_seconds for one in seen), default=0)
+    turn = min(max(MIN_TURN, 20 * slowest, cell.threads / 1000), MAX_TURN, seconds / 4)
+    return Pace(schedule, reason, seconds, warmup, round(turn, 4)), warnings
+
+
+def _against_turns(rig: Rig, seen: Sequence[pilot.Behaviour], free_memory: int) -> str | None:
+    if (busy := min((one.busy for one in seen), default=1)) < BUSY:
+        return f"the work waits (it used {busy:.0%} of the CPU open to it), which turns would hide"
+    if (needed := sum(one.memory_bytes for one in seen)) > 0.8 * free_memory:
+        return f"all variants at once need {format_size(needed)} of {format_size(free_memory)} free"
+    if (rig.seconds or 0) >= STEADY_STATE_SECONDS:
+        return "in a long run, timers and background flushing are part of the work"
+    return None

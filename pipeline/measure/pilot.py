@@ -1,0 +1,99 @@
+"""A short run of each variant that counts toward no verdict, and shows how the cell behaves."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.measure import probes
+from pipeline.measure.rig import Rig
+from pipeline.measure.side import Side
+from pipeline.measure.window import Window
+
+SLICE_SECONDS = 0.1
+MIN_SLICES = 9
+MAX_SECONDS = 30.0
+# A rate counts as level when its last third is within this share of the third before.
+LEVEL = 0.1
+# Each pair: a counter of cache misses, and one of the pages that the cache holds.
+_CACHES = (
+    ("Innodb_buffer_pool_reads", "Innodb_buffer_pool_pages_data"),
+    ("Key_reads", "Key_blocks_used"),
+    ("Aria_pagecache_reads", "Aria_pagecache_blocks_used"),
+)
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    # Active seconds until the rate was level; None if it never was.
+    warmup: float | None
+    # The share of the CPU time open to its threads that server and client used.
+    busy: float
+    query_seconds: float
+    memory_bytes: float
+
+
+def is_level(rates: Sequence[float]) -> bool:
+    third = len(rates) // 3
+    before, last = sum(rates[-2 * third : -third]), sum(rates[-third:])
+    return len(rates) >= MIN_SLICES and last > 0 and abs(last - before) <= LEVEL * last
+
+
+def slices_to_warm(rates: Sequence[float]) -> int:
+    """How many slices passed before the rate first reached its final level."""
+    tail = rates[-(len(rates) // 3) :]
+    level = sum(tail) / len(tail)
+    rising = rates[0] < level
+    reached = (r >= level * (1 - LEVEL) if rising else r <= level * (1 + LEVEL) for r in rates)
+    return next(index for index, there in enumerate(reached) if there) + 1
+
+
+def _cache_filling(before: dict[str, float], after: dict[str, float]) -> bool:
+    grown = probes.changed_counters(before, after)
+    return any(
+        grown.get(misses, 0) > 0 and grown.get(pages, 0) > 0.01 * after.get(pages, 0)
+        for misses, pages in _CACHES
+    )
+
+
+def observe(side: Side, rig: Rig, threads: int) -> Behaviour:
+    """Run until the rate is level and the caches have stopped filling, then a moment more."""
+    warmup = _warm(side) if rig.warmup is None else rig.warmup
+    side.work(max(0.3 - side.active, 0))
+    side.freeze()
+    window, machine = Window(side), probes.MachineWatch()
+    side.work(0.4)
+    side.freeze()
+    cpu = window.cpu_seconds()
+    taken = sum(machine.shares(cpu).values()) / 100
+    metrics, _, _ = window.close()
+    side.finish()
+
+    everywhere = os.sched_getaffinity(0)
+    # With the two pinned apart, the client's cores are idle for most of the time by design.
+    cores = len(rig.server_cpus or everywhere)
+    open_to_it = min(threads, max(cores - taken * len(everywhere), 0.1)) * metrics["seconds"]
+    return Behaviour(
+        warmup,
+        busy=cpu / open_to_it,
+        query_seconds=threads * metrics["seconds"] / max(metrics["queries"], 1),
+        memory_bytes=metrics.get("server_rss_bytes", 0) + side.data_bytes,
+    )
+
+
+def _warm(side: Side) -> float | None:
+    rates: list[float] = []
+    ends: list[float] = []
+    counters, filled = side.counters(), 0.0
+    while side.active < MAX_SECONDS:
+        for _ in range(3):
+            began, before = side.active, side.client.counts()
+            side.work(SLICE_SECONDS)
+            rates.append(side.client.counts().since(before).transactions / (side.active - began))
+            ends.append(side.active)
+        side.freeze()
+        earlier, counters = counters, side.counters()
+        if _cache_filling(earlier, counters):
+            filled = side.active
+        elif is_level(rates):
+            return max(ends[slices_to_warm(rates) - 1], filled)
+    return None

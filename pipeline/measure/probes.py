@@ -1,0 +1,71 @@
+"""What the server, the client and the rest of the machine used while a sample was measured."""
+
+import contextlib
+import os
+import time
+from collections.abc import Mapping
+
+import psutil
+
+from pipeline.model.sample import Caveat
+
+
+def usage(side: str, pid: int) -> dict[str, float]:
+    """Running totals of one process, under their metric names."""
+    found: dict[str, float] = {}
+    with contextlib.suppress(psutil.Error, AttributeError):  # some kernels keep no I/O counts
+        process = psutil.Process(pid)
+        times = process.cpu_times()
+        found[f"{side}_cpu_seconds"] = times.user + times.system
+        found[f"{side}_rss_bytes"] = process.memory_info().rss
+        io = process.io_counters()
+        found |= {f"{side}_read_bytes": io.read_bytes, f"{side}_write_bytes": io.write_bytes}
+    return found
+
+
+def used_between(before: Mapping[str, float], after: Mapping[str, float]) -> dict[str, float]:
+    return {
+        name: value if name.endswith("_rss_bytes") else value - before[name]
+        for name, value in after.items()
+        if name in before
+    }
+
+
+def changed_counters(before: Mapping[str, float], after: Mapping[str, float]) -> dict[str, float]:
+    changes = {name: value - before.get(name, 0) for name, value in after.items()}
+    return {name: change for name, change in changes.items() if change}
+
+
+def idle_writes(counters: Mapping[str, float]) -> list[Caveat]:
+    """On a small table oltp_delete soon deletes nothing, while its rate stays flat."""
+    kinds = ("update", "delete", "insert")
+    statements = sum(counters.get(f"Com_{kind}", 0) for kind in kinds)
+    rows = sum(counters.get(f"Handler_{kind}", 0) for kind in ("update", "delete", "write"))
+    if rows >= statements / 2:
+        return []
+    message = (
+        "Most writes changed no row, so this mainly measures look-ups that find nothing. "
+        "Try more --rows, or --option rand_type=uniform."
+    )
+    return [Caveat("idle-writes", message)]
+
+
+class MachineWatch:
+    """The CPU time that went elsewhere, on the cores that this process may use."""
+
+    def __init__(self) -> None:
+        self._cores = os.sched_getaffinity(0)
+        self._before = self._read()
+
+    def _read(self) -> tuple[float, float, float]:
+        mine = [t for core, t in enumerate(psutil.cpu_times(percpu=True)) if core in self._cores]
+        busy = sum(t.user + t.nice + t.system for t in mine) - time.process_time()
+        return time.monotonic(), busy, sum(t.steal for t in mine)
+
+    def shares(self, measured_cpu_seconds: float) -> dict[str, float]:
+        wall, busy, stolen = (a - b for a, b in zip(self._read(), self._before, strict=True))
+        capacity = wall * len(self._cores)
+        return {
+            "other_cpu_pct": 100 * max(busy - measured_cpu_seconds, 0) / capacity,
+            "steal_pct": 100 * stolen / capacity,
+        }

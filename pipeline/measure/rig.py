@@ -1,0 +1,70 @@
+"""What is measured, and the conditions that every round of a run shares."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline import servers
+from pipeline.builds import Build
+from pipeline.model.progress import Progress
+from pipeline.model.sample import Cell, Schedule
+from pipeline.suites.protocol import Workload
+
+# A cell's engine when none was asked for and the variants' templates choose different ones.
+OWN_ENGINE = "default"
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A variant that is ready to start."""
+
+    name: str
+    installation: servers.Installation
+    config: servers.Config
+    build: Build | None = None
+    shuffled: bool = False
+
+    @property
+    def default_engine(self) -> str:
+        return (self.config.engine or "innodb").lower()
+
+
+@dataclass(frozen=True)
+class Job:
+    cell: Cell
+    workload: Workload
+
+    def engine_on(self, contender: Contender) -> str:
+        return contender.default_engine if self.cell.engine == OWN_ENGINE else self.cell.engine
+
+
+@dataclass(frozen=True)
+class Rig:
+    seed: int = 0
+    # None leaves the choice to the pilot.
+    schedule: Schedule | None = None
+    seconds: float | None = None
+    warmup: float | None = None
+    limits: servers.Limits = field(default_factory=servers.Limits)
+    tcp: bool = False
+    cold_cache: bool = False
+    server_cpus: tuple[int, ...] = ()
+    client_cpus: tuple[int, ...] = ()
+    progress: Progress = field(default_factory=Progress)
+
+    @contextlib.contextmanager
+    def serve(
+        self, contender: Contender, datadir: Path, log: Path, binary: Path | None = None
+    ) -> Iterator[servers.Server]:
+        with servers.start(
+            contender.installation,
+            contender.config,
+            datadir,
+            log,
+            limits=self.limits,
+            tcp=self.tcp,
+            binary=binary,
+            cpus=self.server_cpus,
+        ) as server:
+            yield server

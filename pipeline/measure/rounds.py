@@ -1,0 +1,176 @@
+"""One round: a cell measured once on every variant, in turns or in whole runs."""
+
+import contextlib
+import random
+import signal
+import socket
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pipeline.measure import probes
+from pipeline.measure.data import DataStore
+from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.measure.side import Side, start_side
+from pipeline.measure.window import Window
+from pipeline.model.errors import SqldynoError
+from pipeline.model.run import Pace
+from pipeline.model.sample import Sample
+
+
+class Suspended(Exception):
+    """The pipeline was stopped (Ctrl-Z) and one side ran on alone: the round is worthless."""
+
+
+@contextlib.contextmanager
+def watch_suspension() -> Iterator[Callable[[], None]]:
+    """Gives a check that raises Suspended if the pipeline has been stopped and continued."""
+    seen: list[int] = []
+
+    def check() -> None:
+        if seen:
+            raise Suspended
+
+    previous = signal.signal(signal.SIGCONT, lambda number, _: seen.append(number))
+    try:
+        yield check
+    finally:
+        signal.signal(signal.SIGCONT, previous)
+
+
+def balanced_order(count: int, number: int, seed: str) -> list[int]:
+    """A random order in which, over each `count` rounds, every variant has every place once."""
+    block, shift = divmod(number - 1, count)
+    order = random.Random(f"{seed} {block}").sample(range(count), count)
+    return order[shift:] + order[:shift]
+
+
+@dataclass
+class Round:
+    rig: Rig
+    store: DataStore
+    job: Job
+    pace: Pace
+    number: int
+    # The folder for a variant's raw output.
+    logs: Callable[[str], Path]
+    _live: dict[str, Side] = field(default_factory=dict)
+    _failed: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._cell_seed = f"{self.rig.seed} {self.job.cell.suite} {self.job.cell}"
+        self._random = random.Random(f"{self._cell_seed} round {self.number}")
+        # One seed for all variants, so that they are asked the same queries.
+        self._load_seed = self._random.randrange(1, 2**31)
+
+    def measure(
+        self, contenders: Sequence[Contender], failed: Mapping[str, str]
+    ) -> Generator[Sample, None, None]:
+        """Yields each sample as it is finished. Those in `failed` have failed already."""
+        for name, reason in failed.items():
+            yield self._sample(name, status="failed", reason=reason)
+        order = balanced_order(len(contenders), self.number, self._cell_seed)
+        ordered = [contenders[i] for i in order if contenders[i].name not in failed]
+        groups = [ordered] if self.pace.schedule == "turns" else [[one] for one in ordered]
+        with watch_suspension() as check:
+            for group in groups:
+                with contextlib.ExitStack() as stack:
+                    samples = self._measure_together(group, stack)
+                    check()
+                    yield from samples
+
+    def _measure_together(
+        self, group: Sequence[Contender], stack: contextlib.ExitStack
+    ) -> list[Sample]:
+        self._live, self._failed = {}, {}
+        for one in group:
+            with self._failing(one.name):
+                logs = self.logs(one.name)
+                started = start_side(self.rig, self.store, one, self.job, logs, self._load_seed)
+                self._live[one.name] = stack.enter_context(started)
+        self._rotate(self.pace.warmup, {})
+
+        windows: dict[str, Window] = {}
+        for name, side in list(self._live.items()):
+            with self._failing(name):
+                windows[name] = Window(side)
+        machine = probes.MachineWatch()
+        turns = self._rotate(self.pace.seconds, windows)
+        shares = machine.shares(sum(window.cpu_seconds() for window in windows.values()))
+
+        samples = {}
+        for name, side in list(self._live.items()):
+            with self._failing(name):
+                metrics, intervals, counters = windows[name].close()
+                side.finish()
+                self._check_work(metrics)
+                if self.pace.schedule == "turns":
+                    metrics["turn_ms"] = 1000 * metrics["seconds"] / turns
+                samples[name] = self._sample(
+                    name,
+                    metrics={key: round(value, 6) for key, value in (metrics | shares).items()},
+                    intervals=tuple({k: round(v, 3) for k, v in i.items()} for i in intervals),
+                    counters=counters,
+                    warnings=(*side.warnings, *probes.idle_writes(counters)),
+                    commands={"server": list(side.server.argv), "client": side.child.argv},
+                )
+        for name, reason in self._failed.items():
+            samples[name] = self._sample(name, status="failed", reason=reason)
+        return [samples[one.name] for one in group]
+
+    def _rotate(self, seconds: float, windows: Mapping[str, Window]) -> int:
+        """Give every side `seconds` of active time. Returns the number of turns that each had."""
+        goals = {name: side.active + seconds for name, side in self._live.items()}
+        turns = 0
+        while any(side.active < goals[name] for name, side in self._live.items()):
+            turns += 1
+            alone = len(self._live) == 1
+            for name in self._random.sample(list(self._live), len(self._live)):
+                side = self._live[name]
+                with self._failing(name):
+                    if alone:
+                        left = max(goals[name] - side.active, 0)
+                        side.work(min(left, 1 - (seconds - left) % 1))
+                    else:
+                        side.work(self.pace.turn)
+                        side.freeze()
+                    if name in windows:
+                        windows[name].tick()
+        for side in self._live.values():
+            side.freeze()
+        return turns
+
+    def _check_work(self, metrics: Mapping[str, float]) -> None:
+        if not metrics["transactions"]:
+            errors = metrics["ignored_errors"]
+            raise SqldynoError(
+                "No transaction finished in the measured time.",
+                f"{errors:.0f} ended in an ignored error." if errors else "Raise --time.",
+            )
+        if not metrics.get(self.job.workload.metric):
+            raise SqldynoError("The client sent no query.", "Check the script's event().")
+
+    @contextlib.contextmanager
+    def _failing(self, name: str) -> Iterator[None]:
+        """One variant's failure ends that variant's part in the round, and no other's."""
+        try:
+            yield
+        except SqldynoError as error:
+            self._failed[name] = reason_of(error)
+            if side := self._live.pop(name, None):
+                side.freeze()
+
+    def _sample(self, variant: str, **fields: Any) -> Sample:
+        return Sample(
+            variant,
+            **asdict(self.job.cell),
+            round=self.number,
+            host=socket.gethostname(),
+            schedule=self.pace.schedule,
+            **fields,
+        )
+
+
+def reason_of(error: SqldynoError) -> str:
+    return " ".join(str(error).split())

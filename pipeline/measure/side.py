@@ -1,0 +1,166 @@
+"""One variant in one round: its server and client, and the clock that runs only while they do."""
+
+import contextlib
+import random
+import shutil
+import signal
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.measure import data, probes, tables
+from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.model.errors import SqldynoError
+from pipeline.model.sample import Caveat
+from pipeline.model.units import format_duration
+from pipeline.servers import Server
+from pipeline.suites.protocol import Client, Workload
+from pipeline.system import process
+from pipeline.system.scratch import scratch
+
+START_SECONDS = 120
+END_SECONDS = 30
+
+
+class Side:
+    """Made while running. Between calls of `resume` and `freeze` the active clock ticks."""
+
+    def __init__(
+        self, server: Server, workload: Workload, client: Client, child: process.Child, log: Path
+    ) -> None:
+        self.server, self.client, self.child = server, client, child
+        self._workload, self._log = workload, log
+        self.warnings: list[Caveat] = []
+        self.data_bytes = 0
+        self._active = 0.0
+        self._running = True
+        self._since = time.monotonic()
+
+    @property
+    def active(self) -> float:
+        return self._active + (time.monotonic() - self._since if self._running else 0)
+
+    def freeze(self) -> None:
+        if self._running:
+            # The server too: left running, it would flush during its rival's turn.
+            self.server.child.send(signal.SIGSTOP)
+            self.child.send(signal.SIGSTOP)
+            self.child.wait_frozen()
+            now = time.monotonic()
+            self._active += now - self._since
+            self._running, self._since = False, now
+            self.server.child.wait_frozen()
+
+    def resume(self) -> None:
+        if not self._running:
+            now = time.monotonic()
+            self.client.discount(now - self._since)
+            self._running, self._since = True, now
+            self.server.child.send(signal.SIGCONT)
+            self.child.send(signal.SIGCONT)
+
+    def work(self, seconds: float) -> None:
+        """Run for this long, and stay running. Raises if the client or the server has ended."""
+        self.resume()
+        if (status := self.child.wait(seconds)) is not None:
+            raise self._failure(status)
+
+    def usage(self) -> dict[str, float]:
+        return probes.usage("server", self.server.pid) | probes.usage("client", self.child.pid)
+
+    def counters(self) -> dict[str, float]:
+        """Read while frozen: the server alone is woken, so that no load runs meanwhile."""
+        self.server.child.send(signal.SIGCONT)
+        counters = self.server.counters()
+        self.server.child.send(signal.SIGSTOP)
+        self.server.child.wait_frozen()
+        return counters
+
+    def wait_ready(self) -> None:
+        while not self.client.ready():
+            self.work(0.003)
+            if self.active > START_SECONDS:
+                raise SqldynoError(
+                    f"The client did not start in {START_SECONDS} s (log: {self._log})"
+                )
+        self.freeze()
+        self._active = 0.0
+
+    def finish(self) -> None:
+        """Let the client end. A hang shows here, and must not pass for a low rate."""
+        self.client.stop()
+        self.resume()
+        status = self.child.wait(END_SECONDS)
+        if status is None:
+            raise SqldynoError(
+                f"The client was still waiting {END_SECONDS} s after the end: the server hangs, "
+                f"or one transaction takes that long (log: {self._log})"
+            )
+        if status or self.server.failure():
+            raise self._failure(status)
+
+    def _failure(self, status: int) -> SqldynoError:
+        # A client sees its connection break a moment before the server's exit shows.
+        self.server.child.wait(0.5)
+        if crashed := self.server.failure():
+            return SqldynoError(crashed)
+        if status == 0:
+            return SqldynoError(
+                f"The client ended by itself after {format_duration(self.active)}.",
+                "A script must keep working for the whole of --warmup and --time.",
+            )
+        cause = self._workload.cause(self._log.read_text(errors="replace"))
+        return SqldynoError(
+            f"The client {process.describe_exit(status)}: {cause} (log: {self._log})"
+        )
+
+
+@contextlib.contextmanager
+def start_side(
+    rig: Rig, store: data.DataStore, contender: Contender, job: Job, logs: Path, seed: int
+) -> Iterator[Side]:
+    """A fresh binary, datadir, server and client, frozen and ready for their first turn."""
+    logs.mkdir(parents=True, exist_ok=True)
+    prepared = store.prepared(contender, job, logs)
+    engine, workload = job.engine_on(contender), job.workload
+    with contextlib.ExitStack() as stack:
+        copy = stack.enter_context(store.borrow(prepared))
+        binary = _fresh_binary(contender, stack.enter_context(scratch("binary")), seed)
+        # Else the kernel writes the copies back in the middle of the measurement.
+        process.run(["sync", "--file-system", copy.path], timeout=None)
+        if rig.cold_cache:
+            data.evict(copy.path)
+        server = stack.enter_context(rig.serve(contender, copy.path, logs / "server.log", binary))
+        target = tables.aim(server, engine, job.cell.threads)
+        if engine in tables.VOLATILE_ENGINES:
+            tables.load(server, workload, target, logs / "prepare-client.log")
+        elif not rig.cold_cache:
+            tables.preload(server, workload.data_bytes or copy.size)
+        warnings = tables.other_engines(server, engine)
+        client = workload.client(target, stack.enter_context(scratch("client", short=True)), seed)
+        command, log = client.command, logs / "client.log"
+        child = stack.enter_context(
+            process.spawn(
+                command.argv, log=log, cwd=command.cwd, env=command.env, cpus=rig.client_cpus
+            )
+        )
+        side = Side(server, workload, client, child, log)
+        side.warnings, side.data_bytes = warnings, copy.size
+        side.wait_ready()
+        yield side
+        unchanged = not (workload.writes or contender.config.init_sql)
+        if copy.worth_keeping and unchanged and child.poll() == 0:
+            with contextlib.suppress(SqldynoError):  # then the copy is simply not kept
+                server.shutdown()
+                copy.untouched = True
+
+
+def _fresh_binary(contender: Contender, folder: Path, seed: int) -> Path:
+    """Where a file lies in memory, and how it was linked, each move its speed by about 1%."""
+    binary = folder / contender.installation.binary.name
+    if contender.shuffled and contender.build:
+        layout = random.Random(f"{seed} {contender.name}").randrange(1, 2**31)
+        contender.build.link_shuffled(layout, binary)
+    else:
+        shutil.copy(contender.installation.binary, binary)
+    return binary

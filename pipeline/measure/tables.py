@@ -1,0 +1,79 @@
+"""A workload's tables on a running server: choosing the engine, loading, and reading them in."""
+
+from pathlib import Path
+
+from pipeline.model.errors import SqldynoError, suggest
+from pipeline.model.sample import Caveat
+from pipeline.servers import Server
+from pipeline.suites.protocol import Target, Workload
+from pipeline.system import process
+from pipeline.system.scratch import scratch
+
+# Their rows do not survive a restart, so they are loaded again in every round.
+VOLATILE_ENGINES = ("memory",)
+
+
+def aim(server: Server, engine: str, threads: int) -> Target:
+    """Make `engine` the default, for scripts that name none."""
+    engines = server.engines()
+    if engine not in engines:
+        raise SqldynoError(f"This server has no engine '{engine}'.", suggest(engine, engines))
+    server.query("SET GLOBAL default_storage_engine = %s", (engine,))
+    return Target(server.address, engine, engines[engine], threads)
+
+
+def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
+    if target.engine in VOLATILE_ENGINES:
+        # MEMORY pads every row to its widest form: four bytes a character in utf8mb4.
+        needed = 8 * workload.data_bytes
+        server.query(
+            "SET GLOBAL max_heap_table_size = GREATEST(@@max_heap_table_size, %s)", (needed,)
+        )
+    with scratch("load", short=True) as folder:
+        if not (command := workload.prepare(target, folder)):
+            return
+        with process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env) as child:
+            status = child.wait()
+    output = log.read_text(errors="replace")
+    # sysbench exits 0 when a thread of a parallel prepare fails.
+    if status or "FATAL:" in output:
+        raise SqldynoError(
+            server.failure() or f"Preparing the data failed: {workload.cause(output)} (log: {log})"
+        )
+
+
+def other_engines(server: Server, engine: str) -> list[Caveat]:
+    """A script may name its own engine, and then the cell's label would mislead."""
+    rows = server.query(
+        "SELECT DISTINCT engine FROM information_schema.tables "
+        "WHERE table_schema = %s AND engine IS NOT NULL AND LOWER(engine) <> %s",
+        (server.address.database, engine),
+    )
+    found = ", ".join(sorted(str(name) for (name,) in rows))
+    message = (
+        f"Some tables use {found}, not {engine}. Check the script's CREATE TABLE and --engine."
+    )
+    return [Caveat("other-engine", message)] if rows else []
+
+
+def preload(server: Server, data_bytes: int) -> None:
+    """Read every index once if the data can fit the server's caches: the quickest warm-up."""
+    sizes = server.query(
+        "SHOW GLOBAL VARIABLES WHERE variable_name IN "
+        "('innodb_buffer_pool_size', 'key_buffer_size', 'aria_pagecache_buffer_size')"
+    )
+    if data_bytes > max((int(size) for _, size in sizes), default=0):
+        return
+    database = server.address.database
+    for table, index in server.query(
+        "SELECT DISTINCT table_name, index_name FROM information_schema.statistics "
+        "WHERE table_schema = %s AND index_type = 'BTREE'",
+        (database,),
+    ):
+        source = f"{_quoted(database)}.{_quoted(table)} FORCE INDEX ({_quoted(index)})"
+        # The condition keeps the server from answering out of the table's row count.
+        server.query(f"SELECT COUNT(*) FROM {source} WHERE RAND() >= 0")
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"

@@ -1,0 +1,141 @@
+"""Finding, reading and writing run folders."""
+
+import contextlib
+import json
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.sample import Caveat, Cell
+from pipeline.results import records
+from pipeline.results.ledger import Ledger
+from pipeline.system import files, locks, paths
+
+MANIFEST, JOURNAL = "manifest.json", "journal.jsonl"
+
+
+def all_runs() -> list[Path]:
+    """Oldest first: an id begins with the time in UTC."""
+    return sorted(manifest.parent for manifest in (paths.home() / "runs").glob(f"*/{MANIFEST}"))
+
+
+def find(name: str) -> Path:
+    """The run with this id or unique prefix, or `last`."""
+    runs = all_runs()
+    if not runs:
+        raise InputError(f"There are no runs in {paths.home()}.", "Make one with `sqldyno bench`.")
+    found = runs[-1:] if name == "last" else [run for run in runs if run.name.startswith(name)]
+    if not found or not name:
+        raise InputError(f"There is no run '{name}'.", "`sqldyno runs` lists them.")
+    if len(found) > 1:
+        some = ", ".join(run.name for run in found[-5:])
+        raise InputError(f"'{name}' matches {len(found)} runs: {some}.", "Give more of the id.")
+    return found[0]
+
+
+def is_running(folder: Path) -> bool:
+    return locks.is_held(folder)
+
+
+def read(folder: Path) -> Ledger:
+    ledger = Ledger(folder.name, _manifest(folder / MANIFEST))
+    with contextlib.suppress(FileNotFoundError), (folder / JOURNAL).open("rb") as journal:
+        for number, line in enumerate(journal, 1):
+            if not line.endswith(b"\n"):
+                break  # torn by a crash or a full disk, so it never counted
+            try:
+                ledger.apply(records.RECORD.validate_python(json.loads(line)))
+            except ValueError:
+                message = f"Line {number} of {folder / JOURNAL} is damaged, and was left out."
+                ledger.warnings.append(Caveat("damaged-record", message))
+    return ledger
+
+
+def _manifest(path: Path) -> records.Manifest:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > records.FORMAT:
+            raise InputError(
+                f"Run {path.parent.name} has format {stored['format']}; this version of sqldyno "
+                f"reads up to format {records.FORMAT}.",
+                "Upgrade sqldyno.",
+            )
+        return records.MANIFEST.validate_python(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise SqldynoError(
+            f"{path} is damaged.", f"Restore it from a backup; the samples are in {JOURNAL}."
+        ) from error
+
+
+def create(manifest: records.Manifest) -> Path:
+    name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
+    folder = paths.home() / "runs" / name
+    stored = records.MANIFEST.dump_python(manifest)
+    files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")
+    return folder
+
+
+def remove(folder: Path) -> None:
+    with _sole_writer(folder):
+        shutil.rmtree(folder)
+
+
+def refuse_running(folder: Path) -> None:
+    if is_running(folder):
+        raise InputError(f"Run {folder.name} is still going.", "Wait for it, or end it first.")
+
+
+@contextlib.contextmanager
+def _sole_writer(folder: Path) -> Iterator[None]:
+    refuse_running(folder)
+    with locks.holding(folder):
+        yield
+
+
+class Recorder:
+    """Appends to a run's journal. A record is on disk before `add` returns."""
+
+    def __init__(self, folder: Path, journal: int) -> None:
+        self.folder = folder
+        self.ledger = read(folder)
+        self._journal = journal
+
+    def add(self, record: records.Record) -> None:
+        line = (json.dumps(records.RECORD.dump_python(record)) + "\n").encode()
+        while line:
+            line = line[os.write(self._journal, line) :]
+        os.fdatasync(self._journal)
+        if isinstance(record, records.Sampled):
+            # No decision needs these, and memory should not grow with a long run.
+            record = records.Sampled(replace(record.sample, counters={}, commands={}))
+        self.ledger.apply(record)
+
+    def logs(self, cell: Cell, part: str, variant: str) -> Path:
+        """An empty folder for the raw output of one variant in a pilot or round."""
+        names = [facts.name for facts in self.ledger.manifest.variants]
+        place = (
+            self.folder / "raw" / _slug(f"{cell.suite}-{cell.case}-{cell.engine}-{cell.threads}")
+        )
+        folder = place / part / _slug(f"{names.index(variant) + 1}-{variant}")
+        while folder.exists():  # an attempt that was cut short keeps its logs
+            folder = folder.with_name(f"{folder.name}+")
+        folder.mkdir(parents=True)
+        return folder
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^\w.=-]+", "_", text, flags=re.ASCII)[:100]
+
+
+@contextlib.contextmanager
+def recording(folder: Path) -> Iterator[Recorder]:
+    with _sole_writer(folder), (folder / JOURNAL).open("a+b", buffering=0) as journal:
+        journal.seek(0)
+        journal.truncate(journal.read().rfind(b"\n") + 1)
+        yield Recorder(folder, journal.fileno())

@@ -1,0 +1,78 @@
+"""What a run folder stores: the manifest, and the journal's records. docs/runs.md describes it."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from pipeline.model.run import CellFacts, Pace, Stopping, VariantFacts
+from pipeline.model.sample import Caveat, Cell, Sample
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format: int = FORMAT
+    started: str
+    command: tuple[str, ...]
+    folder: str
+    seed: int
+    machine: dict[str, Any]
+    tools: dict[str, str]
+    stopping: Stopping
+    # The experiment with its defaults filled in, and for each variant what `resume` needs.
+    experiment: dict[str, Any]
+    pins: tuple[dict[str, Any], ...]
+    variants: tuple[VariantFacts, ...]
+    cells: tuple[CellFacts, ...]
+    warnings: tuple[Caveat, ...] = ()
+
+
+@dataclass(frozen=True)
+class Paced:
+    kind: Literal["pace"] = field(default="pace", kw_only=True)
+    cell: Cell
+    pace: Pace
+    warnings: tuple[Caveat, ...]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Opened:
+    kind: Literal["open"] = field(default="open", kw_only=True)
+    cell: Cell
+    round: int
+
+
+@dataclass(frozen=True)
+class Sampled:
+    kind: Literal["sample"] = field(default="sample", kw_only=True)
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class Closed:
+    kind: Literal["close"] = field(default="close", kw_only=True)
+    cell: Cell
+    round: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Resumed:
+    kind: Literal["resume"] = field(default="resume", kw_only=True)
+    stopping: Stopping
+
+
+@dataclass(frozen=True)
+class Ended:
+    kind: Literal["end"] = field(default="end", kw_only=True)
+
+
+Record = Paced | Opened | Sampled | Closed | Resumed | Ended
+
+MANIFEST = pydantic.TypeAdapter(Manifest)
+RECORD: pydantic.TypeAdapter[Record] = pydantic.TypeAdapter(
+    Annotated[Record, pydantic.Field(discriminator="kind")]
+)
