@@ -1,0 +1,89 @@
+"""An experiment from flags, a TOML file, or a file with flags laid over it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pipeline.experiment.schema import Experiment
+from pipeline.model.errors import InputError
+from pipeline.system import paths, tomlfile
+
+_TABLES = ("set", "vary", "option")
+_PATH_KEYS = ("source", "patch", "profile", "server", "template", "suite")
+# A flag on the left puts the file's keys on the right out of force.
+_DISPLACES = {
+    "rounds": ("budget",),
+    "budget": ("rounds",),
+    "rev": ("variant", "server"),
+    "source": ("variant", "server"),
+    "patch": ("variant", "server"),
+    "profile": ("variant", "server"),
+    "server": ("variant", "source", "rev", "patch", "profile"),
+}
+
+
+def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) -> Experiment:
+    """`flags` holds the flags that were given, as typed. They replace the file's keys."""
+    given = {key: _table(key, value) if key in _TABLES else value for key, value in flags.items()}
+    if file is not None:
+        stored = _read(paths.find_named("experiments", file, ".toml", "experiment"), full)
+        given = _lay_over(stored, given)
+    elif full:
+        raise InputError("--full needs an experiment file.", "Add --experiment NAME_OR_FILE.")
+    return tomlfile.validate(
+        Experiment, given, lambda key: f"--{key.split('.')[0].replace('_', '-')}"
+    )
+
+
+def _lay_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    displaced = {key for name in above for key in _DISPLACES.get(name, ())}
+    merged = {key: value for key, value in below.items() if key not in displaced}
+    for key, value in above.items():
+        merged[key] = {**merged.get(key, {}), **value} if key in _TABLES else value
+    return merged
+
+
+def _read(path: Path, full: bool) -> dict[str, Any]:
+    stored = tomlfile.read(path)
+    larger = stored.pop("full", None)
+    tomlfile.validate(Experiment, stored, tomlfile.in_file(path))
+    if larger is not None:
+        tomlfile.validate(Experiment, larger, lambda key: f"{path}: full.{key}".rstrip("."))
+    if full:
+        if larger is None:
+            raise InputError(f"{path} has no [full] table.", "Add one, or leave --full out.")
+        stored = _lay_over(stored, larger)
+    for table in (stored, *stored.get("variant", ())):
+        for key in table.keys() & _PATH_KEYS:
+            table[key] = _beside(path, table[key])
+    return stored
+
+
+def _beside(file: Path, value: Any) -> Any:
+    """A relative path in a file counts from that file's folder. A bare word is a name."""
+    if isinstance(value, list):
+        return [_beside(file, item) for item in value]
+    text = str(value)
+    path = file.parent / text
+    return str(path) if re.search(r"[./]", text) and path.exists() else value
+
+
+def _table(flag: str, pairs: Sequence[str]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        key = key.strip().removeprefix("--")
+        if not key or (not equals and flag != "set"):
+            example = "KEY=VALUE1,VALUE2" if flag == "vary" else "KEY=VALUE"
+            raise InputError(f"--{flag} '{pair}' is not of the form {example}.")
+        if key in table:
+            raise InputError(
+                f"--{flag} names '{key}' twice.",
+                "Give it once; --vary KEY=VALUE1,VALUE2 compares values.",
+            )
+        if flag == "vary":
+            table[key] = [part.replace(r"\,", ",") for part in re.split(r"(?<!\\),", value)]
+        else:
+            table[key] = value if equals else None
+    return table

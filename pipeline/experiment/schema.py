@@ -1,0 +1,138 @@
+"""The one model of an experiment. A key in a file and a flag have the same name and meaning."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from pipeline.model.units import parse_duration
+from pipeline.system.tomlfile import Strict
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return "ON" if value else "OFF"
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _split(value: Any) -> Any:
+    """A list, from a list or one value, either of which may hold commas."""
+    return [
+        part.strip() if isinstance(part, str) else part
+        for item in _listed(value)
+        for part in (item.split(",") if isinstance(item, str) else [item])
+    ]
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def _whole(least: int, most: int) -> Callable[[Any], int]:
+    def check(value: Any) -> int:
+        if not re.fullmatch(r"[0-9][0-9_]{0,20}", str(value)):
+            raise ValueError(f"'{value}' is not a whole number; give one from {least} to {most:,}")
+        if not least <= (number := int(str(value).replace("_", ""))) <= most:
+            raise ValueError(f"{value} is out of range; give a number from {least} to {most:,}")
+        return number
+
+    return check
+
+
+def _duration(least: float) -> Callable[[Any], float]:
+    def check(value: Any) -> float:
+        if (seconds := parse_duration(str(value))) < least:
+            raise ValueError(f"{value} is too short; give at least {least:g} s")
+        return seconds
+
+    return check
+
+
+def _percent(value: Any) -> float:
+    match = re.fullmatch(r"(\d{1,2}\.?\d*|\.\d+) ?%?", str(value))
+    if not match or not 0 < float(match[1]) < 100:
+        raise ValueError(f"'{value}' is not a percentage above 0 and below 100, such as 1 or 0.5%")
+    return float(match[1])
+
+
+def _cpus(value: Any) -> list[int]:
+    cpus: set[int] = set()
+    for part in _split(value):
+        match = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", str(part))
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"'{part}' is not a CPU or a range of CPUs; write a list like 0-3,6")
+        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    if missing := cpus - (usable := os.sched_getaffinity(0)):
+        raise ValueError(f"CPU {min(missing)} cannot be used here; choose from {sorted(usable)}")
+    return sorted(cpus)
+
+
+def _filled(value: str) -> str:
+    if not value.strip():
+        raise ValueError("the value is empty; give one, or leave the key or flag out")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Name = Annotated[str, BeforeValidator(_text), AfterValidator(_filled)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Lowered = Annotated[Name, AfterValidator(str.lower)]
+Threads = Annotated[int, BeforeValidator(_whole(1, 10_000))]
+Cpus = Annotated[tuple[int, ...], BeforeValidator(_cpus)]
+# A value of None is a bare option, such as skip-log-bin.
+Settings = dict[Name, Text | None]
+
+
+class NamedVariant(Strict):
+    """One entry of an explicit list of variants."""
+
+    name: Name
+    source: Name | None = None
+    rev: Name | None = None
+    patch: Name | None = None
+    profile: Name | None = None
+    server: Name | None = None
+    template: Name | None = None
+    set: Settings = Field(default_factory=dict)
+
+
+class Experiment(Strict):
+    description: str = ""
+
+    source: Names = ()
+    rev: Names = ()
+    patch: Names = ()
+    profile: Names = ()
+    server: Names = ()
+    template: Names = ()
+    set: Settings = Field(default_factory=dict)
+    vary: dict[Name, Annotated[tuple[Text, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    variant: tuple[NamedVariant, ...] = ()
+    jobs: Annotated[int, BeforeValidator(_whole(1, 4096))] | None = None
+
+    suite: Names = ()
+    case: Annotated[tuple[Name, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
+    engine: Annotated[tuple[Lowered, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
+    threads: Annotated[tuple[Threads, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
+    time: Annotated[float, BeforeValidator(_duration(0.1))] | None = None
+    warmup: Annotated[float, BeforeValidator(_duration(0))] | None = None
+    rows: Annotated[int, BeforeValidator(_whole(1, 2**31 - 1))] | None = None
+    tables: Annotated[int, BeforeValidator(_whole(1, 100_000))] | None = None
+    tcp: bool = False
+    option: dict[Name, Text] = Field(default_factory=dict)
+
+    rounds: Annotated[int, BeforeValidator(_whole(1, 100_000))] | None = None
+    budget: Annotated[float, BeforeValidator(_duration(0.1))] | None = None
+    margin: Annotated[float, BeforeValidator(_percent)] = 1.0
+    schedule: Literal["auto", "turns", "whole"] = "auto"
+    fail_on_regression: bool = False
+    server_cpus: Cpus = ()
+    client_cpus: Cpus = ()
+    cold_cache: bool = False
+    seed: Annotated[int, BeforeValidator(_whole(0, 2**63 - 1))] | None = None

@@ -1,0 +1,137 @@
+"""The variants of an experiment: multiplied out, validated and named, with nothing fetched."""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline import builds, servers
+from pipeline.experiment.recipes import Recipe, recipes_of
+from pipeline.experiment.schema import Experiment, NamedVariant
+from pipeline.model.errors import InputError
+
+PACKAGED = "packaged"
+DEFAULT_TEMPLATE = "default"
+
+Setting = tuple[str, str | None]
+
+
+@dataclass(frozen=True)
+class Existing:
+    """A server that needs no build: an installed one, or the latest that was built here."""
+
+    label: str
+    path: Path
+    build: builds.Build | None = None
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    origin: Recipe | Existing
+    template: Path
+    settings: tuple[Setting, ...] = ()
+    varied: tuple[tuple[str, str], ...] = ()
+
+
+def _installed(server: str) -> Existing:
+    if server == PACKAGED:
+        return Existing(server, servers.packaged().binary)
+    return Existing(server, servers.find_installation(Path(server).expanduser().absolute()).binary)
+
+
+def _fallback(notes: list[str]) -> Existing:
+    if build := builds.latest():
+        notes.append(
+            f"No server named: using the latest build, {build.server}. "
+            f"--server {PACKAGED} takes the packaged one."
+        )
+        return Existing("latest-build", build.server, build)
+    packaged = _installed(PACKAGED)
+    notes.append(f"No server named and nothing built yet: using the packaged {packaged.path}.")
+    return packaged
+
+
+def _origins(experiment: Experiment, notes: list[str], unpatched: bool) -> list[Recipe | Existing]:
+    origins: list[Recipe | Existing] = []
+    if experiment.source or experiment.rev or experiment.patch or experiment.profile:
+        origins += recipes_of(experiment, notes, unpatched=unpatched)
+    origins += map(_installed, experiment.server)
+    return origins or [_fallback(notes)]
+
+
+def _named(entry: NamedVariant, experiment: Experiment, notes: list[str]) -> Variant:
+    """The experiment's own single values stand in for those that an entry leaves out."""
+    own = {key: (value,) for key, value in entry if value and key not in ("name", "set")}
+    built_by = ("source", "rev", "patch", "profile")
+    displaced = built_by if entry.server else ("server",) if own.keys() & built_by else ()
+    merged = experiment.model_copy(update={**dict.fromkeys(displaced, ()), **own})
+    origins = _origins(merged, notes, unpatched=False)
+    if len(origins) > 1 or len(merged.template) > 1:
+        raise InputError(
+            f"The variant '{entry.name}' stands for more than one server or template.",
+            "Give each [[variant]] one server or one revision, and the keys above them one value.",
+        )
+    settings = tuple({**experiment.set, **entry.set}.items())
+    return Variant(entry.name, origins[0], _templates(merged, notes)[0], settings)
+
+
+def _templates(experiment: Experiment, notes: list[str]) -> list[Path]:
+    if not experiment.template:
+        notes.append(f"No --template: using {DEFAULT_TEMPLATE}.")
+    return [servers.check_template(name) for name in experiment.template or [DEFAULT_TEMPLATE]]
+
+
+def expand(experiment: Experiment, notes: list[str], *, unpatched: bool = True) -> list[Variant]:
+    """Every variant, the baseline first. The defaults taken are added to `notes`."""
+    if experiment.variant:
+        bases = [_named(entry, experiment, notes) for entry in experiment.variant]
+        for name, count in Counter(base.name for base in bases).items():
+            if count > 1:
+                raise InputError(f"Two variants are named '{name}'.", "Rename one.")
+    else:
+        origins, templates = _origins(experiment, notes, unpatched), _templates(experiment, notes)
+        settings = tuple(experiment.set.items())
+        bases = [Variant("", *pair, settings) for pair in itertools.product(origins, templates)]
+    choices = ([(key, value) for value in values] for key, values in experiment.vary.items())
+    combinations = list(itertools.product(*choices))
+    return _with_names([replace(base, varied=each) for base in bases for each in combinations])
+
+
+def _labels(variant: Variant) -> dict[str, str]:
+    origin = variant.origin
+    labels = {"template": variant.template.name.partition(".")[0]}
+    if variant.name:
+        labels = {"server": variant.name}
+    elif isinstance(origin, Existing):
+        labels = {"server": origin.label, **labels}
+    else:
+        rev = origin.rev or ""
+        is_hash = len(rev) == 40 and rev.isalnum()
+        labels = {
+            "source": origin.source.name,
+            "rev": rev[:10] if is_hash else rev,
+            "patch": f"+{origin.patch.name}" if origin.patch else "unpatched",
+            "profile": origin.profile.name,
+            **labels,
+        }
+    return labels | {f"vary {key}": f"{key}={value}" for key, value in variant.varied}
+
+
+def _with_names(variants: list[Variant]) -> list[Variant]:
+    """A name says only what sets its variant apart. Twins in an A/A test get a number."""
+    labels = [_labels(variant) for variant in variants]
+    seen: Counter[str] = Counter()
+    named = []
+    for variant, mine in zip(variants, labels, strict=True):
+        apart = [
+            text for key, text in mine.items() if any(o.get(key, text) != text for o in labels)
+        ]
+        identity = mine.get("server") or mine["rev"] or mine["profile"]
+        origins_differ = len({"server" in other for other in labels}) > 1
+        if (variant.name or origins_differ) and identity not in apart:
+            apart.insert(0, identity)
+        name = " ".join(filter(None, apart)) or identity
+        seen[name] += 1
+        named.append(replace(variant, name=name if seen[name] == 1 else f"{name} #{seen[name]}"))
+    return named

@@ -1,0 +1,80 @@
+"""The tasks that measure and report. They import late, to keep `--list` quick."""
+
+from dataclasses import replace
+
+from pipeline.tasks import flags
+from pipeline.tasks.task import task
+from pipeline.tasks.terminal import Terminal
+
+
+@task(flags.Bench)
+def bench(asked: flags.Bench, terminal: Terminal) -> int:
+    """Benchmark one server, or compare several."""
+    from pipeline.experiment import loading, plan
+    from pipeline.tasks.output import Output
+    from pipeline.workflows import bench, preview
+
+    output = Output(asked, terminal)
+    given = flags.given(asked, flags.Experiment)
+    if asked.fail_on_regression:
+        given["fail_on_regression"] = True
+    planned = plan.make(loading.load(given, asked.experiment, asked.full))
+    for note in planned.notes:
+        terminal.note(note)
+    if asked.plan:
+        found = preview.preview(planned)
+        terminal.answer(output.format == "json", found, preview.describe(found))
+        return 0
+    return output.measured(bench.bench(planned, terminal, skip_queue=asked.no_queue))
+
+
+@task(flags.Resume)
+def resume(asked: flags.Resume, terminal: Terminal) -> int:
+    """Continue an interrupted run, or give an undecided one more time."""
+    from pipeline.experiment import loading
+    from pipeline.tasks.output import Output
+    from pipeline.workflows import bench
+
+    output = Output(asked, terminal)
+    budget = loading.load({"budget": asked.budget}).budget
+    run = bench.resume(asked.run or "last", budget, terminal, skip_queue=asked.no_queue)
+    return output.measured(run)
+
+
+@task(flags.Show)
+def show(asked: flags.Show, terminal: Terminal) -> int:
+    """Print a stored run."""
+    from pipeline.results import folder
+    from pipeline.tasks.output import Output
+
+    return Output(asked, terminal).stored([folder.read(folder.find(asked.run or "last")).run()])
+
+
+@task(flags.Compare)
+def compare(asked: flags.Compare, terminal: Terminal) -> int:
+    """Compare the variants of one run, or of separate runs."""
+    from pipeline.experiment import loading
+    from pipeline.results import folder
+    from pipeline.tasks.output import Output
+
+    output = Output(asked, terminal)
+    runs = [folder.read(folder.find(name)).run() for name in asked.run or ["last"]]
+    if asked.margin is not None:
+        margin = loading.load({"margin": asked.margin}).margin
+        runs = [replace(run, stopping=replace(run.stopping, margin_pct=margin)) for run in runs]
+    if len(runs) == len(runs[0].variants) == 1:
+        terminal.warn("This run has one variant. A second --run gives it something to compare.")
+    return output.stored(runs)
+
+
+@task(flags.Runs)
+def runs(asked: flags.Runs, terminal: Terminal) -> None:
+    """List the stored runs."""
+    from pipeline.model.errors import InputError
+    from pipeline.workflows import catalogue
+
+    limit = "50" if asked.limit is None else asked.limit
+    if not limit.isdecimal() or not int(limit):
+        raise InputError(f"--limit: '{limit}' is not a whole number above 0.")
+    rows, total = catalogue.newest(int(limit))
+    terminal.answer(asked.json, {"runs": rows, "total": total}, catalogue.describe(rows, total))

@@ -1,0 +1,25 @@
+"""All tasks, for `invoke` in a checkout and for the `sqldyno` command."""
+
+import sys
+
+from invoke.collection import Collection
+from invoke.program import Program
+
+from pipeline.tasks import building, housekeeping, measuring, usage
+from pipeline.tasks.task import FlagTask
+
+namespace = Collection(
+    *(
+        task
+        for module in (building, measuring, housekeeping)
+        for task in vars(module).values()
+        if isinstance(task, FlagTask)
+    )
+)
+
+
+def main() -> None:
+    from importlib.metadata import version
+
+    usage.check(sys.argv[1:], namespace)
+    Program(namespace=namespace, name="sqldyno", version=version("sqldyno")).run()

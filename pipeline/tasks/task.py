@@ -1,0 +1,87 @@
+"""The Invoke task that takes its flags from a dataclass, and turns failures into exit statuses."""
+
+import errno
+import json
+import signal
+import sys
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, NoReturn
+
+from invoke.context import Context
+from invoke.parser.argument import Argument
+from invoke.tasks import Task
+
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.tasks.terminal import Terminal
+
+# Takes the flags and a place for progress; returns the exit status, where that may not be 0.
+Action = Callable[[Any, Terminal], int | None]
+
+
+class FlagTask(Task[Callable[..., None]]):
+    def __init__(self, action: Action, flags: type) -> None:
+        def body(context: Context, **values: Any) -> None:
+            typed = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+            if status := _run(action, flags(**typed), dry=context.config.run.dry):
+                sys.exit(status)
+
+        body.__name__, body.__doc__ = action.__name__, action.__doc__
+        super().__init__(body, positional=())
+        self.flags = flags
+
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
+        kinds: dict[object, type] = {None: str, False: bool, (): list}
+        return [
+            Argument(
+                name=field.name.replace("_", "-"),
+                attr_name=field.name if "_" in field.name else None,
+                kind=kinds[field.default],
+                default=[] if field.default == () else field.default,
+                help=field.metadata["help"],
+            )
+            for field in fields(self.flags)
+        ]
+
+
+def task(flags: type) -> Callable[[Action], FlagTask]:
+    return lambda action: FlagTask(action, flags)
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def _run(action: Action, flags: Any, dry: bool) -> int | None:
+    from pipeline.system import scratch
+
+    terminal = Terminal()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a hang-up stays ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    try:
+        if dry:
+            raise InputError("--dry would not stop this task.", "`bench --plan` previews a run.")
+        scratch.sweep()
+        return action(flags, terminal)
+    except KeyboardInterrupt:
+        failure = SqldynoError("Interrupted.")
+    except BrokenPipeError:
+        return terminal.reader_left()
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        failure = SqldynoError(
+            f"{error.filename or 'The system'}: {error.strerror or error}.",
+            "Free space with `sqldyno clean`, or move state with SQLDYNO_HOME."
+            if full
+            else "Check that path and its permissions. SQLDYNO_HOME moves sqldyno's own files.",
+        )
+    except SqldynoError as error:
+        failure = error
+    finally:
+        terminal.status("")
+    terminal.note(f"error: {failure}")
+    if flags.json:
+        terminal.result(json.dumps({"status": "failed", "error": str(failure)}))
+    return failure.exit_status

@@ -1,0 +1,56 @@
+"""Progress on stderr, results on stdout."""
+
+import contextlib
+import json
+import os
+import shutil
+import sys
+import time
+
+from pipeline.model.progress import Progress
+
+# In a log file, a status line stays, so it is written this seldom.
+LOGGED_STATUS_SECONDS = 5
+
+
+class Terminal(Progress):
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._clear = ""
+        self._logged_at = time.monotonic()
+
+    def _write(self, text: str) -> None:
+        # A terminal that has gone away must not end the run.
+        with contextlib.suppress(OSError):
+            print(f"{self._clear}{text}", end="", file=sys.stderr, flush=True)
+        self._clear = ""
+
+    def note(self, text: str) -> None:
+        self._write(f"{text}\n")
+
+    def warn(self, text: str) -> None:
+        self.note(f"warning: {text}")
+
+    def status(self, text: str) -> None:
+        if self._live:
+            width = shutil.get_terminal_size().columns - 1
+            rows = [text[start : start + width] for start in range(0, len(text), width)]
+            self._write("\n".join(rows))
+            self._clear = "\r\x1b[K" + "\x1b[A\x1b[K" * (len(rows) - 1) if rows else ""
+        elif text and time.monotonic() - self._logged_at >= LOGGED_STATUS_SECONDS:
+            self._logged_at = time.monotonic()
+            self.note(text)
+
+    def result(self, text: str) -> None:
+        self.status("")
+        # A path need not be valid text, and the locale need not be UTF-8.
+        sys.stdout.buffer.write(text.removesuffix("\n").encode(errors="replace") + b"\n")
+        sys.stdout.buffer.flush()
+
+    def answer(self, as_json: bool, document: object, text: str) -> None:
+        self.result(json.dumps(document, indent=2, default=str) if as_json else text)
+
+    def reader_left(self) -> int:
+        """As in `sqldyno show | head`. Keeps the flush at exit from complaining."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1

@@ -1,0 +1,64 @@
+"""Fetching and building without measuring."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from pipeline import builds, sources
+from pipeline.experiment import loading
+from pipeline.experiment.recipes import Recipe, recipes_of
+from pipeline.model.progress import Progress
+from pipeline.system.queue import machine_turn
+
+
+def fetch(
+    flags: Mapping[str, Any], progress: Progress, *, skip_queue: bool
+) -> list[dict[str, Any]]:
+    # The profile is named only so that no default for it is announced.
+    recipes = _recipes({**flags, "profile": builds.DEFAULT_PROFILE}, progress)
+    with machine_turn("a fetch", progress, skip=skip_queue):
+        trees = _fetch_all(recipes, progress)
+        return [{"path": str(sources.unpack(tree)), **asdict(tree)} for tree in trees]
+
+
+def build(
+    flags: Mapping[str, Any], progress: Progress, *, skip_queue: bool
+) -> list[dict[str, Any]]:
+    recipes = _recipes(flags, progress)
+    with machine_turn("a build", progress, skip=skip_queue):
+        made = build_all(recipes, loading.load(flags).jobs, progress)
+        builds.remember(made[-1])
+    return [
+        {
+            **each.record,
+            "server": str(each.server),
+            "prefix": str(each.prefix),
+            "cached": each.cached,
+        }
+        for each in made
+    ]
+
+
+def _recipes(flags: Mapping[str, Any], progress: Progress) -> list[Recipe]:
+    notes: list[str] = []
+    recipes = recipes_of(loading.load(flags), notes, unpatched=False)
+    for note in dict.fromkeys(notes):
+        progress.note(note)
+    return recipes
+
+
+def _fetch_all(recipes: Sequence[Recipe], progress: Progress) -> list[sources.Tree]:
+    wanted = [(recipe.source, recipe.rev, recipe.patch) for recipe in recipes]
+    trees = {key: sources.fetch(*key, progress) for key in dict.fromkeys(wanted)}
+    return [trees[key] for key in wanted]
+
+
+def build_all(
+    recipes: Sequence[Recipe], jobs: int | None, progress: Progress
+) -> list[builds.Build]:
+    """All trees are fetched first, so that a wrong revision shows before the first long build."""
+    made: dict[str, builds.Build] = {}
+    for recipe, tree in zip(recipes, _fetch_all(recipes, progress), strict=True):
+        if repr(recipe) not in made:
+            made[repr(recipe)] = builds.build(tree, recipe.profile, jobs=jobs, progress=progress)
+    return [made[repr(recipe)] for recipe in recipes]
