@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
-_SPACE = " \t\r\v\f"
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "s": " ", '"': '"', "'": "'", "\\": "\\"}
 _ESCAPED = {ord(plain): f"\\{code}" for code, plain in _ESCAPES.items() if code not in "s'"}
 # Everything before the first # outside quotes. A quote that is never closed runs to the end.
@@ -42,7 +41,7 @@ def parse(text: str) -> Iterator[Entry | Include]:
     """Every option and include of every group, in order, duplicates too."""
     group = None
     for number, raw in enumerate(text.split("\n"), 1):
-        line = raw.strip(_SPACE)
+        line = raw.strip()
         if "\0" in line:
             raise OptionFileError(number, "this is not UTF-8 text", "Save the file as UTF-8.")
         if not line or line[0] in "#;":
@@ -73,7 +72,7 @@ def _include(number: int, line: str) -> Include:
 def _entry(number: int, group: str, line: str) -> Entry:
     code = _BEFORE_COMMENT.match(line)
     assert code is not None
-    name, equals, value = (part.strip(_SPACE) for part in code[0].partition("="))
+    name, equals, value = (part.strip() for part in code[0].partition("="))
     if not NAME.fullmatch(name):
         raise OptionFileError(
             number,

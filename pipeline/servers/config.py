@@ -77,7 +77,7 @@ def configure(
             for line in lines
             if line.group in installation.groups
         ),
-        known,
+        installation,
     )
     validate(installation, options)
 

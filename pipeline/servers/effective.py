@@ -2,15 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pipeline.model.sample import Caveat
 from pipeline.servers import dialect, server_log
 from pipeline.servers.options import Option, number, read_option, truth
 
 _NOT_OBEYED = re.compile(
-    r"adjusted|removed|ignor|unknown|no effect|not supported|disabl|falling back|failed", re.I
+    r"adjusted|(was|been) removed|ignor|unknown|no effect|not supported|to be implemented"
+    r"|disabled|falling back|failed",
+    re.I,
 )
+# Their variables show a switch in place of a file name, or another name for the same thing.
+_SHOWN_OTHERWISE = re.compile(r"log|log-bin|log-slow-queries|.*storage-engine|.*-mode")
 _ABOUT_ACCOUNTS = re.compile(r"' entry '.* ignored in --skip-name-resolve mode")
 
 
@@ -29,7 +33,7 @@ def _variable(option: Option, variables: Mapping[str, str]) -> str | None:
 
 
 def not_obeyed(
-    options: Iterable[Option], variables: Mapping[str, str], log: str
+    options: Sequence[Option], known: Collection[str], variables: Mapping[str, str], log: str
 ) -> Iterator[Caveat]:
     """At most one warning for each option that the server ignored or adjusted."""
     logged = [
@@ -37,6 +41,7 @@ def not_obeyed(
         for line in server_log.warnings(log)
         if _NOT_OBEYED.search(line) and not _ABOUT_ACCOUNTS.search(line)
     ]
+    loads_plugins = any("plugin-load" in option.name for option in options)
     for option in options:
         place = f"{option.origin}: {option}"
         variable = _variable(option, variables)
@@ -45,6 +50,11 @@ def not_obeyed(
             yield Caveat("option-adjusted", f"{place} became {variables[variable]} in the server.")
         elif said:
             yield Caveat("option-ignored", f"{place}: the server says: {said[0].rstrip('.')}.")
+        elif "loose" in option.modifiers and not (
+            variable or loads_plugins or option.name in known
+        ):
+            # A template can make the log too quiet to say so.
+            yield Caveat("option-ignored", f"{place} is unknown to this server.")
         elif option.name == "init-connect" and option.value:
             yield Caveat(
                 "option-ignored",
@@ -53,6 +63,7 @@ def not_obeyed(
 
 
 def _is_about(line: str, option: Option) -> bool:
+    line = line.partition(". Used ")[0]  # the rest names the option that did take effect
     # A one-word name, such as innodb, also occurs in messages about other things.
     names = [name for name in (option.name, option.spelling) if re.search("[-_]", name)]
     return any(server_log.mentions(line, name) for name in (*names, f"'{option.name}'"))
@@ -71,4 +82,8 @@ def _differs(option: Option, actual: str) -> bool:
         return not math.isclose(wanted, got, abs_tol=1e-6)
     if truth(asked) is not None and truth(actual) is not None:
         return truth(asked) != truth(actual) and not (option.value is None and got is not None)
-    return False
+    if truth(asked) is not None or _SHOWN_OTHERWISE.fullmatch(option.name):
+        return False
+    asked, actual = (word.lower().replace("utf8mb3", "utf8") for word in (asked, actual))
+    are_words = all(re.fullmatch(r"[a-z]\w*", word) for word in (asked, actual))
+    return are_words and not actual.startswith(asked)

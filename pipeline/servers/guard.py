@@ -6,10 +6,11 @@ not listed; and the private options, which come last on the command line and so 
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pipeline.model.sample import Caveat
+from pipeline.servers.installation import Installation
 from pipeline.servers.options import Option
 
 _PRIVATE_PATH = "the server keeps its files in a private folder"
@@ -64,11 +65,11 @@ _MAY_HOLD_SLASH = re.compile(
 )
 
 
-def confine(options: Iterable[Option], known: Collection[str]) -> tuple[list[Option], list[Caveat]]:
+def confine(options: Iterable[Option], server: Installation) -> tuple[list[Option], list[Caveat]]:
     """The options that are safe to pass on, and a notice for each that was not."""
     safe, notices = [], []
     for option in options:
-        instead, reason = _confined(option, known)
+        instead, reason = _confined(option, server)
         if instead:
             safe.append(instead)
         if instead != option:
@@ -80,9 +81,10 @@ def confine(options: Iterable[Option], known: Collection[str]) -> tuple[list[Opt
     return safe, notices
 
 
-def _confined(option: Option, known: Collection[str]) -> tuple[Option | None, str]:
+def _confined(option: Option, server: Installation) -> tuple[Option | None, str]:
     name, value = option.name, option.value or ""
-    if reason := _listed(name, exact=name in known):
+    known = name in server.known
+    if reason := _listed(name, exact=known or not server.dialect.accepts_abbreviations):
         return None, reason
     if name in _PLUGIN_LISTS:
         kept = ";".join(p for p in re.split("[;:,]", value) if not _OUTWARD_PLUGIN.search(p))
@@ -94,7 +96,7 @@ def _confined(option: Option, known: Collection[str]) -> tuple[Option | None, st
         files = [re.sub(r"^.*/|(?<=[\dKMGkmg])(new)?raw$", "", file) for file in value.split(";")]
         return (replace(option, value=";".join(files)) if value else option), _PRIVATE_PATH
     elif not _MAY_HOLD_SLASH.fullmatch(name) and (
-        re.search(r"/|^~|^\.\.$", value) or (name in known and _FOLDER.fullmatch(name))
+        re.search(r"/|^~|^\.\.$", value) or (known and _FOLDER.fullmatch(name))
     ):
         moved = _SWITCH_WITH_PATH.get(name)
         return (replace(option, value=moved) if moved else None), _PRIVATE_PATH

@@ -14,11 +14,11 @@ import pymysql
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat
-from pipeline.servers import effective
 from pipeline.servers.command import ENVIRONMENT, LOOPBACK, SOCKET, Limits, command, raise_limits
 from pipeline.servers.config import Config
 from pipeline.servers.connection import Address, Control
 from pipeline.servers.datadir import forget_buffer_pool
+from pipeline.servers.effective import not_obeyed
 from pipeline.servers.installation import Installation
 from pipeline.servers.options import number
 from pipeline.servers.server_log import Log
@@ -48,6 +48,7 @@ class Server:
         self.address = address
         self.warnings: tuple[Caveat, ...] = ()
         self._dialect = installation.dialect
+        self._known = installation.known
         self._datadir = datadir
         self._log = log
         self._control = Control(address.socket)
@@ -135,7 +136,7 @@ class Server:
                 "Raise the limit on open files (ulimit -n), or use fewer threads.",
             )
         asked = [option for option in config.asked if option.name not in raised]
-        self.warnings += tuple(effective.not_obeyed(asked, variables, self._log.text()))
+        self.warnings += tuple(not_obeyed(asked, self._known, variables, self._log.text()))
         if self.address.port:
             self._admit_tcp_user()
         for statement in config.init_sql:

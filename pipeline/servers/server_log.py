@@ -40,7 +40,8 @@ class Log:
 
 
 def errors(text: str) -> list[str]:
-    found = (x for x in text.splitlines() if _FAILURE.search(x) and not _CONSEQUENCE.search(x))
+    lines = text.replace("\a", "").splitlines()  # MariaDB rings the bell before some
+    found = (x for x in lines if _FAILURE.search(x) and not _CONSEQUENCE.search(x))
     return list(dict.fromkeys(map(_message, found)))
 
 

@@ -36,12 +36,15 @@ def validate(installation: Installation, options: Sequence[Option]) -> None:
 
         # The binary stops at its first complaint, so ask again without each culprit.
         while said := complaints(left := [o for o in options if o not in rejected]):
-            culprit = _named(left, said[0]) or _by_halving(left, complaints)
-            if culprit is None:
-                raise SqldynoError(
-                    f"{installation.binary} fails with no options at all: {said[0]}",
-                    "Check that its installation is complete.",
-                )
+            if (culprit := _named(left, said[0])) is None:
+                count = _shortest_rejected(left, complaints)
+                said = complaints(left[:count]) or said
+                if not count:
+                    raise SqldynoError(
+                        f"{installation.binary} fails with no options at all: {said[0]}",
+                        "Check that its installation is complete.",
+                    )
+                culprit = left[count - 1]
             rejected[culprit] = said[0].rstrip(".")
     if rejected:
         lines = [
@@ -62,7 +65,8 @@ def _unnoticed_mistake(installation: Installation, option: Option, loads_plugins
         return "it needs a value"
     if option.name == "default-storage-engine" and not loads_plugins:
         engine = option.asked.lower().replace("_", "-")
-        if engine not in _ENGINES and engine not in installation.known:
+        listed = any(f"{name}-".startswith(f"{engine}-") for name in installation.known)
+        if engine not in _ENGINES and not listed:
             return "this server has no such engine"
     return ""
 
@@ -79,11 +83,11 @@ def _named(options: Sequence[Option], complaint: str) -> Option | None:
     return None
 
 
-def _by_halving(
+def _shortest_rejected(
     options: Sequence[Option], complaints: Callable[[Sequence[Option]], list[str]]
-) -> Option | None:
-    count = bisect_left(range(len(options)), True, key=lambda n: bool(complaints(options[:n])))
-    return options[count - 1] if count else None
+) -> int:
+    """How many of the first options it takes to draw a complaint."""
+    return bisect_left(range(len(options)), True, key=lambda n: bool(complaints(options[:n])))
 
 
 def _advice(installation: Installation, option: Option) -> str:
@@ -94,5 +98,5 @@ def _advice(installation: Installation, option: Option) -> str:
             return f" Use {successor.replace('-', '_')} instead."
     if dialect.GONE.fullmatch(option.name):
         return " It was removed, and has no successor."
-    close = get_close_matches(option.name, installation.known, n=1, cutoff=0.88)
+    close = get_close_matches(option.name, installation.known, n=1, cutoff=0.91)
     return f" Did you mean {close[0].replace('-', '_')}?" if close else ""
