@@ -1,1 +1,17 @@
-"""A tree and a profile in; a cached, verified installation out."""
+"""A tree and a profile to a cached, verified installation."""
+
+from pipeline.builds.building import build, estimate
+from pipeline.builds.cache import Build, latest, load, remember
+from pipeline.builds.profiles import DEFAULT_PROFILE, Profile, load_profile
+
+__all__ = [
+    "DEFAULT_PROFILE",
+    "Build",
+    "Profile",
+    "build",
+    "estimate",
+    "latest",
+    "load",
+    "load_profile",
+    "remember",
+]

@@ -1,1 +1,21 @@
-"""A repository, archive or folder in; a tree with an identity out."""
+"""Every kind of source, as a tree of files with an identity."""
+
+from pipeline.sources.choice import choose, is_source_name, split_rev
+from pipeline.sources.fetching import fetch, unpack
+from pipeline.sources.patches import check_patch
+from pipeline.sources.store import changes, checkout, paths_in
+from pipeline.sources.tree import Source, Tree
+
+__all__ = [
+    "Source",
+    "Tree",
+    "changes",
+    "check_patch",
+    "checkout",
+    "choose",
+    "fetch",
+    "is_source_name",
+    "paths_in",
+    "split_rev",
+    "unpack",
+]

@@ -1,0 +1,152 @@
+"""Find a build in the cache, or make, check and publish it."""
+
+import dataclasses
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pipeline import sources
+from pipeline.builds import (
+    cache,
+    cmake,
+    cmake_options,
+    in_source,
+    layout,
+    relink,
+    toolchain,
+    transcript,
+    verify,
+)
+from pipeline.builds.cache import Build
+from pipeline.builds.job import Compiled, Job
+from pipeline.builds.profiles import Profile
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.progress import Progress
+from pipeline.model.units import format_duration
+from pipeline.sources import Tree
+from pipeline.system import files, locks, paths
+from pipeline.system.scratch import scratch
+
+# Raise it when the same tree and profile would now give another installation.
+_RECIPE = 1
+
+
+def build(tree: Tree, profile: Profile, *, jobs: int | None, progress: Progress) -> Build:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs is {jobs}.", "Give 1 or more.")
+    tools = toolchain.versions(profile)
+    key = files.key_of(_RECIPE, tree.id, profile.content, tools)
+    what = f"{tree.label} with profile {profile.name}"
+    if not (found := cache.load(key)):
+        workspace = _workspaces() / f"{_family(profile)}-{files.key_of(tools)[:8]}"
+        workspace.mkdir(parents=True, exist_ok=True)
+        if locks.is_held(workspace):
+            progress.note(f"Waiting for another build with profile {profile.name}.")
+        with locks.holding(workspace):
+            if not (found := cache.load(key)):
+                progress.note(f"Building {what}.")
+                log = cache.root() / "logs" / f"{key}.log"
+                jobs = jobs or _default_jobs()
+                job = Job(tree, profile, workspace, log, jobs, progress, _cold_seconds(jobs))
+                made = _make(job, key, tools)
+                progress.note(f"Built {what} in {format_duration(made.record['seconds'])}.")
+                return made
+    progress.note(f"Using the cached build of {what}.")
+    for warning in found.record["warnings"]:
+        progress.warn(warning)
+    # Another commit or profile name may have led to the same content.
+    return dataclasses.replace(found, record={**found.record, **_origin(tree, profile)})
+
+
+def estimate(profile: Profile) -> tuple[float, int]:
+    """Rough seconds and bytes for one uncached MariaDB revision."""
+    scale = 4 if profile.debug else 1
+    if any(_workspaces().glob(f"{_family(profile)}-*/configured.json")):
+        return 60.0, scale * 120_000_000
+    return _cold_seconds(_default_jobs()), 900_000_000 + scale * 400_000_000
+
+
+def _workspaces() -> Path:
+    return paths.cache().resolve() / "workspaces"
+
+
+def _family(profile: Profile) -> str:
+    return files.key_of(_RECIPE, profile.content)
+
+
+def _cold_seconds(jobs: int) -> float:
+    return 60 + 1400 / min(jobs, len(os.sched_getaffinity(0)))
+
+
+def _default_jobs() -> int:
+    """One a core, if each can have the gigabyte that the largest files take."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(1, min(len(os.sched_getaffinity(0)), memory // 10**9))
+
+
+def _build_system(job: Job) -> Callable[[Job], Compiled]:
+    if job.profile.build_script:
+        return in_source.build_script
+    names = set(sources.paths_in(job.tree.id))
+    # In 5.1, CMakeLists.txt is for Windows only; configure.cmake came with CMake for Unix.
+    has_autoconf = names & {"configure.ac", "configure.in"} and "configure.cmake" not in names
+    if "CMakeLists.txt" in names and not has_autoconf:
+        return cmake.compile_tree
+    if has_autoconf or "configure" in names:
+        return in_source.autotools
+    raise InputError(
+        f"{job.tree.label} has no CMakeLists.txt, configure.ac or configure at its top.",
+        "Give --source the top folder of a server's source.",
+    )
+
+
+def _make(job: Job, key: str, tools: dict[str, str]) -> Build:
+    began = time.monotonic()
+    try:
+        files.write_atomically(job.log, "")
+        shutil.rmtree(cache.root() / key, ignore_errors=True)
+        compiled = _build_system(job)(job)
+        job.progress.status(f"Checking the build of {job.tree.label}")
+        real = transcript.parse(compiled.transcript, compiled.server.name)
+        wanted = cmake_options.wanted_plugins(job.profile)
+        with scratch("build") as folder:
+            draft = folder / "prefix"
+            dynamic = {name for name, how in wanted.items() if how == "dynamic"}
+            server = layout.install(compiled, dynamic, draft)
+            facts = verify.verify(job, compiled.source, server, real)
+            link_command = relink.keep_inputs(job, compiled, real, draft)
+            record = {
+                "key": key,
+                **_origin(job.tree, job.profile),
+                "profile_content": job.profile.content,
+                "toolchain": tools,
+                **facts,
+                "commands": job.commands,
+                "seconds": round(time.monotonic() - began, 2),
+                "warnings": job.warnings,
+            }
+            shutil.move(job.log, draft / "build.log")
+            cache.publish(key, server, record, link_command)
+    except OSError as error:
+        raise job.explain("Writing the build", str(error)) from error
+    if not (made := cache.load(key)):
+        raise SqldynoError(f"Build {key} is damaged.", f"Remove {cache.root() / key}.")
+    return dataclasses.replace(made, cached=False)
+
+
+def _origin(tree: Tree, profile: Profile) -> dict[str, Any]:
+    return {
+        "source": str(tree.source),
+        "source_kind": tree.source.kind,
+        "label": tree.label,
+        "revision": tree.revision,
+        "subject": tree.subject,
+        "working_folder": tree.working_folder,
+        "patch": tree.patch,
+        "patch_sha256": tree.patch_sha256,
+        "tree": tree.id,
+        "profile": profile.name,
+    }

@@ -1,0 +1,82 @@
+"""Finished builds. Each is a folder that appears whole, by a rename, or not at all."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline.builds import relink
+from pipeline.model.errors import SqldynoError
+from pipeline.system import files, paths
+
+_RECORD = "build.json"
+
+
+@dataclass(frozen=True)
+class Build:
+    key: str
+    prefix: Path
+    server: Path
+    record: dict[str, Any]
+    cached: bool = True
+    link_command: list[str] | None = None
+
+    @property
+    def optimised(self) -> bool | None:
+        return self._known("optimised")
+
+    @property
+    def assertions(self) -> bool | None:
+        return self._known("assertions")
+
+    @property
+    def can_shuffle(self) -> bool:
+        return self.link_command is not None
+
+    def link_shuffled(self, seed: int, output: Path) -> None:
+        """Write the same server with its code in another order. One seed gives one order."""
+        if self.link_command is None:
+            raise SqldynoError(f"Build {self.key} cannot be linked in shuffled order.")
+        relink.link(self.prefix, self.link_command, seed, output)
+
+    def _known(self, fact: str) -> bool | None:
+        return None if self.record[fact] is None else bool(self.record[fact])
+
+
+def root() -> Path:
+    return paths.cache() / "builds"
+
+
+def publish(key: str, server: Path, record: dict[str, Any], link_command: list[str] | None) -> None:
+    draft = server.parents[1]
+    sizes = {str(p.relative_to(draft)): p.stat().st_size for p in draft.rglob("*") if p.is_file()}
+    entry = {"server": server.name, "record": record, "link": link_command, "sizes": sizes}
+    files.write_atomically(draft / _RECORD, json.dumps(entry, indent=1))
+    files.publish(draft, root() / key)
+
+
+def load(key: str) -> Build | None:
+    """None also for a build that has lost a file, or part of one."""
+    prefix = root() / key
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        entry = json.loads((prefix / _RECORD).read_text())
+        if all((prefix / name).stat().st_size == size for name, size in entry["sizes"].items()):
+            server = prefix / "bin" / entry["server"]
+            return Build(key, prefix, server, entry["record"], link_command=entry["link"])
+    return None
+
+
+def remember(build: Build) -> None:
+    """Make this the build that `latest` returns, under the revision it was asked for by."""
+    entry = {"key": build.key, "record": build.record}
+    files.write_atomically(root() / "latest.json", json.dumps(entry))
+
+
+def latest() -> Build | None:
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        entry = json.loads((root() / "latest.json").read_text())
+        if build := load(entry["key"]):
+            build.record.update(entry["record"])
+            return build
+    return None

@@ -1,0 +1,67 @@
+"""From a failed step's log to its first real error, and what to do about it."""
+
+import re
+
+from pipeline.system import packages
+
+_ERROR = re.compile(
+    r"^CMake Error|(^|: )(fatal )?error:|undefined (reference|symbol)|cannot find -l"
+    r"|No space left|Illegal instruction|Segmentation fault|: (command )?not found$"
+)
+_LAST_RESORT = re.compile(r"^FAILED: |\*\*\*")
+_MISSING = re.compile(r"(?i)not? ?f(ou|i)nd|cannot find|No such file|missing|requires|required")
+_PACKAGES = {
+    r"openssl|\bssl\b|-lssl|-lcrypto": "libssl-dev",
+    r"gnutls": "libgnutls28-dev",
+    r"curses|termcap": "libncurses-dev",
+    r"zlib|-lz\b": "zlib1g-dev",
+    r"pcre": "libpcre2-dev",
+    r"libfmt|\bfmt\b": "libfmt-dev",
+    r"crypt\.h|-lcrypt\b": "libcrypt-dev",
+    r"libaio|-laio": "libaio-dev",
+    r"uring\b": "liburing-dev",
+    r"numa\b": "libnuma-dev",
+    r"tirpc|rpc/rpc\.h": "libtirpc-dev",
+    r"rpcgen": "rpcsvc-proto",
+    r"jemalloc": "libjemalloc-dev",
+    r"bison|yacc": "bison",
+    r"pkg-?config": "pkg-config",
+    r"patchelf": "patchelf",
+    r"ninja": "ninja-build",
+    r"libtool": "libtool",
+    r"aclocal|automake": "automake",
+}
+
+
+def first_error(log: str) -> str:
+    lines = [line.rstrip() for line in log.splitlines() if line.strip()]
+    for pattern in (_ERROR, _LAST_RESORT):
+        for number, line in enumerate(lines):
+            if pattern.search(line):
+                shown = [line]
+                # CMake's message and a compiler's excerpt follow, indented.
+                for more in lines[number + 1 : number + 8]:
+                    if not more.startswith(" ") and pattern is _ERROR:
+                        break
+                    shown.append(more)
+                return "\n".join(text[:300] for text in shown)
+    return "\n".join(line[:300] for line in lines[-6:])
+
+
+def remedy(error: str, *, i386: bool) -> str:
+    if "No space left" in error:
+        return "Free some disk space, or move the cache with SQLDYNO_CACHE."
+    if "Illegal instruction" in error:
+        return "This processor cannot run the code that the profile asks for. Change its -march."
+    if "Killed" in error:
+        return "The compiler probably ran out of memory. Try fewer --jobs."
+    # Only the complaint counts: the path of the file that raised it could match by chance.
+    complaint = re.sub(r"(?m)^(CMake Error at .*|\S+:\d+:(\d+:)?)", "", error)
+    if _MISSING.search(complaint):
+        for pattern, package in _PACKAGES.items():
+            if re.search(pattern, complaint, re.I):
+                name = f"{package}:i386" if i386 and package.endswith("-dev") else package
+                return (
+                    f"A package is missing. On Debian or Ubuntu: {packages.install_command(name)}"
+                )
+    return ""

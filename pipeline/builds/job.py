@@ -1,0 +1,95 @@
+"""One build in progress: its folders, its log, and the commands it ran."""
+
+import re
+import shlex
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.builds import diagnosis, toolchain
+from pipeline.builds.profiles import Profile
+from pipeline.model.errors import SqldynoError
+from pipeline.model.progress import Progress
+from pipeline.model.units import format_duration
+from pipeline.sources import Tree
+from pipeline.system import process
+
+
+class BuildError(SqldynoError):
+    """This tree does not build with this profile."""
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """What a build system left behind."""
+
+    source: Path
+    objects: Path
+    server: Path
+    # The compiler and linker command lines that made the server.
+    transcript: str
+    # Whether the transcript's link line can be run again from `objects`.
+    relinkable: bool = False
+
+
+@dataclass
+class Job:
+    tree: Tree
+    profile: Profile
+    workspace: Path
+    log: Path
+    jobs: int
+    progress: Progress
+    # A guess at a full build's length, for tools that do not count their steps.
+    expected_seconds: float
+    commands: list[list[str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        self.progress.warn(text)
+
+    def run(
+        self, doing: str, argv: process.Argv, cwd: Path, env: process.Environment | None = None
+    ) -> str:
+        """Run one step to its end, and return its output."""
+        words = [str(word) for word in argv]
+        self.commands.append(words)
+        with self.log.open("a", errors="surrogateescape") as log:
+            log.write(f"$ {shlex.join(words)}\n")
+        start, began = self.log.stat().st_size, time.monotonic()
+        env = {**toolchain.environment(self.profile, self.workspace), **(env or {})}
+        with process.spawn(words, log=self.log, cwd=cwd, env=env) as child:
+            self.progress.status(f"{doing} {self.tree.label}")
+            while (status := child.wait(1)) is None:
+                tail = self._read(max(start, self.log.stat().st_size - 16_000))
+                where = self._position(tail, time.monotonic() - began)
+                self.progress.status(f"{doing} {self.tree.label}: {where}")
+        output = self._read(start)
+        if status:
+            raise self.explain(doing, output or f"{words[0]} {process.describe_exit(status)}")
+        return output
+
+    def explain(self, doing: str, output: str) -> BuildError:
+        error = diagnosis.first_error(output)
+        i386 = bool(toolchain.cross_architecture(self.profile))
+        return self.failure(f"{doing} failed:\n{error}", diagnosis.remedy(error, i386=i386))
+
+    def failure(self, cause: str, remedy: str = "") -> BuildError:
+        return BuildError(
+            f"Cannot build {self.tree.label} with profile {self.profile.name}. {cause}",
+            f"{remedy}\nThe full log is {self.log}".strip(),
+        )
+
+    def _read(self, start: int) -> str:
+        with self.log.open("rb") as log:
+            log.seek(start)
+            return log.read().decode(errors="replace")
+
+    def _position(self, tail: str, elapsed: float) -> str:
+        if steps := re.findall(r"(?m)^\[([1-9]\d*)/(\d+)\] ", tail):
+            done, total = map(int, steps[-1])
+            left = format_duration(elapsed * (total - done + 1) / done)
+            return f"step {done} of {total}, about {left} left"
+        whole = format_duration(self.expected_seconds)
+        return f"{format_duration(elapsed)} so far; a first build takes about {whole}"

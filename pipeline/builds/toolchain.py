@@ -1,0 +1,103 @@
+"""The compilers and tools of a build, and the environment they run in."""
+
+import os
+from pathlib import Path
+
+from pipeline.builds.profiles import Profile
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.system import files, packages, paths, process
+
+# What the user's shell exports would change the build without changing its cache key.
+_AMBIENT = (
+    *("CC", "CXX", "CPP", "LD", "AR", "LIBS", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS"),
+    *("CXXLDFLAGS", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("MAKEFLAGS", "DESTDIR", "CONFIG_SITE", "LANGUAGE"),
+)
+_AMBIENT_PREFIXES = ("CMAKE_", "EXTRA_", "LC_", "GIT_")
+_I386 = "i386-linux-gnu"
+I386_PACKAGES = ("libssl-dev", "libncurses-dev", "zlib1g-dev", "libpcre2-dev", "libcrypt-dev")
+
+
+def versions(profile: Profile) -> dict[str, str]:
+    """Part of the cache key, so it is asked for on every build and must stay quick."""
+    env = environment(profile)
+    found = {"libc": f"{os.confstr('CS_GNU_LIBC_VERSION')} {os.uname().machine}"}
+    tools = {"cc": profile.cc, "cxx": profile.cxx}
+    tools.update({name: name for name in ("ld", "mold", "cmake") if packages.which(name)})
+    for name, program in tools.items():
+        found[name] = process.run([program, "--version"], env=env).stdout.partition("\n")[0]
+    if native := [f for f in (*profile.all_cflags, *profile.cxxflags) if f.endswith("=native")]:
+        # A cache can be shared between machines, and `native` means something else on each.
+        command = [profile.cc, *native, "-dM", "-E", "-xc", os.devnull]
+        macros = process.run(command, env=env, check=False).stdout
+        found["native"] = files.key_of(sorted(macros.splitlines()))
+    return found
+
+
+def environment(profile: Profile, workspace: Path | None = None) -> dict[str, str | None]:
+    env: dict[str, str | None] = {
+        name: None for name in os.environ if name in _AMBIENT or name.startswith(_AMBIENT_PREFIXES)
+    }
+    env["LANG"] = "C.UTF-8"
+    # CMake 4 refuses older trees without it.
+    env["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"
+    if workspace:
+        env["CCACHE_DIR"] = str(paths.cache() / "ccache")
+        # With relative paths, one workspace's objects serve the next.
+        env["CCACHE_BASEDIR"] = str(workspace)
+        env["CCACHE_NOHASHDIR"] = "1"
+        # The tree must not take a repository around the cache for its own.
+        env["GIT_CEILING_DIRECTORIES"] = str(workspace)
+    if cross_architecture(profile):
+        env["PKG_CONFIG_LIBDIR"] = f"/usr/lib/{_I386}/pkgconfig:/usr/share/pkgconfig"
+    return {**env, **profile.env}
+
+
+def cross_architecture(profile: Profile) -> str | None:
+    """The library folder of a 32-bit build on 64-bit Debian, which CMake would get wrong."""
+    sizes = [flag for flag in profile.all_cxxflags if flag in ("-m32", "-m64")]
+    is_multiarch = os.uname().machine == "x86_64" and Path("/usr/lib/x86_64-linux-gnu").is_dir()
+    return _I386 if sizes[-1:] == ["-m32"] and is_multiarch else None
+
+
+def launcher() -> list[str]:
+    return ["ccache"] if packages.which("ccache") else []
+
+
+def mold_flags(compiler: str) -> list[str]:
+    """How this compiler links with mold, if it can. GCC knows -fuse-ld=mold from 12.1 on."""
+    if not (mold := packages.which("mold")):
+        return []
+    for flag in ("-fuse-ld=mold", f"-B{mold.resolve().parents[1]}/libexec/mold"):
+        if process.run([compiler, flag, "-Wl,--version"], check=False).stdout.startswith("mold"):
+            return [flag]
+    return []
+
+
+def check(profile: Profile, folder: Path) -> None:
+    """Try the flags on an empty program: a build system would bury the cause in its own log."""
+    for compiler, language, flags in (
+        (profile.cc, "c", profile.all_cflags),
+        (profile.cxx, "c++", profile.all_cxxflags),
+    ):
+        header = "errno.h" if language == "c" else "cerrno"
+        done = process.run(
+            [compiler, *flags, f"-x{language}", "-", "-xnone", *profile.ldflags, "-o", "empty"],
+            stdin=f"#include <{header}>\nint main(void) {{ return 0; }}\n",
+            cwd=folder,
+            env=environment(profile),
+            check=False,
+        )
+        if not done.status:
+            continue
+        said = "\n".join(done.stderr.strip().splitlines()[:3])
+        cause = f"{compiler} cannot build an empty program with profile {profile.name}:\n{said}"
+        lacks_files = "No such file" in done.stderr or "cannot find" in done.stderr
+        if "-m32" in flags and lacks_files:
+            libraries = (f"{name}:i386" for name in I386_PACKAGES)
+            raise SqldynoError(
+                cause,
+                "32-bit builds need, on Debian or Ubuntu: sudo dpkg --add-architecture i386 && "
+                f"sudo apt-get update && {packages.install_command('g++-multilib', *libraries)}",
+            )
+        raise InputError(cause, "Correct the profile's flags. Beyond x86, use --profile native.")

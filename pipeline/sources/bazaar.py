@@ -1,0 +1,102 @@
+"""A Bazaar branch, by URL or path, read with Breezy."""
+
+import os
+import re
+from pathlib import Path
+
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.progress import Progress
+from pipeline.sources import folder, store
+from pipeline.sources.tree import Source, Tree, is_revision_number, without_credentials
+from pipeline.system import files, packages, process
+from pipeline.system.scratch import scratch
+
+
+def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
+    branch = Path(source.url) if source.is_local else _mirror(source, progress)
+    number, revision, subject = _resolve(branch, source, rev)
+    if rev is None and (branch / ".bzr/checkout").is_dir():
+        tracked, untracked = (_listed(branch, which) for which in ("--versioned", "--unknown"))
+        tree_id = folder.snapshot(branch, tracked, untracked, progress)
+        progress.note(
+            f"Using the working folder {branch} with its uncommitted changes "
+            f"on top of revno {number}: {subject}"
+        )
+        return Tree(tree_id, source, revision, subject, working_folder=True)
+    progress.note(f"{rev or 'The tip'} of {source.name} is revno {number} ({revision}): {subject}")
+
+    def export() -> str:
+        progress.status(f"Exporting revno {number}")
+        with scratch("export") as temporary:
+            _brz(branch, "export", "--format=dir", f"-rrevid:{revision}", temporary / "tree", ".")
+            return folder.add_whole(temporary / "tree")
+
+    return Tree(store.once(export, "bazaar", revision), source, revision, subject)
+
+
+def _brz(cwd: Path, *arguments: str | Path, check: bool = True) -> process.Finished:
+    program = "bzr" if packages.which("bzr") and not packages.which("brz") else "brz"
+    env = {"BRZ_LOG": os.devnull, "BZR_LOG": os.devnull, "LC_ALL": "C.UTF-8"}
+    command = [program, "--no-aliases", *arguments]
+    return process.run(command, cwd=cwd, env=env, timeout=None, check=check)
+
+
+def _mirror(source: Source, progress: Progress) -> Path:
+    # The prefix only tells us the kind; Breezy finds a smart server behind http by itself.
+    url = re.sub(r"^bzr\+(?=https?:|file:)", "", source.url)
+    mirror = store.root() / "bazaar" / files.key_of(url)
+    progress.status(f"Fetching from {source}")
+    if mirror.is_dir():
+        # Fetches take turns, so a held lock can only be a killed Breezy's.
+        if any(mirror.glob(".bzr/*/lock/held")):
+            _brz(mirror, "break-lock", "--force", check=False)
+        if _brz(mirror, "pull", "--overwrite", "--", url, check=False).status:
+            progress.warn(f"Cannot reach {source}. Using the copy fetched earlier.")
+        return mirror
+    with scratch("branch") as temporary:
+        done = _brz(temporary, "branch", "--no-tree", "--standalone", "--", url, "b", check=False)
+        if done.status:
+            raise SqldynoError(
+                without_credentials(f"Cannot fetch {url}: {done.stderr.strip()}"),
+                "Check the address, the network and your access.",
+            )
+        files.publish(temporary / "b", mirror)
+    return mirror
+
+
+def _resolve(branch: Path, source: Source, rev: str | None) -> tuple[str, str, str]:
+    """The revno, the revision id and the message's first line."""
+    spec = rev or "-1"
+    # Tags are stored as LENGTH:NAME. Asking Breezy would double the time of a cached build.
+    tags = branch / ".bzr/branch/tags"
+    if is_revision_number(spec) and tags.is_file() and _is_tag(spec, tags.read_bytes()):
+        spec = f"tag:{spec}"
+    found = _brz(branch, "log", "--long", "--show-ids", "-n1", "-l1", f"-r{spec}", check=False)
+    number = re.search(r"^ *revno: (\S+)", found.stdout, re.M)
+    revision = re.search(r"^ *revision-id: (\S+)", found.stdout, re.M)
+    if found.status or not revision or ".." in spec:
+        raise InputError(
+            f"{source} has no revision '{rev or 'tip'}'. {found.stderr.strip()}".strip(),
+            "Give one revno, tag or revision id; `brz log --line` lists them.",
+        )
+    subject = re.search(r"^ *message:\n *(.*)", found.stdout, re.M)
+    return number[1] if number else "?", revision[1], subject[1] if subject else ""
+
+
+def _is_tag(name: str, bencoded: bytes) -> bool:
+    position, words = 1, []
+    while length := re.compile(rb"(\d+):").match(bencoded, position):
+        position = length.end() + int(length[1])
+        words.append(bencoded[length.end() : position])
+    return name.encode() in words[::2]
+
+
+def _listed(top: Path, which: str) -> list[str]:
+    names = []
+    for name in store.split(_brz(top, "ls", "--recursive", "--null", which)):
+        path = top / name
+        if path.is_symlink() or path.is_file():
+            names.append(name)
+        elif which == "--unknown" and path.is_dir():
+            names.extend(folder.walk(path, f"{name}/"))
+    return names

@@ -1,0 +1,65 @@
+"""A patch on top of a tree."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+from pipeline.model.errors import InputError
+from pipeline.model.progress import Progress
+from pipeline.sources import store
+from pipeline.sources.tree import Tree
+from pipeline.system import files
+
+_REMEDY = "Make one with `git diff`, `git format-patch`, `brz diff` or `diff -ru`."
+
+
+def check_patch(path: Path) -> None:
+    """Whether it applies shows only once the source is there."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the patch {path}: {error.strerror}.", "Check the path."
+        ) from error
+    if not re.search(rb"^(diff --git |\+\+\+ .*\n@@ -)", content, re.M):
+        raise InputError(f"{path} is not a patch in unified format.", _REMEDY)
+
+
+def apply(tree: Tree, path: Path, progress: Progress) -> Tree:
+    digest = files.sha256(path)
+    tree_id = store.once(lambda: _patched(tree, path.absolute()), "patch", tree.id, digest)
+    if tree_id == tree.id:
+        progress.warn(f"{path.name} changes nothing in {tree.label}.")
+    else:
+        progress.note(f"Applied {path.name}.")
+    return dataclasses.replace(
+        tree, id=tree_id, label=f"{tree.label}+{path.stem}", patch=path.name, patch_sha256=digest
+    )
+
+
+def _patched(tree: Tree, path: Path) -> str:
+    command = ("apply", "--cached", "--whitespace=nowarn", f"-p{_depth(tree, path)}")
+    with store.editing(tree.id) as index:
+        done = store.git(*command, path, index=index, check=False)
+        if not done.status:
+            return store.write(index)
+        undone = store.git(*command, "--reverse", "--check", path, index=index, check=False)
+    if not undone.status:
+        raise InputError(f"{path} is already part of {tree.label}.", "Give an earlier --rev.")
+    said = "\n".join(done.stderr.splitlines()[:6]).replace("in index", "in this revision")
+    raise InputError(
+        f"{path} does not apply to {tree.label}:\n{said}",
+        "Give the --rev that it was made for, or make it again from the tree's top folder.",
+    )
+
+
+def _depth(tree: Tree, path: Path) -> int:
+    """0 where names start at the tree's top, as Bazaar writes them; 1 behind `b/` or the like."""
+    text = path.read_text(errors="surrogateescape")
+    if re.search(r'^diff --git "?a/', text, re.M):
+        return 1
+    pairs = re.findall(r'^--- "?([^\t\n]+).*\n\+\+\+ "?([^\t\n]+)', text, re.M)
+    tops = {tuple(name.split("/")[0] for name in pair) for pair in pairs if "/" in pair[1]}
+    existing = {"", *store.split(store.git("ls-tree", "-z", "--name-only", tree.id))}
+    # "" is the start of /dev/null. A folder that the patch creates has one name on both sides.
+    return int(not all(existing.issuperset(top) or top[0] == top[1] != "." for top in tops))
