@@ -48,7 +48,8 @@ def test_a_copied_binary_serves_moved_data_to_sysbench_over_tcp_with_a_password(
         address = server.address
         [listener] = psutil.Process(server.pid).net_connections("inet")
         assert listener.laddr == ("127.0.0.1", address.port)
-        with pytest.raises(pymysql.OperationalError, match="Access denied"):
+        # MySQL answers an unknown account as a decoy with a random plugin, perhaps a disabled one.
+        with pytest.raises(pymysql.OperationalError, match=r"Access denied|is not loaded"):
             pymysql.connect(host=address.host, port=address.port, user="root")
         route = [f"--mysql-{key}={getattr(address, key)}" for key in ("host", "port", "user")]
         process.run(
