@@ -14,3 +14,9 @@ def private_state(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     (tmp_path / "cwd").mkdir()
     monkeypatch.chdir(tmp_path / "cwd")
+
+
+@pytest.fixture
+def shared_cache(private_state, tmp_path_factory, monkeypatch):
+    """One cache of prepared data for all tests that ask for it, as making a datadir is slow."""
+    monkeypatch.setenv("SQLDYNO_CACHE", str(tmp_path_factory.getbasetemp() / "shared-cache"))

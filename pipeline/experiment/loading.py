@@ -27,8 +27,8 @@ def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) 
     """`flags` holds the flags that were given, as typed. They replace the file's keys."""
     given = {key: _table(key, value) if key in _TABLES else value for key, value in flags.items()}
     if file is not None:
-        stored = _read(paths.find_named("experiments", file, ".toml", "experiment"), full)
-        given = _lay_over(stored, given)
+        path = paths.find_named("experiments", file, ".toml", "experiment")
+        given = _lay_over(_read(path, full), given) | {"file": str(path)}
     elif full:
         raise InputError("--full needs an experiment file.", "Add --experiment NAME_OR_FILE.")
     return tomlfile.validate(

@@ -26,6 +26,15 @@ class Plan:
 
 
 def make(experiment: Experiment) -> Plan:
+    try:
+        return _make(experiment)
+    except InputError as error:
+        if experiment.file is None:
+            raise
+        raise InputError(f"In {experiment.file}: {error.cause}", error.remedy) from error
+
+
+def _make(experiment: Experiment) -> Plan:
     notes: list[str] = []
     variants = expand(experiment, notes)
     if experiment.cold_cache and experiment.schedule == "turns":

@@ -79,8 +79,15 @@ def _filled(value: str) -> str:
     return value
 
 
+def _name(value: Any) -> Any:
+    if isinstance(value, float):  # TOML reads the branch 10.10 as the number 10.1
+        raise ValueError(f"write {value} in quotes, as it is a name and not a number")
+    return _text(value)
+
+
 Text = Annotated[str, BeforeValidator(_text)]
-Name = Annotated[str, BeforeValidator(_text), AfterValidator(_filled)]
+Value = Annotated[Text, AfterValidator(_filled)]
+Name = Annotated[str, BeforeValidator(_name), AfterValidator(_filled)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
 Lowered = Annotated[Name, AfterValidator(str.lower)]
 Threads = Annotated[int, BeforeValidator(_whole(1, 10_000))]
@@ -104,6 +111,8 @@ class NamedVariant(Strict):
 
 class Experiment(Strict):
     description: str = ""
+    # The file that it came from, for messages. Set by the loader.
+    file: str | None = None
 
     source: Names = ()
     rev: Names = ()
@@ -112,7 +121,9 @@ class Experiment(Strict):
     server: Names = ()
     template: Names = ()
     set: Settings = Field(default_factory=dict)
-    vary: dict[Name, Annotated[tuple[Text, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    vary: dict[
+        Name, Annotated[tuple[Value, ...], BeforeValidator(_listed), Field(min_length=1)]
+    ] = Field(default_factory=dict)
     variant: tuple[NamedVariant, ...] = ()
     jobs: Annotated[int, BeforeValidator(_whole(1, 4096))] | None = None
 

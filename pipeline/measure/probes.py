@@ -36,7 +36,7 @@ def changed_counters(before: Mapping[str, float], after: Mapping[str, float]) ->
     return {name: change for name, change in changes.items() if change}
 
 
-def idle_writes(counters: Mapping[str, float]) -> list[Caveat]:
+def idle_writes(case: str, counters: Mapping[str, float]) -> list[Caveat]:
     """On a small table oltp_delete soon deletes nothing, while its rate stays flat."""
     kinds = ("update", "delete", "insert")
     statements = sum(counters.get(f"Com_{kind}", 0) for kind in kinds)
@@ -44,7 +44,7 @@ def idle_writes(counters: Mapping[str, float]) -> list[Caveat]:
     if rows >= statements / 2:
         return []
     message = (
-        "Most writes changed no row, so this mainly measures look-ups that find nothing. "
+        f"Most writes of {case} changed no row, so it mainly measures look-ups that find nothing. "
         "Try more --rows, or --option rand_type=uniform."
     )
     return [Caveat("idle-writes", message)]

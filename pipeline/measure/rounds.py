@@ -112,7 +112,7 @@ class Round:
                     metrics={key: round(value, 6) for key, value in (metrics | shares).items()},
                     intervals=tuple({k: round(v, 3) for k, v in i.items()} for i in intervals),
                     counters=counters,
-                    warnings=(*side.warnings, *probes.idle_writes(counters)),
+                    warnings=(*side.warnings, *probes.idle_writes(self.job.cell.case, counters)),
                     commands={"server": list(side.server.argv), "client": side.child.argv},
                 )
         for name, reason in self._failed.items():

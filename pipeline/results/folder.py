@@ -4,11 +4,10 @@ import contextlib
 import json
 import os
 import re
-import secrets
 import shutil
-import time
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pipeline.model.errors import InputError, SqldynoError
@@ -74,8 +73,10 @@ def _manifest(path: Path) -> records.Manifest:
 
 
 def create(manifest: records.Manifest) -> Path:
-    name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
-    folder = paths.home() / "runs" / name
+    # The microseconds, in hexadecimal, keep ids apart and in order.
+    now = datetime.now(UTC)
+    folder = paths.home() / "runs" / f"{now:%Y%m%d-%H%M%S}-{now.microsecond >> 4:04x}"
+    folder.mkdir(parents=True)
     stored = records.MANIFEST.dump_python(manifest)
     files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")
     return folder

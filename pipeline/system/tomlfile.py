@@ -42,8 +42,9 @@ def validate(model: type[Model], data: dict[str, Any], where: Callable[[str], st
                 f"{place}: unknown key.", suggest(str(error["loc"][-1]), known)
             ) from None
         cause = error["msg"].removeprefix("Value error, ")
+        cause = cause[0].lower() + cause[1:] if error["type"] != "value_error" else cause
         if error["type"] not in ("value_error", "missing"):
-            cause = f"{cause[0].lower()}{cause[1:]}, not {error['input']!r}"
+            cause += f", not {error['input']!r}"
         raise InputError(f"{place}: {cause}.") from None
 
 

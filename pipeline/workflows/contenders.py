@@ -68,7 +68,7 @@ def inspect(contender: Contender, rig: Rig, store: DataStore) -> tuple[VariantFa
         optimised=build.optimised if build else None,
         assertions=installation.assertions or (build.assertions if build else None),
         shuffled=contender.shuffled,
-        template=config.template,
+        template=Path(config.template).name.removesuffix(".cnf.j2"),
         options=config.options,
         variables=variables,
     ), warnings

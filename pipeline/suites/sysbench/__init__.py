@@ -1,5 +1,6 @@
 """sysbench's stock tests and users' Lua scripts: what is asked for, checked against sysbench."""
 
+import re
 from pathlib import Path
 
 from pipeline.model.errors import InputError
@@ -51,13 +52,18 @@ def _checked(script: Script, request: Request) -> Sysbench:
         if remedy := _MANAGED.get(name):
             raise InputError(f"sysbench's option '{name}' is set by sqldyno.", remedy)
     known, traits = _describe(script, {})
-    if "event" not in traits or "own_loop" in traits:
+    if "has_event" not in traits or "has_own_loop" in traits:
         raise InputError(
             f"{script.path} must define event(), and not thread_run().",
             "sqldyno times each call of event(); put one transaction in it.",
         )
     # A script in the old style declares no options, and takes any as a global variable.
-    options = {k: v for k, v in request.options.items() if k in known or "declared" not in traits}
+    options = {k: v for k, v in request.options.items() if k in known or "has_options" not in traits}
+    for name, value in options.items():
+        # sysbench would read `ten` as 0 and `10K` as 10, and say nothing.
+        number = r"\d+[KMG]?" if name == "thread_stack_size" else r"-?(\d+\.?\d*|\.\d+)"
+        if known.get(name) == "number" and not re.fullmatch(number, value):
+            raise InputError(f"Option {name}: '{value}' is not a number.", "Write it in digits.")
     if options:
         _describe(script, options)
     sizes = {}
@@ -76,14 +82,14 @@ def _checked(script: Script, request: Request) -> Sysbench:
         script,
         options,
         sizes,
-        known_options=frozenset(known - set(_MANAGED)),
+        known_options=frozenset(known.keys() - _MANAGED),
         takes_engine="mysql_storage_engine" in known,
-        prepares="prepare" in traits,
+        prepares="has_prepare" in traits,
     )
 
 
-def _describe(script: Script, options: dict[str, str]) -> tuple[set[str], set[str]]:
-    """The options and traits of a script, which sysbench loads but does not run."""
+def _describe(script: Script, options: dict[str, str]) -> tuple[dict[str, str], set[str]]:
+    """A script's options with their Lua types, and its traits. It is loaded, but not run."""
     with scratch("sysbench", short=True) as folder:
         # A socket that does not exist: a script that connects as it loads must reach no server.
         command = script.command({**options, "mysql_socket": folder / "none"}, "describe", folder)
@@ -95,5 +101,6 @@ def _describe(script: Script, options: dict[str, str]) -> tuple[set[str], set[st
             "Correct the script or its --option values.",
         )
     said = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("sqldyno ")]
-    known = {words[1] for words in said if words[0] == "option"}
-    return known, {words[1] for words in said if words[0] == "trait"}
+    kinds = {words[1]: words[0] for words in said if len(words) == 2}
+    traits = {name for name, kind in kinds.items() if kind == "trait"}
+    return {name: kind for name, kind in kinds.items() if kind != "trait"}, traits

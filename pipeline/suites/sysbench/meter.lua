@@ -33,13 +33,13 @@ if script:find("/", 1, true) then dofile(script) else require(script) end
 
 sysbench.cmdline.commands = sysbench.cmdline.commands or {}
 local traits = {
-   event = event ~= nil,
-   own_loop = thread_run ~= stock_thread_run,
-   prepare = (prepare or sysbench.cmdline.commands.prepare) ~= nil,
-   declared = sysbench.cmdline.options ~= nil,
+   has_event = event ~= nil,
+   has_own_loop = thread_run ~= stock_thread_run,
+   has_prepare = (prepare or sysbench.cmdline.commands.prepare) ~= nil,
+   has_options = sysbench.cmdline.options ~= nil,
 }
 sysbench.cmdline.commands.describe = {function()
-   for name in pairs(sysbench.opt) do print("sqldyno option " .. name) end
+   for name, value in pairs(sysbench.opt) do print("sqldyno " .. type(value) .. " " .. name) end
    for name, has in pairs(traits) do
       if has then print("sqldyno trait " .. name) end
    end

@@ -1,0 +1,91 @@
+"""Runs sqldyno as its users do, and watches the processes that it starts."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[1]
+INVOKE = [str(Path(sys.executable).with_name("invoke")), "--search-root", str(ROOT)]
+# The smallest run that still has every part.
+QUICK = ["--rows", "2000", "--time", "0.3", "--warmup", "0.1", "--threads", "2"]
+
+
+def sqldyno(*words, status=0):
+    done = subprocess.run([*INVOKE, *map(str, words)], capture_output=True, text=True, timeout=3600)
+    assert "Traceback" not in done.stderr
+    assert done.returncode == status, done.stderr + done.stdout
+    return done
+
+
+def document(*words, status=0):
+    return json.loads(sqldyno(*words, "--json", status=status).stdout)
+
+
+def bench(*words, status=0):
+    """A quick run. A flag among `words` takes the place of QUICK's."""
+    return document("bench", *quick(*words), status=status)
+
+
+def quick(*words):
+    own = {*words, "--rows"} if "--suite" in words else words
+    pairs = zip(QUICK[::2], QUICK[1::2], strict=True)
+    return [*(word for pair in pairs if pair[0] not in own for word in pair), *words]
+
+
+@contextlib.contextmanager
+def background(*words):
+    """Gives the process, with its output in the files `.out` and `.err`."""
+    name = f"job-{len(list(Path().glob('job-*.out')))}"
+    out, err = Path(f"{name}.out"), Path(f"{name}.err")
+    with out.open("w") as stdout, err.open("w") as stderr:
+        job = subprocess.Popen([*INVOKE, *words], stdout=stdout, stderr=stderr)
+    job.out, job.err = out, err
+    try:
+        yield job
+    finally:
+        job.kill()
+        job.wait()
+
+
+def family(pid):
+    """The live descendants of a process, by name."""
+    found = {}
+    for child in psutil.Process(pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if alive(child):
+                found.setdefault(child.name(), []).append(child)
+    return found
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def journal():
+    """The whole records of the only run."""
+    paths = list(Path(os.environ["SQLDYNO_HOME"]).glob("runs/*/journal.jsonl"))
+    lines = paths[0].read_text().splitlines(keepends=True) if paths else []
+    return [json.loads(line) for line in lines if line.endswith("\n")]
+
+
+def closed_rounds():
+    return [record["round"] for record in journal() if record["kind"] == "close"]
+
+
+def lua(body, name="own.lua", prepare=""):
+    """A sysbench script whose event is `body`, with a connection in `con`."""
+    Path(name).write_text(f"""
+        sysbench.cmdline.options = {{pause = {{"Seconds", 0}}}}
+        function prepare() local con = sysbench.sql.driver():connect(); {prepare} end
+        function thread_init() con = sysbench.sql.driver():connect() end
+        function event() {body} end
+    """)
+    return name

@@ -1,0 +1,79 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.measure import pacing, pilot, probes
+from pipeline.measure.rig import Rig
+from pipeline.measure.rounds import balanced_order
+from pipeline.model.sample import Cell
+
+GB = 10**9
+
+
+def behaviour(warmup=0.1, busy=0.98, query_seconds=1e-4, memory_bytes=GB):
+    return pilot.Behaviour(warmup, busy, query_seconds, memory_bytes)
+
+
+def choose(*seen, threads=4, **rig):
+    cell = Cell("sysbench", "case", "innodb", threads)
+    return pacing.choose(Rig(**rig), cell, 2, [behaviour(), *seen], free_memory=8 * GB)
+
+
+def test_work_that_is_bound_by_the_cpu_takes_turns():
+    pace, warnings = choose(behaviour())
+    assert (pace.schedule, pace.turn, pace.seconds, warnings) == ("turns", 0.025, 2, [])
+
+
+@pytest.mark.parametrize(
+    ("seen", "rig", "reason"),
+    [
+        (behaviour(busy=0.3), {}, "waits"),
+        (behaviour(memory_bytes=7 * GB), {}, "8.0 GB free"),
+        (behaviour(), {"seconds": 300}, "long run"),
+    ],
+)
+def test_one_variant_that_turns_would_flatter_is_enough_for_whole_runs(seen, rig, reason):
+    pace, _ = choose(seen, **rig)
+    assert pace.schedule == "whole"
+    assert reason in pace.reason
+
+
+def test_turns_that_were_asked_for_against_the_evidence_carry_a_warning():
+    pace, (warning,) = choose(behaviour(busy=0.3), schedule="turns")
+    assert (pace.schedule, warning.code) == ("turns", "turns-invalid")
+
+
+def test_turns_lengthen_with_the_threads_and_the_latency():
+    assert choose(threads=128)[0].turn == 0.128
+    assert choose(behaviour(query_seconds=0.01))[0].turn == 0.2
+
+
+def test_all_variants_warm_up_as_long_as_the_slowest_needs():
+    assert choose(behaviour(warmup=4.0))[0].warmup == 4
+    assert choose(behaviour(warmup=4.0), warmup=1)[0].warmup == 1
+    assert [w.code for w in choose(behaviour(warmup=None))[1]] == ["not-warm"]
+
+
+def test_warm_up_ends_where_a_climbing_rate_reaches_its_level():
+    climbing = [10, 20, 30, 40, 50, 60, 70, 80, 95]
+    assert not pilot.is_level(climbing)
+    settled = climbing + [100, 98, 102] * 4
+    assert pilot.is_level(settled)
+    assert pilot.slices_to_warm(settled) == 9
+
+
+def test_a_rate_that_starts_high_has_to_come_down_first():
+    assert pilot.slices_to_warm([300, 200, 150, *[100] * 9]) == 4
+
+
+@given(st.integers(1, 6), st.integers(0, 5), st.text(max_size=5))
+def test_every_variant_has_every_place_once_in_a_block_of_rounds(count, block, seed):
+    orders = [balanced_order(count, block * count + n, seed) for n in range(1, count + 1)]
+    for line in (*orders, *zip(*orders, strict=True)):
+        assert sorted(line) == list(range(count))
+
+
+def test_writes_that_mostly_change_no_row_are_flagged():
+    assert probes.idle_writes("c", {"Com_delete": 100, "Handler_delete": 5})[0].code == "idle-writes"
+    assert probes.idle_writes("c", {"Com_update": 100, "Handler_update": 90}) == []
+    assert probes.idle_writes("c", {"Com_select": 100}) == []

@@ -1,0 +1,146 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from pipeline import suites
+from pipeline.model.errors import InputError
+from pipeline.suites.protocol import Request
+from pipeline.suites.sysbench import STOCK
+from tests.command import bench, lua
+
+pytestmark = pytest.mark.usefixtures("shared_cache")
+
+
+def codes(run):
+    return {warning["code"] for warning in run["warnings"]}
+
+
+def test_every_stock_test_runs():
+    installed = {file.stem for file in Path("/usr/share/sysbench").glob("*.lua")} - {"oltp_common"}
+    run = bench("--case", "all", "--rounds", 1, "--warmup", 0)
+    assert {sample["case"] for sample in run["samples"]} == set(STOCK) == installed
+    assert all(sample["metrics"]["tps"] > 0 for sample in run["samples"])
+
+
+def test_the_counts_agree_with_the_servers_own():
+    run = bench("--rounds", 1, "--time", 1, "--option", "point-selects=3")
+    metrics, counters = run["samples"][0]["metrics"], run["samples"][0]["counters"]
+    assert metrics["queries"] / metrics["transactions"] == pytest.approx(3 + 4 + 2, rel=0.02)
+    assert counters["Com_stmt_execute"] == pytest.approx(metrics["queries"], abs=2 * 9)
+    assert metrics["latency_p50_ms"] <= metrics["latency_p95_ms"] <= metrics["latency_p99_ms"]
+
+
+def test_duplicate_keys_are_tolerated_and_counted_without_transactions():
+    run = bench(
+        "--case",
+        "oltp_write_only",
+        "--engine",
+        "MyISAM",
+        "--threads",
+        8,
+        "--rows",
+        20,
+        "--rounds",
+        1,
+    )
+    (sample,) = run["samples"]
+    assert (sample["status"], sample["engine"]) == ("ok", "myisam")
+    assert sample["metrics"]["errors_per_second"] > 0
+
+
+def test_deleting_from_an_emptied_table_is_flagged():
+    assert "idle-writes" in codes(bench("--case", "oltp_delete", "--rows", 20, "--rounds", 1))
+
+
+def test_the_servers_limits_follow_the_workload():
+    run = bench(
+        "--case",
+        "oltp_read_write",
+        "--threads",
+        200,
+        "--tables",
+        10,
+        "--rows",
+        500,
+        "--time",
+        1,
+        "--rounds",
+        1,
+    )
+    assert run["status"] == "complete"
+    assert int(run["variants"][0]["variables"]["max_prepared_stmt_count"]) > 200 * 10 * 9
+
+
+@pytest.mark.parametrize("engine", ["aria", "memory"])
+def test_other_engines_have_their_rows_when_measured(engine):
+    run = bench("--case", "oltp_point_select", "--engine", engine, "--rounds", 1)
+    (sample,) = run["samples"]
+    assert sample["counters"]["Rows_sent"] >= sample["metrics"]["queries"] - 2
+    assert "other-engine" not in codes(run)
+
+
+def test_a_script_that_names_another_engine_is_flagged():
+    script = lua('con:query("SELECT 1")', prepare='con:query("CREATE TABLE t (a INT) ENGINE=Aria")')
+    assert "other-engine" in codes(bench("--suite", script, "--rounds", 1))
+
+
+def test_a_file_named_like_a_stock_test_does_not_stand_in_for_it():
+    for name in ("oltp_read_only", "oltp_read_only.lua", "oltp_common.lua"):
+        Path(name).write_text("error('the wrong script')")
+    assert bench("--rounds", 1)["status"] == "complete"
+
+
+def test_a_script_gets_its_options_and_can_require_its_neighbours():
+    Path("work").mkdir()
+    Path("work/query.lua").write_text('return "DO SLEEP(%f)"')
+    script = lua('con:query(require("query"):format(sysbench.opt.pause))', "work/own.lua")
+    run = bench("--suite", script, "--option", "pause=0.05", "--rounds", 1)
+    assert run["samples"][0]["case"] == "own"
+    assert run["samples"][0]["metrics"]["latency_p50_ms"] >= 49.5
+
+
+def test_at_a_fixed_rate_latency_decides():
+    run = bench("--option", "rate=100", "--rounds", 1, "--time", 1)
+    assert run["cells"][0]["metric"] == "latency_p95_ms"
+    assert run["samples"][0]["metrics"]["tps"] < 200
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ('con:query("SELECT * FROM missing")', "missing' doesn't exist"),
+        ('error("by design")', "by design"),
+        ("return true", "ended by itself"),
+        ("local nothing", "sent no query"),
+    ],
+)
+def test_a_script_that_fails_gives_a_reason_and_no_number(body, reason):
+    run = bench("--suite", lua(body), "--rounds", 1, status=1)
+    (sample,) = run["samples"]
+    assert (run["status"], sample["status"], sample["metrics"]) == ("failed", "failed", {})
+    assert reason in sample["reason"]
+
+
+@pytest.mark.parametrize(
+    ("suite", "asked", "message"),
+    [
+        ("sysbench", {"options": {"mysql_host": "db"}}, "only ever connects to the private server"),
+        ("sysbench", {"options": {"table_size": "1"}}, "Use --rows"),
+        ("sysbench", {"options": {"range_sise": "1"}}, "Did you mean 'range_size'"),
+        ("sysbench", {"options": {"rand_type": "odd"}}, "odd"),
+        ("sysbench", {"options": {"range_size": "ten"}}, "'ten' is not a number"),
+        ("sysbnch", {}, "Did you mean 'sysbench'"),
+        ("oltp_insert", {}, "Use --case oltp_insert"),
+        ("absent.lua", {}, "does not exist"),
+        ("broken.lua", {}, "broken.lua:2:"),
+        ("empty.lua", {}, "must define event()"),
+        ("own.lua", {"rows": 5}, "--rows would change nothing"),
+    ],
+)
+def test_a_mistake_is_found_before_any_server_starts(suite, asked, message):
+    Path("broken.lua").write_text("\nfunction event(")
+    Path("empty.lua").touch()
+    lua("")
+    with pytest.raises(InputError, match=re.escape(message)):
+        suites.load([suite], Request(**asked))

@@ -1,0 +1,73 @@
+import subprocess
+import sys
+from dataclasses import fields
+
+import pytest
+
+from pipeline.experiment.schema import Experiment
+from pipeline.tasks import flags
+from pipeline.tasks.program import namespace
+from tests.command import document, sqldyno
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["bnch"], "Did you mean 'bench'?"),
+        (["bench", "--thread", "4"], "Did you mean '--threads'?"),
+        (["bench", "--fail_on_regression=1"], "Did you mean '--fail-on-regression'?"),
+        (["bench", "--rev"], "--rev needs a value"),
+        (["bench", "--rev", "--json"], "--rev needs a value"),
+        (["bench", "--time", "1", "--time", "2"], "--time is given twice"),
+        (["bench", "--tcp=no"], "--tcp takes no value"),
+        (["bench", "--threads", "1", "4"], "'4' belongs to no flag"),
+        (["bench", "--rounds", "abc"], "--rounds: 'abc' is not a whole number"),
+        (["bench", "--format", "markdwn"], "Did you mean 'markdown'?"),
+        (["bench", "--output", "absent/report.md"], "cannot write absent/report.md"),
+        (
+            ["bench", "--set", "innodb_additional_mem_pool_size=2M"],
+            "innodb_additional_mem_pool_size",
+        ),
+        (["--dry", "bench"], "--plan"),
+        (["show"], "There are no runs"),
+        (["stop", "--id", "x"], "left no server 'x' up"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause(words, message):
+    done = sqldyno(*words, status=2)
+    assert message in done.stderr.replace("-mem-pool-size", "_mem_pool_size").replace(
+        "b-add", "b_add"
+    )
+    assert done.stdout == ""
+
+
+def test_a_failure_under_json_is_still_one_document():
+    assert document("show", status=2)["status"] == "failed"
+
+
+def test_an_unusable_home_is_an_error_and_no_traceback(monkeypatch):
+    monkeypatch.setenv("SQLDYNO_HOME", "/dev/null/home")
+    assert "SQLDYNO_HOME" in sqldyno("bench", status=1).stderr
+
+
+def test_help_explains_every_flag():
+    text = " ".join(sqldyno("bench", "--help").stdout.split())
+    for argument in namespace["bench"].get_arguments():
+        assert f"--{argument.names[0]}" in text
+        assert argument.help.split()[0] in text
+
+
+def test_every_flag_of_an_experiment_is_a_key_of_its_file():
+    assert {field.name for field in fields(flags.Experiment)} <= set(Experiment.model_fields)
+
+
+def test_listing_the_tasks_imports_nothing_heavy():
+    script = "import sys, pipeline.tasks.program; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not loaded & {"pydantic", "jinja2", "pymysql", "psutil", "numpy", "scipy", "rich"}
+
+
+def test_doctor_names_a_missing_package_and_fails(monkeypatch):
+    assert document("doctor")["ready"]
+    monkeypatch.setenv("PATH", "/nowhere")
+    assert "apt-get install --no-install-recommends sysbench" in sqldyno("doctor", status=1).stdout
