@@ -155,8 +155,10 @@ def start_side(
                 copy.untouched = True
 
 
-def _fresh_binary(contender: Contender, folder: Path, seed: int) -> Path:
+def _fresh_binary(contender: Contender, folder: Path, seed: int) -> Path | None:
     """Where a file lies in memory, and how it was linked, each move its speed by about 1%."""
+    if contender.installation.bits is None:
+        return None  # a copy of a wrapper script would start the same file
     binary = folder / contender.installation.binary.name
     if contender.shuffled and contender.build:
         layout = random.Random(f"{seed} {contender.name}").randrange(1, 2**31)

@@ -1,4 +1,4 @@
-"""How to reach a server, and the one connection that controls it."""
+"""How to reach a server, and the connections that control it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,6 @@ from typing import Any
 import pymysql
 
 DATABASE = "sbtest"
-_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,9 @@ class Address:
 class Control:
     """Root's connection through the socket. One that was lost is made again for the next query."""
 
-    def __init__(self, socket: Path) -> None:
+    def __init__(self, socket: Path, seconds: float) -> None:
         self._socket = socket
+        self._seconds = seconds
         self._connection: pymysql.Connection[pymysql.cursors.Cursor] | None = None
 
     def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
@@ -37,8 +37,8 @@ class Control:
                 user="root",
                 autocommit=True,
                 ssl_disabled=True,
-                read_timeout=_SECONDS,
-                write_timeout=_SECONDS,
+                read_timeout=self._seconds,
+                write_timeout=self._seconds,
                 # The template's limits are for the workload; this connection idles through it.
                 init_command="SET wait_timeout = 2000000, sql_select_limit = 1000000000",
             )

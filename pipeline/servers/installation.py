@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.model.errors import InputError, SqldynoError
@@ -13,6 +13,8 @@ from pipeline.system import packages, process
 from pipeline.system.scratch import scratch
 
 _REMEDY = "Give a mariadbd or mysqld binary, or the folder that it is installed under."
+# Asked for their version, these scripts would start or stop the machine's own server instead.
+_LAUNCHERS = re.compile(r"[-_](safe|multi)$|^safe_mysqld$|\.server$|^(mysql|mariadb)$")
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class Installation:
     version: str
     version_info: tuple[int, ...]
     assertions: bool
-    bits: int
+    # None for a wrapper script, which ends by exec of the real binary.
+    bits: int | None
     # The option file groups that it reads.
     groups: tuple[str, ...] = field(repr=False)
     # Every option that it lists, and whether that needs a value.
@@ -80,12 +83,14 @@ class Installation:
 def find_installation(path: Path) -> Installation:
     """From a server binary or an install prefix."""
     binary = _binary_at(path)
+    if _LAUNCHERS.search(binary.name):
+        raise InputError(f"{path} starts a server, but is not one.", _REMEDY)
     try:
         with binary.open("rb") as file:
             header = file.read(5)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", _REMEDY) from error
-    if not header.startswith(b"\x7fELF"):
+    if not header.startswith((b"\x7fELF", b"#!")):
         raise InputError(f"{path} is not a Linux executable.", _REMEDY)
     banner = _ask(binary, "--version")
     version = re.search(r"\bVer ((\d+)\.(\d+)\.(\d+)\S*) for ", banner)
@@ -102,18 +107,22 @@ def find_installation(path: Path) -> Installation:
     if "datadir" not in known or not groups:
         raise InputError(f"{path} is not a MariaDB or MySQL server{_quoted(text)}", _REMEDY)
     table = text.rpartition("\n-----")[2]
-    return Installation(
+    found = Installation(
         binary=binary,
         basedir=binary.parent.parent,
         flavour="mariadb" if "mariadb" in version[1].lower() else "mysql",
         version=version[1],
         version_info=tuple(int(part) for part in version.groups()[1:]),
         assertions="-debug" in version[1],
-        bits=32 if header[4] == 1 else 64,
+        bits={b"\x7fELF\x01": 32, b"\x7fELF\x02": 64}.get(header),
         groups=tuple(groups[1].lower().split()),
         known=known,
         defaults=dict(re.findall(r"^([\w-]+) +(\S+)$", table, re.M)),
     )
+    if not found.shared("english/errmsg.sys") and "basedir" in found.defaults:
+        # A wrapper, or a binary that was copied away from its files, knows where they are.
+        return replace(found, basedir=Path(found.defaults["basedir"]))
+    return found
 
 
 def packaged() -> Installation:

@@ -25,7 +25,9 @@ from pipeline.servers.server_log import Log
 from pipeline.system import process
 from pipeline.system.scratch import scratch
 
-_START_SECONDS = 600
+_START_SECONDS = _QUERY_SECONDS = 600
+# A server that takes this long over its status counters hangs.
+_PROBE_SECONDS = 30
 _SHUTDOWN_SECONDS = 3600
 _PORT_ATTEMPTS = 5
 _TCP_USER = "sqldyno"
@@ -51,11 +53,17 @@ class Server:
         self._known = installation.known
         self._datadir = datadir
         self._log = log
-        self._control = Control(address.socket)
+        self._control = Control(address.socket, _QUERY_SECONDS)
+        self._probe = Control(address.socket, _PROBE_SECONDS)
 
     def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
+        return self._ask(self._control, sql, args)
+
+    def _ask(
+        self, control: Control, sql: str, args: Sequence[object] | None = None
+    ) -> list[tuple[Any, ...]]:
         try:
-            return self._control.query(sql, args)
+            return control.query(sql, args)
         except (pymysql.Error, OSError) as error:
             if _is_lost(error):
                 self.child.wait(2)  # a crashing server drops its connections before it exits
@@ -68,7 +76,7 @@ class Server:
     def counters(self) -> dict[str, float]:
         return {
             name: float(value)
-            for name, value in self.query("SHOW GLOBAL STATUS")
+            for name, value in self._ask(self._probe, "SHOW GLOBAL STATUS")
             if str(value).removeprefix("-").replace(".", "", 1).isdecimal()
         }
 
@@ -96,13 +104,17 @@ class Server:
             self.query("SET GLOBAL innodb_fast_shutdown = 0")
         if variables.get("log_bin") == "ON":
             self.query(self._dialect.delete_binary_logs)
-        self._control.close()
+        self._disconnect()
         self.child.send(signal.SIGTERM)
         if self.child.wait(_SHUTDOWN_SECONDS) != 0:
             raise SqldynoError(
                 self.failure() or self._log.explain(f"{self._dialect} did not shut down in an hour")
             )
         forget_buffer_pool(self._datadir)
+
+    def _disconnect(self) -> None:
+        self._control.close()
+        self._probe.close()
 
     def _wait_until_ready(self) -> bool:
         """False if it died first."""
@@ -129,6 +141,11 @@ class Server:
 
     def _prepare(self, config: Config, limits: Limits, raised: Collection[str]) -> None:
         variables = self.variables()
+        if Path(variables["pid_file"]).read_text().strip() != str(self.pid):
+            raise InputError(
+                f"{self.argv[0]} runs the server as a child, whose CPU time would go unmeasured.",
+                "End the wrapper with `exec`.",
+            )
         if (number(variables["max_connections"]) or 0) < limits.connections:
             raise SqldynoError(
                 f"The workload needs {limits.connections} connections, but the server allows "
@@ -182,7 +199,7 @@ def start(
                 process.spawn(argv, log=log, cwd=folder, env=env, cpus=cpus)
             )
             server = Server(installation, child, address, datadir, written)
-            stack.callback(server._control.close)
+            stack.callback(server._disconnect)
             if server._wait_until_ready():
                 break
             # Another program can take the port between our finding it free and the server's start.

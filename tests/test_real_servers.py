@@ -1,0 +1,41 @@
+"""The slow tier: the distribution's source, really built, and the MySQL releases."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import platformdirs
+import pytest
+
+from tests.command import bench, document
+
+pytestmark = pytest.mark.slow
+# Kept between test runs, as a cold build takes a quarter of an hour on two cores.
+CACHE = os.environ.get("SQLDYNO_CACHE") or str(platformdirs.user_cache_path("sqldyno-tests"))
+
+
+def test_the_distributions_source_builds_with_no_configuration_and_is_benchmarked(monkeypatch):
+    monkeypatch.setenv("SQLDYNO_CACHE", CACHE)
+    built = document("build", "--profile", "amd64-max")
+    assert built["elf_class"] == 64
+    assert {"InnoDB", "MyISAM", "Aria", "MEMORY", "partition"} <= set(built["engines"])
+    assert {"-m64", "-O3", "-fno-omit-frame-pointer"} <= set(built["flags"]["cxx"])
+    assert "MariaDB" in subprocess.check_output([built["server"], "--version"], text=True)
+    assert (Path(built["prefix"]) / "sql-bench/run-all-tests").is_file()
+
+    twins = ["--profile", "amd64-max"] * 2
+    run = bench(
+        *twins, "--case", "oltp_read_write", "--engine", "innodb,myisam,aria", "--rounds", 2
+    )
+    assert (run["status"], len(run["samples"])) == ("complete", 12)
+    assert all(v["shuffled"] and v["optimised"] and not v["assertions"] for v in run["variants"])
+
+
+@pytest.mark.parametrize("connection", [[], ["--tcp"]])
+def test_every_mysql_release_is_compared_with_the_packaged_mariadb(connection, shared_cache):
+    prefixes = os.environ["SQLDYNO_TEST_MYSQL"].split(":")
+    servers = [word for prefix in ["packaged", *prefixes] for word in ("--server", prefix)]
+    work = ["--case", "oltp_read_only,oltp_read_write", "--engine", "innodb,myisam"]
+    run = bench(*servers, *work, *connection, "--rounds", 1, "--schedule", "whole")
+    assert (run["status"], len(run["comparisons"])) == ("complete", 4 * len(prefixes))
+    assert [variant["flavour"] for variant in run["variants"][1:]] == ["mysql"] * len(prefixes)
