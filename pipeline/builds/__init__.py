@@ -2,11 +2,13 @@
 
 from pipeline.builds.building import build, estimate
 from pipeline.builds.cache import Build, latest, load, remember
+from pipeline.builds.job import BuildError
 from pipeline.builds.profiles import DEFAULT_PROFILE, Profile, load_profile
 
 __all__ = [
     "DEFAULT_PROFILE",
     "Build",
+    "BuildError",
     "Profile",
     "build",
     "estimate",

@@ -65,8 +65,8 @@ def estimate(profile: Profile) -> tuple[float, int]:
     """Rough seconds and bytes for one uncached MariaDB revision."""
     scale = 4 if profile.debug else 1
     if any(_workspaces().glob(f"{_family(profile)}-*/configured.json")):
-        return 60.0, scale * 120_000_000
-    return _cold_seconds(_default_jobs()), 900_000_000 + scale * 400_000_000
+        return 60.0, scale * 90_000_000
+    return _cold_seconds(_default_jobs()), 900_000_000 + scale * 300_000_000
 
 
 def _workspaces() -> Path:

@@ -25,6 +25,8 @@ _MARIADB = {
     "WITH_LIBFMT": "system",
 }
 _MYSQL = {"WITH_ROUTER": "OFF"}
+# MySQL 8 needs shared libraries from its own tree, which the installation keeps in lib/.
+_OWN_LIBRARIES = {"CMAKE_BUILD_RPATH": "$ORIGIN/../lib"}
 # Left out even of --with-plugins=max: they take long, or need libraries of their own.
 _HEAVY = ("rocksdb", "tokudb", "mroonga", "spider", "connect", "columnstore", "s3", "oqgraph")
 _LIGHT = ("perfschema", "sphinx", "archive", "blackhole", "federated", "federatedx", "feedback")
@@ -55,7 +57,7 @@ def options(profile: Profile, source: Path) -> dict[str, str]:
         asked.update(configure_line.variables(option))
     asked.update(profile.cmake)
     build_type = asked.get("CMAKE_BUILD_TYPE", "Debug" if profile.debug else "Release")
-    lean: dict[str, str] = {}
+    lean = _OWN_LIBRARIES
     if (source / "storage/maria").is_dir():
         lean = {**_EVERY_SERVER, **_MARIADB}
         everything = asked.keys() & {"WITH_MAX", "WITH_MAX_NO_NDB", "WITH_ALL"}
@@ -65,16 +67,12 @@ def options(profile: Profile, source: Path) -> dict[str, str]:
         if "dynamic" not in wanted.values():
             lean["WITHOUT_DYNAMIC_PLUGINS"] = "ON"
     elif (source / "sql/mysqld.cc").is_file():
-        lean = {**_EVERY_SERVER, **_MYSQL, **_boost(source)}
+        lean = {**_EVERY_SERVER, **_MYSQL, **_OWN_LIBRARIES, **_boost(source)}
     return {**_compilers(profile, build_type), **lean, **asked}
 
 
 def _compilers(profile: Profile, build_type: str) -> dict[str, str]:
-    found = {
-        "CMAKE_BUILD_TYPE": build_type,
-        # The installation keeps the tree's own shared libraries in lib/.
-        "CMAKE_BUILD_RPATH": "$ORIGIN/../lib",
-    }
+    found = {"CMAKE_BUILD_TYPE": build_type}
     for language, compiler, flags in (
         ("C", profile.cc, profile.all_cflags),
         ("CXX", profile.cxx, profile.all_cxxflags),

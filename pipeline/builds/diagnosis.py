@@ -5,7 +5,7 @@ import re
 from pipeline.system import packages
 
 _ERROR = re.compile(
-    r"^CMake Error|(^|: )(fatal )?error:|undefined (reference|symbol)|cannot find -l"
+    r"^CMake Error|(^|: )(fatal )?error:|undefined (reference|symbol)|cannot find -l|^mold: fatal"
     r"|No space left|Illegal instruction|Segmentation fault|: (command )?not found$"
 )
 _LAST_RESORT = re.compile(r"^FAILED: |\*\*\*")
@@ -17,7 +17,7 @@ _PACKAGES = {
     r"zlib|-lz\b": "zlib1g-dev",
     r"pcre": "libpcre2-dev",
     r"libfmt|\bfmt\b": "libfmt-dev",
-    r"crypt\.h|-lcrypt\b": "libcrypt-dev",
+    r"(\b|-l)crypt\b": "libcrypt-dev",
     r"libaio|-laio": "libaio-dev",
     r"uring\b": "liburing-dev",
     r"numa\b": "libnuma-dev",

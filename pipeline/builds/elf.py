@@ -34,5 +34,7 @@ def read(path: Path) -> Binary:
         # Searching the names takes milliseconds; parsing 60,000 symbols takes seconds.
         names = binary.get_section_by_name(".strtab")
         found = re.findall(rb"builtin_(?:maria_)?(\w+?)_plugin\b", names.data() if names else b"")
-        linked = frozenset(plugins.canonical(name.decode()) for name in found)
+        linked = frozenset(
+            plugins.canonical(name.decode()) for name in found if b"_sizeof_" not in name
+        )
         return Binary(binary.elfclass, libraries, linked)

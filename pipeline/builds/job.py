@@ -41,7 +41,7 @@ class Job:
     jobs: int
     progress: Progress
     # A guess at a full build's length, for tools that do not count their steps.
-    expected_seconds: float
+    expected_seconds: float | None
     commands: list[list[str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -91,5 +91,7 @@ class Job:
             done, total = map(int, steps[-1])
             left = format_duration(elapsed * (total - done + 1) / done)
             return f"step {done} of {total}, about {left} left"
-        whole = format_duration(self.expected_seconds)
-        return f"{format_duration(elapsed)} so far; a first build takes about {whole}"
+        so_far = f"{format_duration(elapsed)} so far"
+        if self.expected_seconds is None:
+            return so_far
+        return f"{so_far}; a first build takes about {format_duration(self.expected_seconds)}"

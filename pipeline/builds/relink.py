@@ -16,6 +16,9 @@ def keep_inputs(job: Job, compiled: Compiled, real: Transcript, prefix: Path) ->
     flags = [*real.link, *(real.typical("c++") or ()), *(real.typical("c") or ())]
     if not compiled.relinkable or not real.link or cmake_options.layout_matters(flags):
         return None
+    chosen = [flag for flag in real.link if flag.startswith("-fuse-ld=")]
+    if chosen and chosen[-1] != "-fuse-ld=mold":
+        return None
     if not (mold := toolchain.mold_flags(real.link[0])):
         return None
     folder = prefix / "link"

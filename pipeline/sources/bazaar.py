@@ -35,9 +35,12 @@ def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
 
 
 def _brz(cwd: Path, *arguments: str | Path, check: bool = True) -> process.Finished:
-    program = "bzr" if packages.which("bzr") and not packages.which("brz") else "brz"
+    program = packages.which("brz") or packages.which("bzr")
     env = {"BRZ_LOG": os.devnull, "BZR_LOG": os.devnull, "LC_ALL": "C.UTF-8"}
-    command = [program, "--no-aliases", *arguments]
+    if program:
+        # Breezy takes its modules from the first python3 on PATH, which may be our environment's.
+        env["PATH"] = os.pathsep.join([str(program.resolve().parent), *os.get_exec_path()])
+    command = [program or "brz", "--no-aliases", *arguments]
     return process.run(command, cwd=cwd, env=env, timeout=None, check=check)
 
 

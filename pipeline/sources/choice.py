@@ -67,8 +67,10 @@ def is_source_name(text: str) -> bool:
 def split_rev(text: str) -> tuple[str | None, str]:
     """Split `[SOURCE@]REV`. Either side may hold an `@` of its own."""
     if not text.startswith(("revid:", "tag:", "before:")):
-        for at in reversed(list(re.finditer(r"@(?=[^{])", text))):
-            if is_source_name(text[: at.start()]):
+        # A Bazaar revision id holds an e-mail address.
+        head = text.partition("revid:")[0]
+        for at in reversed(list(re.finditer(r"@(?!\{)", head))):
+            if text[at.end() :] and is_source_name(text[: at.start()]):
                 return text[: at.start()], text[at.end() :]
     return None, text
 

@@ -99,7 +99,8 @@ def _working_folder(source: Source, progress: Progress) -> Tree:
     top = Path(source.url)
     tracked: list[str] = []
     untracked: list[str] = []
-    absent: dict[str, str] = {}
+    # Submodules that were never checked out, under the folder of the repository that has them.
+    absent: dict[str, dict[str, str]] = {}
 
     def gather(prefix: str) -> None:
         staged = git(top / prefix, "ls-files", "-z", "--stage")
@@ -115,15 +116,16 @@ def _working_folder(source: Source, progress: Progress) -> Tree:
             elif inside.is_dir() and any(inside.iterdir()):
                 tracked.extend(folder.walk(inside, f"{prefix}{path}/"))
             else:
-                absent[prefix + path] = commit
+                absent.setdefault(prefix, {})[path] = commit
 
     gather("")
-    tree_id = folder.snapshot(top, tracked, untracked, progress)
-    if absent:
-        bare = tree_id
-        tree_id = store.once(
-            lambda: submodules.fill(bare, absent, _origin(top), top, progress), bare, absent
-        )
+    on_disk = folder.snapshot(top, tracked, untracked, progress)
+    grafts = {}
+    for prefix, links in absent.items():
+        parent = store.git("rev-parse", f"{on_disk}:{prefix}").stdout.strip()
+        found = submodules.subtrees(parent, links, _origin(top / prefix), None, progress)
+        grafts.update({prefix + path: subtree for path, subtree in found.items()})
+    tree_id = store.once(lambda: store.graft(on_disk, grafts), "graft", on_disk, grafts)
     commit = commit_of(top, "HEAD") or ""
     subject = _subject(top, commit) if commit else ""
     base = f" on top of {commit[:12]}: {subject}" if commit else "."

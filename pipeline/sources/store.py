@@ -106,6 +106,8 @@ def write(index: Path) -> str:
 
 def graft(tree_id: str, subtrees: Mapping[str, str]) -> str:
     """Put trees in the place of submodules."""
+    if not subtrees:
+        return tree_id
     with editing(tree_id) as index:
         for path, subtree in subtrees.items():
             git("update-index", "-z", "--index-info", index=index, stdin=_removal(path))

@@ -14,7 +14,7 @@ def full_tree(commit: str, origin: str, checkout: Path | None, progress: Progres
     def make() -> str:
         tree_id = store.git("rev-parse", f"{commit}^{{tree}}").stdout.strip()
         links = gitlinks(store.git("ls-tree", "-r", "-z", tree_id))
-        return fill(tree_id, links, origin, checkout, progress)
+        return store.graft(tree_id, subtrees(tree_id, links, origin, checkout, progress))
 
     return store.once(make, "commit", commit)
 
@@ -25,13 +25,12 @@ def gitlinks(listing: process.Finished) -> dict[str, str]:
     return {path: max(facts.split(), key=len) for facts, path in rows}
 
 
-def fill(
-    tree_id: str, links: dict[str, str], origin: str, checkout: Path | None, progress: Progress
-) -> str:
-    if not links:
-        return tree_id
-    declared = _declared(tree_id)
-    subtrees = {}
+def subtrees(
+    parent: str, links: dict[str, str], origin: str, checkout: Path | None, progress: Progress
+) -> dict[str, str]:
+    """Path to tree id, for submodules of the tree `parent`."""
+    declared = _declared(parent) if links else {}
+    found = {}
     for path, commit in links.items():
         entry = declared.get(path, {})
         url = absolute_url(entry.get("url", ""), origin)
@@ -44,11 +43,12 @@ def fill(
             progress.warn(f"Submodule {path} is left empty: .gitmodules does not ask to fetch it.")
             continue
         try:
-            mirrors.Mirror(holder, progress).require(commit)
+            if not store.recall("commit", commit):
+                mirrors.Mirror(holder, progress).require(commit)
         except SqldynoError as error:
             raise SqldynoError(f"Submodule {path}: {error.cause}", error.remedy) from error
-        subtrees[path] = full_tree(commit, url or holder, local, progress)
-    return store.graft(tree_id, subtrees)
+        found[path] = full_tree(commit, url or holder, local, progress)
+    return found
 
 
 def _declared(tree_id: str) -> dict[str, dict[str, str]]:

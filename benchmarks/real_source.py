@@ -1,0 +1,44 @@
+"""A git history made from the distribution's MariaDB source, for benchmarks to add commits to."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from pipeline import sources
+from pipeline.model.progress import Progress
+from pipeline.system import process
+
+BASE = "base"
+
+
+def git(repository: Path, *arguments: str) -> str:
+    identity = ("-c", "user.name=sqldyno", "-c", "user.email=sqldyno@example.org")
+    env = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    return process.run(["git", *identity, *arguments], cwd=repository, env=env).stdout.strip()
+
+
+def create(repository: Path, progress: Progress) -> None:
+    """Make a repository whose first commit, tagged `base`, is the source. One that exists stays."""
+    if (repository / ".git").exists() and git(repository, "tag", "--list", BASE):
+        return
+    source, _ = sources.choose("distro", rev_given=False)
+    tree = sources.fetch(source, None, None, progress)
+    sources.checkout(tree, repository)
+    git(repository, "init", "--quiet", "--initial-branch=main")
+    # The tree's own rules would convert line endings, and ignore files that it needs.
+    (repository / ".git/info").mkdir(exist_ok=True)
+    (repository / ".git/info/attributes").write_text("* -text -eol\n")
+    # An automatic repack would run in the background of the measurements.
+    git(repository, "config", "gc.auto", "0")
+    git(repository, "add", "--all", "--force")
+    git(repository, "commit", "--quiet", "--message", tree.subject)
+    git(repository, "tag", BASE)
+
+
+def commit(repository: Path, subject: str, edits: Mapping[str, Callable[[str], str]]) -> str:
+    """Pass each named file's text through its function, commit, and return the hash."""
+    for name, edit in edits.items():
+        path = repository / name
+        path.write_bytes(edit(path.read_bytes().decode("latin-1")).encode("latin-1"))
+    git(repository, "commit", "--quiet", "--allow-empty", "--message", subject, "--", *edits)
+    return git(repository, "rev-parse", "HEAD")
