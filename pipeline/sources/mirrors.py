@@ -12,8 +12,9 @@ from pipeline.system.scratch import scratch
 
 # Not refs/*: a forge's pull requests would multiply the download.
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-# The store's trees use the mirror's objects, so none may ever be pruned.
-_SETTINGS = ("gc.pruneExpire=never", "gc.autoDetach=false", "core.hooksPath=/dev/null")
+# The store's trees use the mirror's objects, so none may be pruned. A repack would also add half a
+# minute to the fetch of one commit.
+_SETTINGS = ("gc.auto=0", "maintenance.auto=false", "core.hooksPath=/dev/null")
 
 
 def git(repository: Path, *arguments: str | Path, check: bool = True) -> process.Finished:
