@@ -1,6 +1,6 @@
 """How long a cold build, a one-file revision and a cached build take, on the real source.
 
-    python benchmarks/build_speed.py [FOLDER]
+    python -m benchmarks.build_speed [FOLDER]
 
 FOLDER keeps the cache and the git repository; its builds are discarded at the start. Without it,
 a temporary folder is used. The exit status is 1 if a target is missed.
@@ -16,8 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import real_source
-
+from benchmarks import real_source
 from pipeline.model.progress import Progress
 from pipeline.system import process
 

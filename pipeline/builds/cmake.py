@@ -77,12 +77,22 @@ def _may_shadow(changed: dict[str, str], tree_id: str) -> bool:
 
 
 def _without_effect(job: Job, output: str, source: Path) -> list[str]:
+    line = job.profile.configure_line
+    given = {*job.profile.cmake, *(name for o in line for name in configure_line.variables(o))}
+    if not given and not line:
+        return []
     listed = re.search(r"variables were not used by the project:\n\n((?: +\S+\n)+)", output)
-    unused = set(listed[1].split()) if listed else set()
     present = plugins.in_tree(source)
+    # MariaDB loops over all variables, so that CMake reports none of them as unused.
+    rules = (source / path for path in sources.paths_in(job.tree.id) if _BUILD_RULES.search(path))
+    text = "\n".join(path.read_text(errors="replace") for path in rules if path.is_file())
+    mentioned = set(re.findall(r"\w+", text))
+    composed = "|".join(["^CMAKE", *(f"_{re.escape(plugins.internal(p))}" for p in present)])
+    unused = {name for name in given - mentioned if not re.search(composed, name, re.I)}
+    unused.update(listed[1].split() if listed else ())
     idle = [
         option
-        for option in job.profile.configure_line
+        for option in line
         if unused.issuperset(configure_line.variables(option))
         and present.isdisjoint(configure_line.plugin_choices(option))
     ]
