@@ -7,7 +7,6 @@ a temporary folder is used. The exit status is 1 if a target is missed.
 """
 
 import argparse
-import json
 import os
 import shutil
 import statistics
@@ -17,8 +16,9 @@ import time
 from pathlib import Path
 
 from benchmarks import real_source
+from benchmarks.command import judge, timed
 from pipeline.model.progress import Progress
-from pipeline.system import process
+from pipeline.system import paths
 
 SPEED_UP = 40
 CACHED_SECONDS = 1.0
@@ -27,11 +27,8 @@ EDITED = ("sql/sql_parse.cc", "sql/sql_delete.cc", "storage/innobase/btr/btr0cur
 
 
 def timed_build(repository: Path, rev: str) -> float:
-    command = [sys.executable, "-m", "invoke", "build", "--source", str(repository), "--rev", rev]
-    began = time.monotonic()
-    done = process.run([*command, "--json"], cwd=Path(__file__).parents[1], timeout=None)
-    seconds = time.monotonic() - began
-    assert Path(json.loads(done.stdout)["server"]).is_file()
+    built, seconds = timed("build", "--source", repository, "--rev", rev)
+    assert Path(built["server"]).is_file()
     return seconds
 
 
@@ -44,7 +41,7 @@ def measure(folder: Path) -> bool:
     cache, repository = folder / "cache", folder / "server"
     os.environ["SQLDYNO_CACHE"] = str(cache)
     for name in ("builds", "workspaces", "ccache"):
-        shutil.rmtree(cache / name, ignore_errors=True)
+        shutil.rmtree(paths.cache() / name, ignore_errors=True)
     real_source.create(repository, Progress())
     real_source.git(repository, "checkout", "--quiet", "-B", "build-speed", real_source.BASE)
 
@@ -57,9 +54,10 @@ def measure(folder: Path) -> bool:
         print(f"  {name} changed: {seconds:.1f} s, {cold / seconds:.0f} times faster", flush=True)
     speed_up = cold / statistics.median(revisions)
     cached = statistics.median(timed_build(repository, real_source.BASE) for _ in range(5))
-    print(f"one file changed, median: {speed_up:.0f} times faster (target: {SPEED_UP} or more)")
-    print(f"cached, median of 5: {cached:.2f} s (target: under {CACHED_SECONDS:.0f} s)")
-    return speed_up >= SPEED_UP and cached < CACHED_SECONDS
+    figure = f"one file changed, median: {speed_up:.0f} times faster"
+    quick = judge(speed_up >= SPEED_UP, figure, f"{SPEED_UP} or more")
+    figure = f"cached, median of 5: {cached:.2f} s"
+    return judge(cached < CACHED_SECONDS, figure, f"under {CACHED_SECONDS:.0f} s") and quick
 
 
 def main() -> int:

@@ -1,5 +1,6 @@
 """A server's binary and the files it needs. All that is known of it comes from the binary."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable
@@ -62,6 +63,7 @@ class Installation:
         }
         return [f"--{name}={path}" for name, path in found.items() if path and name in self.known]
 
+    @functools.cached_property
     def libraries(self) -> list[str]:
         """The library folders that the binary finds from its own place, which a copy loses."""
         from elftools.elf.dynamic import DynamicSegment

@@ -186,7 +186,7 @@ def start(
     raised, warnings = raise_limits(installation, config.asked, limits)
     options = [*config.options, *(f"--{name}={value}" for name, value in raised.items())]
     env = dict(ENVIRONMENT)
-    if binary and (libraries := installation.libraries()):
+    if binary and (libraries := installation.libraries):
         inherited = os.environ.get("LD_LIBRARY_PATH")
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, [*libraries, inherited]))
     with contextlib.ExitStack() as stack:

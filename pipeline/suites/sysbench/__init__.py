@@ -58,7 +58,9 @@ def _checked(script: Script, request: Request) -> Sysbench:
             "sqldyno times each call of event(); put one transaction in it.",
         )
     # A script in the old style declares no options, and takes any as a global variable.
-    options = {k: v for k, v in request.options.items() if k in known or "has_options" not in traits}
+    options = {
+        k: v for k, v in request.options.items() if k in known or "has_options" not in traits
+    }
     for name, value in options.items():
         # sysbench would read `ten` as 0 and `10K` as 10, and say nothing.
         number = r"\d+[KMG]?" if name == "thread_stack_size" else r"-?(\d+\.?\d*|\.\d+)"

@@ -1,0 +1,1 @@
+"""Scripts that measure sqldyno itself. docs/figures.md has their results."""

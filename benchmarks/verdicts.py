@@ -1,0 +1,160 @@
+"""Whether the verdicts are right, on the real server with changes of known size planted in it.
+
+    python -m benchmarks.verdicts FOLDER [null] [power] [spread] [agreement]
+
+FOLDER keeps the git repository, the cache and the runs; benchmarks.build_speed can share it. All
+parts take about 90 minutes after the first build. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import functools
+import math
+import os
+import statistics
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from benchmarks import planted, real_source
+from benchmarks.command import judge, timed
+from benchmarks.real_source import BASE
+from pipeline.model.progress import Progress
+from pipeline.reports.wording import pct
+
+LARGE_LOOP = 15_000
+Document = dict[str, Any]
+
+
+class Lab:
+    def __init__(self, repository: Path) -> None:
+        self.repository = repository
+
+    def built(self, name: str, edits: planted.Edits) -> str:
+        """Built ahead, so that the time to a verdict holds no compiling."""
+        rev = planted.revision(self.repository, name, edits)
+        timed("build", "--source", self.repository, "--rev", rev)
+        return rev
+
+    def loop(self, count: int) -> str:
+        return self.built(f"loop-{count}", planted.loop(count))
+
+    def bench(self, label: str, *words: object) -> tuple[Document, float]:
+        """The base revision, and whatever `words` add. Every run is printed."""
+        run, seconds = timed("bench", "--source", self.repository, "--rev", BASE, *words)
+        (c,) = run["comparisons"]
+        bounds = f"{pct(c['low_pct'])} to {pct(c['high_pct'])}" if c["low_pct"] else "no interval"
+        print(
+            f"  {label}: {c['verdict']}, {pct(c['change_pct'])} ({bounds}), {c['rounds']} rounds, "
+            f"{run['cells'][0]['pace']['schedule']}, {seconds:.0f} s",
+            flush=True,
+        )
+        return run, seconds
+
+    @functools.cached_property
+    def large_change(self) -> Document:
+        return self.bench("large loop", "--rev", self.loop(LARGE_LOOP), "--rounds", 10)[0]
+
+
+def log_ratios(run: Document) -> list[float]:
+    logs = [math.log(sample["metrics"]["qps"]) for sample in run["samples"]]
+    return [after - before for before, after in zip(logs[::2], logs[1::2], strict=True)]
+
+
+def ratio(run: Document) -> float:
+    return math.exp(statistics.fmean(log_ratios(run)))
+
+
+def verdict(run: Document) -> str:
+    return str(run["comparisons"][0]["verdict"])
+
+
+def pooled(runs: list[Document]) -> str:
+    every = [value for run in runs for value in log_ratios(run)]
+    error = 100 * statistics.stdev(every) / math.sqrt(len(every))
+    return f"all {len(every)} rounds: {100 * statistics.fmean(every):+.2f}% +- {error:.2f}"
+
+
+def null(lab: Lab) -> bool:
+    idle = [lab.built(name, edits) for name, edits in planted.IDLE.items()]
+    rivals = [rev for edit in idle * 2 for rev in (BASE, edit)]
+    runs = [lab.bench(rev, "--rev", rev, "--budget", 120)[0] for rev in rivals]
+    print(f"  one build, {pooled(runs[::2])}; idle edits, {pooled(runs[1::2])}")
+    alarms = sum(verdict(run) in ("slower", "faster") for run in runs)
+    return judge(alarms <= 2, f"no true change: {alarms} false alarms in 20 runs", "at most 2")
+
+
+def power(lab: Lab) -> bool:
+    # A query's time grows in step with the loop, so the large loop gives the cost of one pass.
+    per_pass = (1 / ratio(lab.large_change) - 1) / LARGE_LOOP
+    met = []
+    for percent, limit, trials, needed in ((2, 120, 10, 9), (1, 300, 5, 4)):
+        rev = lab.loop(round((1 / (1 - percent / 100) - 1) / per_pass))
+        runs = [lab.bench(rev, "--rev", rev, "--budget", limit) for _ in range(trials)]
+        print(f"  {pooled([run for run, _ in runs])}")
+        called = sum(verdict(run) == "slower" and seconds <= limit for run, seconds in runs)
+        middle = statistics.median(seconds for _, seconds in runs)
+        figure = (
+            f"{percent}% slowdown: {called} of {trials} within {limit} s, median {middle:.0f} s"
+        )
+        met.append(judge(called >= needed, figure, f"{needed} or more"))
+    return all(met)
+
+
+def spread(lab: Lab) -> bool:
+    words = ["--rev", BASE, "--rounds", 40, "--time", 2, "--schedule"]
+    turns, whole = (
+        100 * statistics.stdev(log_ratios(lab.bench(schedule, *words, schedule)[0]))
+        for schedule in ("turns", "whole")
+    )
+    figure = f"spread: {turns:.2f}% in turns, {whole:.2f}% whole, {whole / turns:.1f} times smaller"
+    return judge(whole / turns >= 6, figure, "6 or more")
+
+
+def agreement(lab: Lab) -> bool:
+    writes = ["--case", "oltp_read_write"]
+    cases: dict[str, list[object]] = {
+        "large CPU change": ["--rev", lab.loop(LARGE_LOOP)],
+        "small buffer pool": [
+            *writes,
+            *("--rows", 200_000, "--option", "rand_type=uniform"),
+            *("--vary", "innodb_buffer_pool_size=512M,8M"),
+        ],
+        "flush at commit": [*writes, "--vary", "innodb_flush_log_at_trx_commit=0,1"],
+    }
+    met = []
+    for name, words in cases.items():
+        default = ratio(lab.bench(f"{name}, default", *words, "--rounds", 10)[0])
+        long = ["--schedule", "whole", "--time", 5, "--rounds", 20]
+        reference = ratio(lab.bench(f"{name}, whole", *words, *long)[0])
+        off = 100 * (default / reference - 1)
+        figure = f"{name}: ratio {default:.3f}, in whole runs {reference:.3f}, {off:+.1f}%"
+        met.append(judge(abs(off) <= 5, figure, "within 5%"))
+    return all(met)
+
+
+PARTS: dict[str, Callable[[Lab], bool]] = {
+    part.__name__: part for part in (power, spread, agreement, null)
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    asked = parser.parse_args()
+    if unknown := set(asked.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    folder = asked.folder.resolve()
+    os.environ |= {"SQLDYNO_CACHE": str(folder / "cache"), "SQLDYNO_HOME": str(folder / "home")}
+    lab = Lab(folder / "server")
+    real_source.create(lab.repository, Progress())
+    timed("build", "--source", lab.repository, "--rev", BASE)
+    met = [PARTS[name](lab) for name in asked.parts]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
