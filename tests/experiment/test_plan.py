@@ -55,7 +55,15 @@ def test_a_backslash_keeps_a_comma_in_a_varied_value():
 
 def test_every_default_that_was_taken_is_said():
     notes = " ".join(planned(rev=["a", "b"]).notes)
-    for default in ("upstream MariaDB", "amd64-max", "default", "oltp_read_only", "50,000", "10 min", "1%"):
+    for default in (
+        "upstream MariaDB",
+        "amd64-max",
+        "default",
+        "oltp_read_only",
+        "50,000",
+        "10 min",
+        "1%",
+    ):
         assert default in notes
 
 

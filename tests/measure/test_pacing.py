@@ -74,6 +74,8 @@ def test_every_variant_has_every_place_once_in_a_block_of_rounds(count, block, s
 
 
 def test_writes_that_mostly_change_no_row_are_flagged():
-    assert probes.idle_writes("c", {"Com_delete": 100, "Handler_delete": 5})[0].code == "idle-writes"
+    assert (
+        probes.idle_writes("c", {"Com_delete": 100, "Handler_delete": 5})[0].code == "idle-writes"
+    )
     assert probes.idle_writes("c", {"Com_update": 100, "Handler_update": 90}) == []
     assert probes.idle_writes("c", {"Com_select": 100}) == []
