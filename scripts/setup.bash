@@ -24,9 +24,9 @@ install_packages() {
     local as_root=()
     ((EUID == 0)) || as_root=(sudo)
     if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-apt-get}" >/dev/null; then
-        echo "error: these system packages are missing (by their Debian names): $*" >&2
-        echo "Have them or their equivalents installed, and run this again." >&2
-        exit 1
+        echo "These system packages are missing (by their Debian names): $*" >&2
+        echo "Have them or their equivalents installed." >&2
+        return 1
     fi
     echo "Installing missing system packages: $*" >&2
     # One unreachable third-party repository must not stop the installation.
@@ -34,8 +34,8 @@ install_packages() {
     # --no-remove: another MySQL or MariaDB on this machine is never replaced.
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends --no-remove "$@" >&2 || {
-        echo "error: could not install $*. Install them by hand, and run this again." >&2
-        exit 1
+        echo "Could not install $*. Install them by hand." >&2
+        return 1
     }
 }
 

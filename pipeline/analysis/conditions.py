@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping
 from statistics import fmean
 from typing import Any
 
@@ -64,7 +64,7 @@ def _client_bound(series: Series, machine: Mapping[str, Any]) -> bool:
     if seconds <= 0:
         return False
     cores = machine.get("client_cores") or machine.get("cores") or math.inf
-    usable = min(series.facts.cell.threads, len(cores) if isinstance(cores, Sized) else cores)
+    usable = min(series.facts.cell.threads, cores)
     busy = client / seconds / max(usable, 1)
     # A client that mostly waits is no bottleneck, however little the server does.
     return busy >= _SATURATED or (

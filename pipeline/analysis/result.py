@@ -44,6 +44,8 @@ class Figures(InCell):
     failures: tuple[Failure, ...]
     # The reason, if the cell was skipped.
     skipped: str | None
+    # Whether it has failed so often that further rounds would be a waste.
+    given_up: bool
     warnings: tuple[Caveat, ...] = ()
 
 

@@ -27,7 +27,7 @@ class Series:
     failures: list[Failure] = field(default_factory=list)
     skipped: str | None = None
     warnings: list[Caveat] = field(default_factory=list)
-    # The rounds, good or not, that were not left behind by a change of schedule.
+    # The rounds, good or not.
     attempted: set[int] = field(default_factory=set)
     failing: int = 0
 
@@ -65,6 +65,7 @@ class Series:
             spread_pct=deviation and 100 * deviation,
             failures=tuple(self.failures),
             skipped=self.skipped,
+            given_up=self.given_up,
         )
 
 
@@ -93,22 +94,19 @@ def collect(run: Run) -> Table:
 
 
 def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str, Series]:
-    schedule = next((s.schedule for s in reversed(samples) if s.status == "ok"), None)
-    superseded = {s.round for s in samples if s.status == "ok" and s.schedule != schedule}
+    schedule = next((s.schedule for s in samples if s.status == "ok"), None)
     row = {name: Series(facts, name, schedule) for name in names}
     for sample in sorted(samples, key=lambda sample: sample.round):
         if (series := row.get(sample.variant)) is None:
             continue
         series.warnings += sample.warnings
-        if sample.schedule == schedule or sample.round not in superseded:
-            series.attempted.add(sample.round)
+        series.attempted.add(sample.round)
         if sample.status == "skipped":
             series.skipped = sample.reason or "no reason was recorded"
         elif reason := _fault(sample, facts.metric):
-            # A crash counts against a variant under whichever schedule it happened.
             series.failures.append(Failure(sample.variant, sample.round, reason))
             series.failing += 1
-        elif sample.schedule == schedule:
+        else:
             series.good[sample.round] = sample
             series.failing = 0
     return row

@@ -35,8 +35,6 @@ _RECIPE = 1
 
 
 def build(tree: Tree, profile: Profile, *, jobs: int | None, progress: Progress) -> Build:
-    if jobs is not None and jobs < 1:
-        raise InputError(f"--jobs is {jobs}.", "Give 1 or more.")
     tools = toolchain.versions(profile)
     key = files.key_of(_RECIPE, tree.id, profile.content, tools)
     what = f"{tree.label} with profile {profile.name}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline import builds, sources
 from pipeline.experiment.schema import Experiment
+from pipeline.system import paths
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,8 @@ class Recipe:
     profile: builds.Profile
 
     def __str__(self) -> str:
-        revision = f"{self.source.name}@{self.rev}" if self.rev else self.source.name
-        patch = f" + {self.patch.name}" if self.patch else ""
+        revision = f"{self.source}@{self.rev}" if self.rev else str(self.source)
+        patch = f" + {self.patch}" if self.patch else ""
         return f"{revision}{patch} with profile {self.profile.name}"
 
 
@@ -49,7 +50,7 @@ def _recipe(
         notes.append(default)
     if profile is None:
         notes.append(f"No --profile: using {builds.DEFAULT_PROFILE}.")
-    patch_file = Path(patch).expanduser().absolute() if patch else None
+    patch_file = paths.expand(patch).absolute() if patch else None
     if patch_file:
         sources.check_patch(patch_file)
     return Recipe(chosen, rev, patch_file, builds.load_profile(profile or builds.DEFAULT_PROFILE))

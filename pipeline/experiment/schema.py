@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -79,6 +80,15 @@ def _filled(value: str) -> str:
     return value
 
 
+def _engine(name: str) -> str:
+    """Only the server knows its engines, but a slip in a common name need not wait for a build."""
+    name = {"heap": "memory", "maria": "aria"}.get(name.lower(), name.lower())
+    close = get_close_matches(name, ("innodb", "myisam", "aria", "memory"), n=1, cutoff=0.8)
+    if close and close != [name]:
+        raise ValueError(f"there is no engine '{name}'; write '{close[0]}'")
+    return name
+
+
 def _name(value: Any) -> Any:
     if isinstance(value, float):  # TOML reads the branch 10.10 as the number 10.1
         raise ValueError(f"write {value} in quotes, as it is a name and not a number")
@@ -89,7 +99,7 @@ Text = Annotated[str, BeforeValidator(_text)]
 Value = Annotated[Text, AfterValidator(_filled)]
 Name = Annotated[str, BeforeValidator(_name), AfterValidator(_filled)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
-Lowered = Annotated[Name, AfterValidator(str.lower)]
+Engine = Annotated[Name, AfterValidator(_engine)]
 Threads = Annotated[int, BeforeValidator(_whole(1, 10_000))]
 Cpus = Annotated[tuple[int, ...], BeforeValidator(_cpus)]
 # A value of None is a bare option, such as skip-log-bin.
@@ -129,7 +139,7 @@ class Experiment(Strict):
 
     suite: Names = ()
     case: Annotated[tuple[Name, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
-    engine: Annotated[tuple[Lowered, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
+    engine: Annotated[tuple[Engine, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
     threads: Annotated[tuple[Threads, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
     time: Annotated[float, BeforeValidator(_duration(0.1))] | None = None
     warmup: Annotated[float, BeforeValidator(_duration(0))] | None = None

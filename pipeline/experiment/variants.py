@@ -9,6 +9,7 @@ from pipeline import builds, servers
 from pipeline.experiment.recipes import Recipe, recipes_of
 from pipeline.experiment.schema import Experiment, NamedVariant
 from pipeline.model.errors import InputError
+from pipeline.system import files
 
 PACKAGED = "packaged"
 DEFAULT_TEMPLATE = "default"
@@ -37,7 +38,10 @@ class Variant:
 def _installed(server: str) -> Existing:
     if server == PACKAGED:
         return Existing(server, servers.packaged().binary)
-    return Existing(server, servers.find_installation(Path(server).expanduser().absolute()).binary)
+    binary = servers.find_installation(Path(server)).binary
+    # The path that `build` printed stands for that build, with its record.
+    build = builds.load(binary.parent.parent.name)
+    return Existing(server, binary, build if build and build.server.samefile(binary) else None)
 
 
 def _fallback(notes: list[str]) -> Existing:
@@ -98,37 +102,39 @@ def expand(experiment: Experiment, notes: list[str], *, unpatched: bool = True) 
     return _with_names([replace(base, varied=each) for base in bases for each in combinations])
 
 
-def _labels(variant: Variant) -> dict[str, str]:
-    origin = variant.origin
-    labels = {"template": variant.template.name.partition(".")[0]}
+def _labels(variant: Variant) -> dict[str, tuple[str, str]]:
+    """For each choice that makes the variant, a short label and one that leaves no doubt."""
+    origin, template = variant.origin, variant.template
+    labels = {"template": (template.name.removesuffix(".cnf.j2"), str(template))}
     if variant.name:
-        labels = {"server": variant.name}
+        labels = {"server": (variant.name, variant.name)}
     elif isinstance(origin, Existing):
-        labels = {"server": origin.label, **labels}
+        labels = {"server": (origin.label, origin.label), **labels}
     else:
-        rev = origin.rev or ""
+        rev, patch, profile = origin.rev or "", origin.patch, origin.profile.name
         is_hash = len(rev) == 40 and rev.isalnum()
         labels = {
-            "source": origin.source.name,
-            "rev": rev[:10] if is_hash else rev,
-            "patch": f"+{origin.patch.name}" if origin.patch else "unpatched",
-            "profile": origin.profile.name,
+            "source": (origin.source.name, str(origin.source)),
+            "rev": (rev[:10] if is_hash else rev, rev),
+            "patch": (f"+{patch.name}", f"+{patch}") if patch else ("unpatched", "unpatched"),
+            "profile": (profile, f"{profile}-{files.key_of(origin.profile.content)[:6]}"),
             **labels,
         }
-    return labels | {f"vary {key}": f"{key}={value}" for key, value in variant.varied}
+    return labels | {f"vary {k}": (f"{k}={v}", f"{k}={v}") for k, v in variant.varied}
 
 
 def _with_names(variants: list[Variant]) -> list[Variant]:
     """A name says only what sets its variant apart. Twins in an A/A test get a number."""
     labels = [_labels(variant) for variant in variants]
+    origins_differ = len({"server" in each for each in labels}) > 1
     seen: Counter[str] = Counter()
     named = []
     for variant, mine in zip(variants, labels, strict=True):
-        apart = [
-            text for key, text in mine.items() if any(o.get(key, text) != text for o in labels)
-        ]
-        identity = mine.get("server") or mine["rev"] or mine["profile"]
-        origins_differ = len({"server" in other for other in labels}) > 1
+        apart = []
+        for key, (short, exact) in mine.items():
+            if rivals := {other[key] for other in labels if key in other} - {(short, exact)}:
+                apart.append(exact if short in dict(rivals) else short)
+        identity = mine["server"][0] if "server" in mine else mine["rev"][0] or mine["profile"][0]
         if (variant.name or origins_differ) and identity not in apart:
             apart.insert(0, identity)
         name = " ".join(filter(None, apart)) or identity

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from pipeline.measure import pilot
-from pipeline.measure.rig import Rig
+from pipeline.measure.rig import Job, Rig
 from pipeline.model.run import Pace
-from pipeline.model.sample import Caveat, Cell, Schedule
+from pipeline.model.sample import Caveat, Schedule
 from pipeline.model.units import format_size
 
 DEFAULT_SECONDS: dict[Schedule, float] = {"turns": 2.0, "whole": 5.0}
@@ -21,10 +21,12 @@ def needs_pilot(rig: Rig, variants: int) -> bool:
 
 
 def choose(
-    rig: Rig, cell: Cell, variants: int, seen: Sequence[pilot.Behaviour], free_memory: int
+    rig: Rig, job: Job, variants: int, seen: Sequence[pilot.Behaviour], free_memory: int
 ) -> tuple[Pace, list[Caveat]]:
-    warnings = []
+    cell, warnings = job.cell, []
     objection = _against_turns(rig, seen, free_memory)
+    if job.workload.fixed_rate:
+        objection = "a fixed rate follows the wall clock"
     schedule: Schedule
     if variants == 1:
         schedule, reason = "whole", "there is one variant"

@@ -60,23 +60,43 @@ def observe(side: Side, rig: Rig, threads: int) -> Behaviour:
     warmup = _warm(side) if rig.warmup is None else rig.warmup
     side.work(max(0.3 - side.active, 0))
     side.freeze()
-    window, machine = Window(side), probes.MachineWatch()
+    pids = (side.server.pid, side.child.pid)
+    window, machine, queued = Window(side), probes.MachineWatch(), probes.queued_seconds(pids)
     side.work(0.4)
     side.freeze()
-    cpu = window.cpu_seconds()
-    taken = sum(machine.shares(cpu).values()) / 100
+    queued = probes.queued_seconds(pids) - queued
+    taken = sum(machine.shares(window.cpu_seconds()).values()) / 100
     metrics, _, _ = window.close()
-    side.finish()
-
-    everywhere = os.sched_getaffinity(0)
-    # With the two pinned apart, the client's cores are idle for most of the time by design.
-    cores = len(rig.server_cpus or everywhere)
-    open_to_it = min(threads, max(cores - taken * len(everywhere), 0.1)) * metrics["seconds"]
+    seconds = metrics["seconds"]
+    server, client = (
+        metrics.get(f"{who}_cpu_seconds", 0) / seconds for who in ("server", "client")
+    )
     return Behaviour(
         warmup,
-        busy=cpu / open_to_it,
-        query_seconds=threads * metrics["seconds"] / max(metrics["queries"], 1),
+        busy=busy_share(rig, threads, server, client, taken, queued / seconds),
+        query_seconds=threads * seconds / max(metrics["queries"], 1),
         memory_bytes=metrics.get("server_rss_bytes", 0) + side.data_bytes,
+    )
+
+
+def busy_share(
+    rig: Rig, threads: int, server: float, client: float, taken: float, queued: float
+) -> float:
+    """How near the work is to filling its cores. `taken` is the share that others had; `server`,
+    `client` and `queued` are the mean numbers of threads that ran, or were ready and had to wait.
+    """
+    everywhere = os.sched_getaffinity(0)
+    servers, clients = set(rig.server_cpus or everywhere), set(rig.client_cpus or everywhere)
+
+    def filled(running: float, cores: int) -> float:
+        left = max(cores * (1 - taken), 0.1)
+        # On a machine with no idle time any work fills what is left, so it must also ask for more.
+        return min(running / min(threads, left), (running + queued) / min(threads, cores))
+
+    return max(
+        filled(server + client, len(servers | clients)),
+        filled(server, len(servers)),
+        filled(client, len(clients)),
     )
 
 

@@ -3,7 +3,8 @@
 import contextlib
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import psutil
 
@@ -21,6 +22,19 @@ def usage(side: str, pid: int) -> dict[str, float]:
         io = process.io_counters()
         found |= {f"{side}_read_bytes": io.read_bytes, f"{side}_write_bytes": io.write_bytes}
     return found
+
+
+def cpu_seconds(pid: int) -> float:
+    return usage("its", pid).get("its_cpu_seconds", 0)
+
+
+def queued_seconds(pids: Iterable[int]) -> float:
+    """The time for which these processes' threads have been ready to run, but had no core."""
+    nanoseconds = 0
+    for path in (path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")):
+        with contextlib.suppress(OSError):
+            nanoseconds += int(path.read_text().split()[1])
+    return nanoseconds / 1e9
 
 
 def used_between(before: Mapping[str, float], after: Mapping[str, float]) -> dict[str, float]:

@@ -1,14 +1,16 @@
 """What is measured, and the conditions that every round of a run shares."""
 
 import contextlib
+import socket
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pipeline import servers
 from pipeline.builds import Build
 from pipeline.model.progress import Progress
-from pipeline.model.sample import Cell, Schedule
+from pipeline.model.sample import Cell, Sample, Schedule
 from pipeline.suites.protocol import Workload
 
 # A cell's engine when none was asked for and the variants' templates choose different ones.
@@ -37,6 +39,9 @@ class Job:
 
     def engine_on(self, contender: Contender) -> str:
         return contender.default_engine if self.cell.engine == OWN_ENGINE else self.cell.engine
+
+    def sample(self, variant: str, number: int, **fields: Any) -> Sample:
+        return Sample(variant, **vars(self.cell), round=number, host=socket.gethostname(), **fields)
 
 
 @dataclass(frozen=True)

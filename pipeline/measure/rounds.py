@@ -3,9 +3,8 @@
 import contextlib
 import random
 import signal
-import socket
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +54,9 @@ class Round:
     number: int
     # The folder for a variant's raw output.
     logs: Callable[[str], Path]
+    # Stores a sample, as soon as it is finished or has failed.
+    record: Callable[[Sample], None]
     _live: dict[str, Side] = field(default_factory=dict)
-    _failed: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._cell_seed = f"{self.rig.seed} {self.job.cell.suite} {self.job.cell}"
@@ -64,26 +64,20 @@ class Round:
         # One seed for all variants, so that they are asked the same queries.
         self._load_seed = self._random.randrange(1, 2**31)
 
-    def measure(
-        self, contenders: Sequence[Contender], failed: Mapping[str, str]
-    ) -> Generator[Sample, None, None]:
-        """Yields each sample as it is finished. Those in `failed` have failed already."""
-        for name, reason in failed.items():
-            yield self._sample(name, status="failed", reason=reason)
+    def measure(self, contenders: Sequence[Contender], left_out: Collection[str]) -> None:
         order = balanced_order(len(contenders), self.number, self._cell_seed)
-        ordered = [contenders[i] for i in order if contenders[i].name not in failed]
-        groups = [ordered] if self.pace.schedule == "turns" else [[one] for one in ordered]
-        with watch_suspension() as check:
-            for group in groups:
-                with contextlib.ExitStack() as stack:
-                    samples = self._measure_together(group, stack)
-                    check()
-                    yield from samples
+        ordered = [contenders[i] for i in order if contenders[i].name not in left_out]
+        for group in [ordered] if self.pace.schedule == "turns" else [[one] for one in ordered]:
+            with contextlib.ExitStack() as stack:
+                self._measure_together(group, stack)
 
-    def _measure_together(
-        self, group: Sequence[Contender], stack: contextlib.ExitStack
-    ) -> list[Sample]:
-        self._live, self._failed = {}, {}
+    @property
+    def _interval(self) -> float:
+        """A second, or half of a shorter sample: drift needs two intervals to show."""
+        return 1.0 if self.pace.seconds > 1.25 else self.pace.seconds / 2
+
+    def _measure_together(self, group: Sequence[Contender], stack: contextlib.ExitStack) -> None:
+        self._live = {}
         for one in group:
             with self._failing(one.name):
                 logs = self.logs(one.name)
@@ -94,20 +88,18 @@ class Round:
         windows: dict[str, Window] = {}
         for name, side in list(self._live.items()):
             with self._failing(name):
-                windows[name] = Window(side)
+                windows[name] = Window(side, self._interval)
         machine = probes.MachineWatch()
         turns = self._rotate(self.pace.seconds, windows)
         shares = machine.shares(sum(window.cpu_seconds() for window in windows.values()))
 
-        samples = {}
         for name, side in list(self._live.items()):
             with self._failing(name):
                 metrics, intervals, counters = windows[name].close()
-                side.finish()
                 self._check_work(metrics)
                 if self.pace.schedule == "turns":
                     metrics["turn_ms"] = 1000 * metrics["seconds"] / turns
-                samples[name] = self._sample(
+                self._record(
                     name,
                     metrics={key: round(value, 6) for key, value in (metrics | shares).items()},
                     intervals=tuple({k: round(v, 3) for k, v in i.items()} for i in intervals),
@@ -115,9 +107,6 @@ class Round:
                     warnings=(*side.warnings, *probes.idle_writes(self.job.cell.case, counters)),
                     commands={"server": list(side.server.argv), "client": side.child.argv},
                 )
-        for name, reason in self._failed.items():
-            samples[name] = self._sample(name, status="failed", reason=reason)
-        return [samples[one.name] for one in group]
 
     def _rotate(self, seconds: float, windows: Mapping[str, Window]) -> int:
         """Give every side `seconds` of active time. Returns the number of turns that each had."""
@@ -131,7 +120,7 @@ class Round:
                 with self._failing(name):
                     if alone:
                         left = max(goals[name] - side.active, 0)
-                        side.work(min(left, 1 - (seconds - left) % 1))
+                        side.work(min(left, self._interval - (seconds - left) % self._interval))
                     else:
                         side.work(self.pace.turn)
                         side.freeze()
@@ -142,7 +131,7 @@ class Round:
         return turns
 
     def _check_work(self, metrics: Mapping[str, float]) -> None:
-        if not metrics["transactions"]:
+        if "latency_avg_ms" not in metrics:
             errors = metrics["ignored_errors"]
             raise SqldynoError(
                 "No transaction finished in the measured time.",
@@ -157,19 +146,12 @@ class Round:
         try:
             yield
         except SqldynoError as error:
-            self._failed[name] = reason_of(error)
             if side := self._live.pop(name, None):
                 side.freeze()
+            self._record(name, status="failed", reason=reason_of(error))
 
-    def _sample(self, variant: str, **fields: Any) -> Sample:
-        return Sample(
-            variant,
-            **asdict(self.job.cell),
-            round=self.number,
-            host=socket.gethostname(),
-            schedule=self.pace.schedule,
-            **fields,
-        )
+    def _record(self, variant: str, **fields: Any) -> None:
+        self.record(self.job.sample(variant, self.number, schedule=self.pace.schedule, **fields))
 
 
 def reason_of(error: SqldynoError) -> str:

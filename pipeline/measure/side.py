@@ -34,11 +34,12 @@ class Side:
         self.data_bytes = 0
         self._active = 0.0
         self._running = True
-        self._since = time.monotonic()
+        # When it was last frozen or resumed.
+        self.since = time.monotonic()
 
     @property
     def active(self) -> float:
-        return self._active + (time.monotonic() - self._since if self._running else 0)
+        return self._active + (time.monotonic() - self.since if self._running else 0)
 
     def freeze(self) -> None:
         if self._running:
@@ -47,15 +48,15 @@ class Side:
             self.child.send(signal.SIGSTOP)
             self.child.wait_frozen()
             now = time.monotonic()
-            self._active += now - self._since
-            self._running, self._since = False, now
+            self._active += now - self.since
+            self._running, self.since = False, now
             self.server.child.wait_frozen()
 
     def resume(self) -> None:
         if not self._running:
             now = time.monotonic()
-            self.client.discount(now - self._since)
-            self._running, self._since = True, now
+            self.client.discount(now - self.since)
+            self._running, self.since = True, now
             self.server.child.send(signal.SIGCONT)
             self.child.send(signal.SIGCONT)
 

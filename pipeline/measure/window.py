@@ -1,19 +1,21 @@
 """The measured part of a side's time, turned into figures."""
 
+import itertools
+
 from pipeline.measure import probes
 from pipeline.measure.side import Side
 from pipeline.suites.protocol import Counts
 
 
 class Window:
-    """Opened and closed while the side is frozen."""
+    """Opened and closed while the side is frozen. `interval` is the time between two marks."""
 
-    def __init__(self, side: Side) -> None:
-        self._side = side
+    def __init__(self, side: Side, interval: float = 1.0) -> None:
+        self._side, self._interval = side, interval
         self._counters = side.counters()
         self._usage = side.usage()
         self._marks = [(side.active, side.client.counts())]
-        side.client.record(True)
+        side.client.open_window(side.since)
 
     @property
     def seconds(self) -> float:
@@ -24,36 +26,39 @@ class Window:
         return used.get("server_cpu_seconds", 0) + used.get("client_cpu_seconds", 0)
 
     def tick(self) -> None:
-        """Note the work done so far, once in each second of active time."""
-        if self.seconds >= len(self._marks):
+        """Note the work done so far, if an interval has passed."""
+        if self.seconds >= len(self._marks) * self._interval:
             self._marks.append((self._side.active, self._side.client.counts()))
 
     def close(self) -> tuple[dict[str, float], list[dict[str, float]], dict[str, float]]:
-        """The metrics, the per-second intervals and the status counter differences."""
-        side, (opened, first) = self._side, self._marks[0]
-        side.client.record(False)
-        last = side.client.counts()
-        if len(self._marks) > 1 and side.active - self._marks[-1][0] < 0.25:
+        """Let the client end. Gives the metrics, the intervals and the counters' differences."""
+        side, (opened, first), seconds = self._side, self._marks[0], self.seconds
+        side.client.close_window(side.since)
+        if len(self._marks) > 1 and side.active - self._marks[-1][0] < self._interval / 4:
             self._marks.pop()  # too short a rest to stand alone
-        self._marks.append((side.active, last))
-        done = last.since(first)
+        self._marks.append((side.active, last := side.client.counts()))
+        used = probes.used_between(self._usage, side.usage())
+        counters = probes.changed_counters(self._counters, side.counters())
+        side.finish()
+
+        done = side.client.inside()._replace(errors=last.since(first).errors)
         metrics = {
-            **_rates(done, self.seconds),
-            "transactions": done.transactions,
-            "queries": done.queries,
+            **_rates(done, seconds),
+            "transactions": round(done.transactions),
+            "queries": round(done.queries),
             "ignored_errors": done.errors,
-            "seconds": self.seconds,
+            "seconds": seconds,
             "warmup_seconds": opened,
             **side.client.latencies(),
-            **probes.used_between(self._usage, side.usage()),
+            **used,
         }
-        if done.queries and "server_cpu_seconds" in metrics:
-            metrics["server_cpu_us_per_query"] = 1e6 * metrics["server_cpu_seconds"] / done.queries
+        if done.queries and "server_cpu_seconds" in used:
+            metrics["server_cpu_us_per_query"] = 1e6 * used["server_cpu_seconds"] / done.queries
         intervals = [
             {"second": end - opened, **_rates(after.since(before), end - start)}
-            for (start, before), (end, after) in zip(self._marks, self._marks[1:], strict=False)
+            for (start, before), (end, after) in itertools.pairwise(self._marks)
         ]
-        return metrics, intervals, probes.changed_counters(self._counters, side.counters())
+        return metrics, intervals, counters
 
 
 def _rates(done: Counts, seconds: float) -> dict[str, float]:

@@ -8,7 +8,7 @@ from pipeline.model.run import Run
 from pipeline.reports import csv_rows, json_document, markdown, matrix, table
 from pipeline.reports.wording import verdict_line
 
-__all__ = ["FORMATS", "render", "verdict_line"]
+__all__ = ["FORMATS", "check_format", "render", "verdict_line"]
 
 FORMATS: dict[str, Callable[[Run, Analysis], str]] = {
     "table": table.render,
@@ -19,8 +19,12 @@ FORMATS: dict[str, Callable[[Run, Analysis], str]] = {
 }
 
 
-def render(run: Run, analysis: Analysis, format: str = "table") -> str:
-    """The report in one of FORMATS. It ends with a newline."""
+def check_format(format: str) -> None:
     if format not in FORMATS:
         raise InputError(f"There is no report format '{format}'.", suggest(format, FORMATS))
+
+
+def render(run: Run, analysis: Analysis, format: str = "table") -> str:
+    """The report in one of FORMATS. It ends with a newline."""
+    check_format(format)
     return FORMATS[format](run, analysis)

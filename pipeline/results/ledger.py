@@ -35,9 +35,9 @@ class Ledger:
             case records.Sampled():
                 self._open[record.sample.cell].append(record.sample)
             case records.Closed():
-                latest = {sample.variant: sample for sample in self._open.pop(record.cell, [])}
+                by_name = {sample.variant: sample for sample in self._open.pop(record.cell, [])}
                 order = (variant.name for variant in self.manifest.variants)
-                self.samples[record.cell] += [latest[name] for name in order if name in latest]
+                self.samples[record.cell] += [by_name[name] for name in order if name in by_name]
                 self.round_seconds[record.cell].append(record.seconds)
                 self.last_round[record.cell] = record.round
                 self.spent += record.seconds

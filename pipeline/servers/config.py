@@ -84,10 +84,12 @@ def configure(
     layout = [
         (option.name, number(option.asked) or option.asked)
         for option in sorted(options, key=lambda option: option.name)
-        if _SHAPES_FILES.fullmatch(option.name) or _SHAPES_TABLES.fullmatch(option.name)
+        if _shapes_data(option.name)
     ]
+    # Two builds of one version can differ in these, through a patch or a CMake option.
+    built_in = {name: value for name, value in installation.defaults.items() if _shapes_data(name)}
     version = ".".join(map(str, installation.version_info))
-    digest = key_of(installation.bits, layout, init_sql)
+    digest = key_of(installation.bits, built_in, layout, init_sql)
     engine = find(options, "default-storage-engine")
     return Config(
         template=template,
@@ -98,6 +100,10 @@ def configure(
         layout_key=f"{installation.flavour}-{version}-{digest}",
         asked=tuple(options),
     )
+
+
+def _shapes_data(name: str) -> bool:
+    return bool(_SHAPES_FILES.fullmatch(name) or _SHAPES_TABLES.fullmatch(name))
 
 
 def _setting(name: str, value: str | None, group: str) -> Line:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.servers import dialect
 from pipeline.servers.dialect import Dialect, Flavour
-from pipeline.system import packages, process
+from pipeline.system import packages, paths, process
 from pipeline.system.scratch import scratch
 
 _REMEDY = "Give a mariadbd or mysqld binary, or the folder that it is installed under."
@@ -136,7 +136,7 @@ def packaged() -> Installation:
 
 
 def _binary_at(path: Path) -> Path:
-    path = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - pathlib's can raise
+    path = Path(os.path.realpath(paths.expand(str(path))))
     if os.path.isfile(path):  # noqa: PTH113 - pathlib's raises on a closed folder
         return path
     if not os.path.isdir(path):  # noqa: PTH112

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import secrets
-import select
 import shlex
 import shutil
 import signal
@@ -52,15 +51,13 @@ class LeftServer:
 
     def stop(self) -> None:
         """Kill the server, if the pid is still its own, and remove its data."""
-        with contextlib.ExitStack() as stack, contextlib.suppress(ProcessLookupError):
-            if self.alive:
-                # Checked again once the handle is open: it cannot come to mean another process.
-                handle = os.pidfd_open(self.pid)
-                stack.callback(os.close, handle)
-                if self.alive:
-                    signal.pidfd_send_signal(handle, signal.SIGKILL)
-                    if not select.select([handle], [], [], 60)[0]:
-                        raise SqldynoError(f"Server {self.id} is still ending.", "Try again.")
+        deadline = time.monotonic() + 60
+        while self.alive:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+            if time.monotonic() > deadline:
+                raise SqldynoError(f"Server {self.id} is still ending.", "Try again.")
+            time.sleep(0.01)
         _remove(self.folder)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from pipeline.model.errors import InputError, suggest
 from pipeline.suites import sysbench
 from pipeline.suites.protocol import Request, Workload
+from pipeline.system import paths
 
 DEFAULT_SUITE = "sysbench"
 BUILT_IN: dict[str, Callable[[Request], list[Workload]]] = {"sysbench": sysbench.stock}
@@ -23,6 +24,10 @@ def load(suites: Sequence[str], request: Request) -> list[Workload]:
         if case not in (*names, "all"):
             known = [*sysbench.STOCK, *names] if DEFAULT_SUITE in suites else names
             raise InputError(f"There is no case '{case}'.", suggest(case, set(known)))
+    # Files run beside the chosen built-in cases, unless --case picks among them.
+    files = {workload.case for workload in workloads if workload.case not in sysbench.STOCK}
+    if files & set(request.cases):
+        workloads = [w for w in workloads if w.case not in files or w.case in request.cases]
     for option in request.options:
         if not any(option in workload.options for workload in workloads):
             known = [name for workload in workloads for name in workload.known_options]
@@ -35,7 +40,7 @@ def load(suites: Sequence[str], request: Request) -> list[Workload]:
 def _load(suite: str, request: Request) -> list[Workload]:
     if suite in BUILT_IN:
         return BUILT_IN[suite](request)
-    path = Path(suite).expanduser().absolute()
+    path = paths.expand(suite).absolute()
     if path.suffix in BY_SUFFIX:
         return BY_SUFFIX[path.suffix](path, request)
     if suite in sysbench.STOCK:

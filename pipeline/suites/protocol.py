@@ -60,14 +60,19 @@ class Client(Protocol):
     def discount(self, seconds: float) -> None:
         """Leave this much frozen time out of the client's clock. Called while it is frozen."""
 
-    def record(self, on: bool) -> None:
-        """Start or stop recording latencies."""
+    def open_window(self, frozen_at: float) -> None:
+        """The measured time starts here. It has been frozen since this time.monotonic()."""
+
+    def close_window(self, frozen_at: float) -> None: ...
+
+    def inside(self) -> Counts:
+        """Once it has ended: the work in the window. Work across an edge counts in part."""
 
     def stop(self) -> None:
         """Ask it to end after the work in hand."""
 
     def latencies(self) -> dict[str, float]:
-        """The latency metrics of what was recorded."""
+        """The latency metrics of the transactions that ended in the window."""
 
 
 class Workload(Protocol):
@@ -86,6 +91,10 @@ class Workload(Protocol):
     @property
     def writes(self) -> bool:
         """False only if it is known to leave the data as it was."""
+
+    @property
+    def fixed_rate(self) -> bool:
+        """Whether its load follows the wall clock, which a freeze does not stop."""
 
     @property
     def options(self) -> dict[str, str]:

@@ -8,9 +8,14 @@ import platformdirs
 from pipeline.model.errors import InputError, suggest
 
 
+def expand(text: str) -> Path:
+    """A path as the user wrote it. pathlib's expanduser raises for ~ of an unknown user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def _from_environment(name: str) -> Path | None:
     value = os.environ.get(name)
-    return Path(value).expanduser().absolute() if value else None
+    return expand(value).absolute() if value else None
 
 
 def home() -> Path:
@@ -24,9 +29,9 @@ def cache() -> Path:
     It is always a folder of our own name, so `clean` cannot meet a file of the user's in it.
     """
     if moved := _from_environment("SQLDYNO_CACHE"):
-        return moved / "sqldyno"
+        return moved / "sqldyno-cache"
     if _from_environment("SQLDYNO_HOME"):
-        return home() / "cache" / "sqldyno"
+        return home() / "sqldyno-cache"
     return platformdirs.user_cache_path("sqldyno")
 
 
@@ -48,7 +53,7 @@ def find_named(kind: str, name: str, suffix: str, what: str) -> Path:
         for folder in search_path(kind):
             if (named := folder / f"{name}{suffix}").is_file():
                 return named
-    if (path := Path(name).expanduser()).is_file():
+    if (path := expand(name)).is_file():
         return path.absolute()
     if "/" in name:
         raise InputError(f"The {what} file {name} does not exist.", "Check the path.")

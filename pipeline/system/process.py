@@ -5,6 +5,7 @@ that it and its descendants end when the pipeline does.
 """
 
 import contextlib
+import ctypes
 import functools
 import itertools
 import os
@@ -28,6 +29,7 @@ Argv = Sequence[str | Path]
 Environment = Mapping[str, str | None]
 
 _tokens = itertools.count()
+_PIDFD_OPEN = 434  # the system call's number on every current architecture
 
 
 @functools.cache
@@ -40,6 +42,14 @@ def _watchdog() -> "subprocess.Popen[bytes]":
         cwd="/",
         start_new_session=True,
     )
+
+
+def _exit_handle(pid: int) -> int:
+    """Readable once the process has ended. Some Python builds have no os.pidfd_open."""
+    handle: int = ctypes.CDLL(None).syscall(_PIDFD_OPEN, pid, 0)
+    if handle < 0:
+        raise SqldynoError("Cannot watch a child process.", "sqldyno needs Linux 5.3 or later.")
+    return handle
 
 
 class Child:
@@ -88,7 +98,7 @@ class Child:
                 f"Cannot run {self.argv[0]}: {error.strerror}.", packages.remedy(self.argv[0])
             ) from error
         self.pid = self._process.pid
-        self._exited = os.pidfd_open(self.pid)
+        self._exited = _exit_handle(self.pid)
 
     def wait(self, timeout: float | None = None) -> int | None:
         """The exit status (minus the signal, if killed), or None if it outlives `timeout`."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import platformdirs
 
-from pipeline.system import tomlfile
+from pipeline.system import paths, tomlfile
 
 
 class SourceSetting(tomlfile.Strict):
@@ -12,9 +12,16 @@ class SourceSetting(tomlfile.Strict):
     sha256: str | None = None
 
 
+class HostSetting(tomlfile.Strict):
+    ssh: str
+    ssh_config: str | None = None
+
+
 class Settings(tomlfile.Strict):
     default_source: str | None = None
     sources: dict[str, SourceSetting] = {}  # noqa: RUF012 - pydantic copies defaults
+    # Checked, so that a shared file is valid here, but no task reads it.
+    hosts: dict[str, HostSetting] = {}  # noqa: RUF012
 
 
 def load() -> Settings:
@@ -32,5 +39,5 @@ def load() -> Settings:
 
 
 def _anchored(url: str, folder: Path) -> str:
-    path = folder / Path(url).expanduser()
+    path = folder / paths.expand(url)
     return str(path) if path.exists() else url

@@ -23,7 +23,7 @@ def bench(asked: flags.Bench, terminal: Terminal) -> int:
         terminal.note(note)
     if asked.plan:
         found = preview.preview(planned)
-        terminal.answer(output.format == "json", found, preview.describe(found))
+        output.planned(found, preview.describe(found))
         return 0
     return output.measured(bench.bench(planned, terminal, skip_queue=asked.no_queue))
 

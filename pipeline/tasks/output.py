@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from pipeline import analysis, reports
-from pipeline.model.errors import InputError, suggest
+from pipeline.model.errors import InputError
 from pipeline.model.run import Run
+from pipeline.system import paths
 from pipeline.tasks.flags import Report
 from pipeline.tasks.terminal import Terminal
 
@@ -17,12 +17,10 @@ class Output:
     def __init__(self, asked: Report, terminal: Terminal) -> None:
         """Checks the flags, so that a mistake in them shows before the measuring and not after."""
         self._asked, self._terminal = asked, terminal
-        self._file = file = Path(asked.output).expanduser() if asked.output else None
+        self._file = file = paths.expand(asked.output) if asked.output else None
         by_suffix = _BY_SUFFIX.get(file.suffix) if file else None
         self.format = asked.format or by_suffix or ("json" if asked.json else "table")
-        if self.format not in reports.FORMATS:
-            remedy = suggest(self.format, reports.FORMATS)
-            raise InputError(f"There is no report format '{self.format}'.", remedy)
+        reports.check_format(self.format)
         if asked.json and self.format != "json" and not file:
             remedy = "Add --output FILE for that format, or leave one of them out."
             raise InputError(f"--json and --format {self.format} both want stdout.", remedy)
@@ -40,7 +38,14 @@ class Output:
             return 1
         return gate_status if run.stopping.gate or self._asked.fail_on_regression else 0
 
+    def planned(self, found: object, text: str) -> None:
+        if self._file:
+            self._terminal.note(f"--plan makes no report, so {self._file} is not written.")
+        self._terminal.answer(self._asked.json or self._asked.format == "json", found, text)
+
     def stored(self, runs: Sequence[Run]) -> int:
+        if sum(len(run.variants) for run in runs) < 2 and self._asked.fail_on_regression:
+            raise InputError("--fail-on-regression needs something to compare.", "Add a --run.")
         gate_status = self._print(runs)
         if not self._asked.fail_on_regression:
             return 0

@@ -1,7 +1,6 @@
 """The Invoke task that takes its flags from a dataclass, and turns failures into exit statuses."""
 
 import errno
-import json
 import signal
 import sys
 from collections.abc import Callable
@@ -53,7 +52,7 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 def _run(action: Action, flags: Any, dry: bool) -> int | None:
-    from pipeline.system import scratch
+    from pipeline.workflows.leftovers import sweep
 
     terminal = Terminal()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -63,7 +62,7 @@ def _run(action: Action, flags: Any, dry: bool) -> int | None:
     try:
         if dry:
             raise InputError("--dry would not stop this task.", "`bench --plan` previews a run.")
-        scratch.sweep()
+        sweep()
         return action(flags, terminal)
     except KeyboardInterrupt:
         failure = SqldynoError("Interrupted.")
@@ -81,7 +80,4 @@ def _run(action: Action, flags: Any, dry: bool) -> int | None:
         failure = error
     finally:
         terminal.status("")
-    terminal.note(f"error: {failure}")
-    if flags.json:
-        terminal.result(json.dumps({"status": "failed", "error": str(failure)}))
-    return failure.exit_status
+    return terminal.failure(failure, flags.json or getattr(flags, "format", None) == "json")

@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 
+from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
 
 # In a log file, a status line stays, so it is written this seldom.
@@ -49,6 +50,13 @@ class Terminal(Progress):
 
     def answer(self, as_json: bool, document: object, text: str) -> None:
         self.result(json.dumps(document, indent=2, default=str) if as_json else text)
+
+    def failure(self, error: SqldynoError, as_json: bool) -> int:
+        """Say what went wrong, and give the exit status."""
+        self.note(f"error: {error}")
+        if as_json:
+            self.result(json.dumps({"status": "failed", "error": str(error)}))
+        return error.exit_status
 
     def reader_left(self) -> int:
         """As in `sqldyno show | head`. Keeps the flush at exit from complaining."""

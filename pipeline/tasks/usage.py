@@ -8,6 +8,7 @@ from invoke.parser.argument import Argument
 from invoke.program import Program
 
 from pipeline.model.errors import InputError, suggest
+from pipeline.tasks.terminal import Terminal
 
 # With these, Invoke describes the tasks and runs none.
 _DESCRIBING = {"--help", "-h", "--list", "-l", "--complete", "--version", "-V", "--"}
@@ -18,8 +19,7 @@ def check(words: Sequence[str], tasks: Collection) -> None:
     try:
         _check(list(words), tasks)
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        sys.exit(Terminal().failure(error, "--json" in words))
 
 
 def _check(words: list[str], tasks: Collection) -> None:

@@ -44,12 +44,12 @@ def bench(plan: Plan, progress: Progress, *, skip_queue: bool = False) -> Run:
                 folder=str(Path.cwd()),
                 seed=rig.seed,
                 machine=_machine(rig),
-                tools=_tools(plan.workloads),
+                tools=_own_versions() | _tool_versions(plan.workloads),
                 stopping=plan.stopping,
                 experiment=experiment.model_dump(mode="json"),
                 pins=tuple(map(lineup.pin, plan.variants, contenders)),
                 variants=tuple(facts),
-                cells=_cells(jobs),
+                cells=_cells(experiment, jobs),
                 warnings=tuple(dict.fromkeys(warnings)),
             )
             folder = runs.create(manifest)
@@ -82,8 +82,10 @@ def resume(name: str, budget: float | None, progress: Progress, *, skip_queue: b
         engines = list(dict.fromkeys(facts.cell.engine for facts in manifest.cells))
         jobs = _jobs(experiment, workloads, engines)
         here = machine.facts()
-        if _cells(jobs) != manifest.cells or any(
-            here[key] != manifest.machine[key] for key in ("cpu", "cores")
+        if (
+            _cells(experiment, jobs) != manifest.cells
+            or not _tool_versions(workloads).items() <= manifest.tools.items()
+            or any(here[key] != manifest.machine[key] for key in ("cpu", "cores"))
         ):
             raise InputError(
                 f"The workload or the machine is not the one that run {ledger.id} measured.",
@@ -136,8 +138,11 @@ def _jobs(
     ]
 
 
-def _cells(jobs: Sequence[Job]) -> tuple[CellFacts, ...]:
-    return tuple(CellFacts(job.cell, job.workload.metric, job.workload.facts) for job in jobs)
+def _cells(experiment: Experiment, jobs: Sequence[Job]) -> tuple[CellFacts, ...]:
+    conditions = ("tcp", "cold_cache", "warmup", "server_cpus", "client_cpus")
+    asked = experiment.model_dump(mode="json", include=set(conditions), exclude_defaults=True)
+    shared = {name: str(value) for name, value in asked.items()}
+    return tuple(CellFacts(j.cell, j.workload.metric, j.workload.facts | shared) for j in jobs)
 
 
 @contextlib.contextmanager
@@ -196,10 +201,13 @@ def _machine(rig: Rig) -> dict[str, object]:
     return facts | ({"client_cores": len(rig.client_cpus)} if rig.client_cpus else {})
 
 
-def _tools(workloads: Sequence[Workload]) -> dict[str, str]:
-    tools = {"python": python_version()}
+def _own_versions() -> dict[str, str]:
+    versions = {"python": python_version()}
     with contextlib.suppress(metadata.PackageNotFoundError):
-        tools["sqldyno"] = metadata.version("sqldyno")
-    for workload in {workload.suite: workload for workload in workloads}.values():
-        tools |= workload.tool_versions()
-    return tools
+        versions["sqldyno"] = metadata.version("sqldyno")
+    return versions
+
+
+def _tool_versions(workloads: Sequence[Workload]) -> dict[str, str]:
+    one_of_each = {workload.suite: workload for workload in workloads}.values()
+    return {name: v for workload in one_of_each for name, v in workload.tool_versions().items()}

@@ -1,9 +1,8 @@
 """Gives rounds to the cells that need them, until all are decided or the budget is spent."""
 
-import contextlib
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -16,7 +15,7 @@ from pipeline.measure.rig import Contender, Job, Rig
 from pipeline.measure.rounds import Round, Suspended, reason_of, watch_suspension
 from pipeline.measure.side import start_side
 from pipeline.model.errors import SqldynoError
-from pipeline.model.sample import Cell
+from pipeline.model.sample import Cell, Sample
 from pipeline.model.units import format_duration
 from pipeline.results import records
 from pipeline.results.folder import Recorder
@@ -63,53 +62,58 @@ class Conductor:
     def _round(self, job: Job, found: analysis.Analysis) -> None:
         cell, ledger = job.cell, self.recorder.ledger
         number = ledger.last_round[cell] + 1
-        # A failure is never measured away: one in a pilot or a broken-off round fails this round.
-        failed = ledger.open_failures(cell)
-        if cell not in ledger.paces:
-            self._prepare(job, failed)
-            self._pace(job, failed)
-        self.rig.progress.status(self._status(cell, number, found))
-        began = time.monotonic()
+        # A failure is never measured away: one in a broken-off attempt fails this one too.
+        known = {
+            figures.variant: figures.failures[-1].reason
+            for figures in found.figures
+            if figures.cell == cell and figures.given_up and figures.failures
+        } | ledger.open_failures(cell)
         self.recorder.add(records.Opened(cell, number))
-        logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
-        this = Round(self.rig, self.store, job, ledger.paces[cell], number, logs)
-        with contextlib.closing(this.measure(self.contenders, failed)) as samples:
-            for sample in samples:
+        for name, reason in known.items():
+            sample = job.sample(name, number, status="failed", reason=reason)
+            self.recorder.add(records.Sampled(sample))
+        with watch_suspension() as check:
+
+            def record(sample: Sample) -> None:
+                check()
                 self.recorder.add(records.Sampled(sample))
                 if sample.status == "failed":
                     self.rig.progress.warn(f"{sample.variant} failed on {cell}: {sample.reason}")
+
+            if cell not in ledger.paces:
+                paced = self._pilot(job, number, record)
+                check()
+                self.recorder.add(paced)
+                if len(ledger.open_failures(cell)) < len(self.contenders):
+                    self.rig.progress.note(f"{cell}: {paced.pace}")
+            self.rig.progress.status(self._status(cell, number, found))
+            began = time.monotonic()
+            logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
+            this = Round(self.rig, self.store, job, ledger.paces[cell], number, logs, record)
+            this.measure(self.contenders, left_out=ledger.open_failures(cell))
         self.recorder.add(records.Closed(cell, number, round(time.monotonic() - began, 3)))
 
-    def _prepare(self, job: Job, failed: dict[str, str]) -> None:
-        """Ahead of the first round, so that the budget does not pay for it."""
+    def _pilot(self, job: Job, number: int, record: Callable[[Sample], None]) -> records.Paced:
+        """Prepare the cell's data, which the budget does not pay for, and choose its pace."""
+        rig, cell, variants = self.rig, job.cell, len(self.contenders)
+        seen, seconds = [], 0.0
         for contender in self.contenders:
-            logs = self.recorder.logs(job.cell, "prepare", contender.name)
+            if contender.name in self.recorder.ledger.open_failures(cell):
+                continue
+            logs = self.recorder.logs(cell, "pilot", contender.name)
             try:
                 self.store.prepared(contender, job, logs)
-            except SqldynoError as error:
-                failed[contender.name] = reason_of(error)
-
-    def _pace(self, job: Job, failed: dict[str, str]) -> None:
-        rig, cell, began = self.rig, job.cell, time.monotonic()
-        seen = []
-        for contender in self.contenders if pacing.needs_pilot(rig, len(self.contenders)) else ():
-            if contender.name in failed:
-                continue
-            rig.progress.status(f"{cell}: pilot run of {contender.name}")
-            logs = self.recorder.logs(cell, "pilot", contender.name)
-            with watch_suspension() as check:
-                try:
+                if pacing.needs_pilot(rig, variants):
+                    rig.progress.status(f"{cell}: pilot run of {contender.name}")
+                    began = time.monotonic()
                     with start_side(rig, self.store, contender, job, logs, seed=1) as side:
                         seen.append(pilot.observe(side, rig, cell.threads))
-                except SqldynoError as error:
-                    failed[contender.name] = reason_of(error)
-                check()
+                    seconds += time.monotonic() - began
+            except SqldynoError as error:
+                record(job.sample(contender.name, number, status="failed", reason=reason_of(error)))
         free = psutil.virtual_memory().available
-        pace, warnings = pacing.choose(rig, cell, len(self.contenders), seen, free)
-        seconds = round(time.monotonic() - began, 3)
-        self.recorder.add(records.Paced(cell, pace, tuple(warnings), seconds))
-        if len(failed) < len(self.contenders):
-            rig.progress.note(f"{cell}: {pace}")
+        pace, warnings = pacing.choose(rig, job, variants, seen, free)
+        return records.Paced(cell, pace, tuple(warnings), round(seconds, 3))
 
     def _status(self, cell: Cell, number: int, found: analysis.Analysis) -> str:
         ledger = self.recorder.ledger

@@ -80,14 +80,20 @@ def check_varied(variants: Sequence[Variant], facts: Sequence[VariantFacts]) -> 
     seen: dict[object, str] = {}
     for variant, fact in zip(variants, facts, strict=True):
         for key, asked in variant.varied if fact.variables else ():
+            others = tuple(pair for pair in variant.varied if pair[0] != key)
+            siblings = (fact.binary, variant.template, variant.settings, others, key)
+            if key != "init_sql" and seen.setdefault((siblings, fact.options), asked) != asked:
+                raise InputError(
+                    f"--vary {key}: the server would be started with the same options for each "
+                    "value, so there would be nothing to compare.",
+                    "Paths and addresses are always replaced. SQLDYNO_CACHE chooses the disk.",
+                )
             variable = servers.variable_for(key, fact.variables)
             if variable is None:
                 message = f"The server shows no variable for {key}; its effect cannot be checked."
                 warnings.append(Caveat("vary-unchecked", message))
                 continue
             effective = fact.variables[variable]
-            others = tuple(pair for pair in variant.varied if pair[0] != key)
-            siblings = (fact.binary, variant.template, variant.settings, others, key)
             if (earlier := seen.setdefault((siblings, effective), asked)) != asked:
                 raise InputError(
                     f"--vary {key}: '{earlier}' and '{asked}' both come out as '{effective}' in "

@@ -12,6 +12,7 @@ from pipeline.system import machine, noise, packages, paths
 
 PURPOSES = {
     "bench": "To benchmark",
+    "connect": "To connect to a server by hand",
     "build": "To build from source",
     "old-trees": "For Bazaar and autotools trees",
 }

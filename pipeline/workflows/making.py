@@ -7,6 +7,7 @@ from typing import Any
 from pipeline import builds, sources
 from pipeline.experiment import loading
 from pipeline.experiment.recipes import Recipe, recipes_of
+from pipeline.experiment.schema import Experiment
 from pipeline.model.progress import Progress
 from pipeline.system.queue import machine_turn
 
@@ -15,7 +16,7 @@ def fetch(
     flags: Mapping[str, Any], progress: Progress, *, skip_queue: bool
 ) -> list[dict[str, Any]]:
     # The profile is named only so that no default for it is announced.
-    recipes = _recipes({**flags, "profile": builds.DEFAULT_PROFILE}, progress)
+    recipes = _recipes(loading.load({**flags, "profile": builds.DEFAULT_PROFILE}), progress)
     with machine_turn("a fetch", progress, skip=skip_queue):
         trees = _fetch_all(recipes, progress)
         return [{"path": str(sources.unpack(tree)), **asdict(tree)} for tree in trees]
@@ -24,9 +25,10 @@ def fetch(
 def build(
     flags: Mapping[str, Any], progress: Progress, *, skip_queue: bool
 ) -> list[dict[str, Any]]:
-    recipes = _recipes(flags, progress)
+    experiment = loading.load(flags)
+    recipes = _recipes(experiment, progress)
     with machine_turn("a build", progress, skip=skip_queue):
-        made = build_all(recipes, loading.load(flags).jobs, progress)
+        made = build_all(recipes, experiment.jobs, progress)
         builds.remember(made[-1])
     return [
         {
@@ -39,9 +41,9 @@ def build(
     ]
 
 
-def _recipes(flags: Mapping[str, Any], progress: Progress) -> list[Recipe]:
+def _recipes(experiment: Experiment, progress: Progress) -> list[Recipe]:
     notes: list[str] = []
-    recipes = recipes_of(loading.load(flags), notes, unpatched=False)
+    recipes = recipes_of(experiment, notes, unpatched=False)
     for note in dict.fromkeys(notes):
         progress.note(note)
     return recipes

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from scipy import stats
 
-from pipeline.analysis import Failure, analyse
+from pipeline.analysis import analyse
 from pipeline.analysis.intervals import Estimate
 from pipeline.analysis.verdicts import MIN_ROUNDS, verdict_of
 from pipeline.model.run import CellFacts, Run, Stopping
@@ -103,24 +103,7 @@ def test_profiled_samples_and_open_rounds_count_toward_nothing(fields):
     assert analyse(replace(run, samples=(*run.samples, *more))) == analyse(run)
 
 
-def test_only_rounds_of_the_latest_schedule_are_used():
-    run = edited(changed(0, stopping=fixed(12)), lambda s: s.round > 4, schedule="whole")
-    analysis = analyse(run)
-    assert only(run).rounds == 8
-    assert {figures.schedule for figures in analysis.figures} == {"whole"}
-    assert analysis.undecided == (CELL,)
-
-
-@pytest.mark.parametrize("percent", [20, 0])
-def test_a_candidate_that_failed_once_is_never_faster_or_the_same(percent):
-    run = failing(exactly(percent, 0.1, stopping=GATE), "new", 3)
-    found = only(run)
-    assert (found.verdict, found.rounds) == ("inconclusive", 9)
-    assert found.failures == (Failure("new", 3, "the server died: signal 11"),)
-    assert (analyse(run).undecided, analyse(run).gate_status) == ((), 4)
-
-
-def test_a_crash_under_an_earlier_schedule_still_counts():
+def test_a_crash_in_the_pilot_counts_whatever_the_schedule():
     run = edited(failing(exactly(20, 0.1), "new", 1), lambda s: s.round > 1, schedule="whole")
     assert only(run).verdict == "inconclusive"
 

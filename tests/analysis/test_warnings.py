@@ -36,7 +36,6 @@ def test_a_healthy_table_has_no_warning_however_large():
         (2.6, 1.3, {}, True),
         (0.2, 0.1, {}, False),
         (1.95, 5.0, {"cores": 8, "client_cores": 1}, True),
-        (1.95, 5.0, {"cores": 8, "client_cores": [7]}, True),
         (1.95, 5.0, {"cores": 8}, False),
     ],
 )

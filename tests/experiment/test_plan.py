@@ -44,6 +44,14 @@ def test_the_same_value_twice_is_an_a_a_test():
     assert names(vary=["x=1,1"]) == ["packaged", "packaged #2"]
 
 
+def test_files_of_one_name_are_told_apart_by_their_paths():
+    for folder in "ab":
+        Path(folder).mkdir()
+        Path(folder, "my.cnf").write_text("[mysqld]\n")
+    found = names(template=["a/my.cnf", "b/my.cnf", "aria"])
+    assert found == [f"{Path.cwd()}/a/my.cnf", f"{Path.cwd()}/b/my.cnf", "aria"]
+
+
 def test_a_revision_may_name_its_own_source():
     variants = planned(rev=["mysql@8.0", "main"], source=["mariadb"]).variants
     assert [v.name for v in variants] == ["mysql 8.0", "mariadb main"]
@@ -134,6 +142,9 @@ def test_a_mistake_in_a_file_names_the_file_the_key_and_the_near_miss(text, mess
         ({"rounds": "1.5"}, "--rounds: '1.5' is not a whole number"),
         ({"time": "0"}, "--time: 0 is too short"),
         ({"margin": "nan"}, "--margin: 'nan' is not a percentage"),
+        ({"engine": ["inodb"]}, "--engine: there is no engine 'inodb'; write 'innodb'"),
+        ({"suite": ["~no-such-user/x.lua"]}, "does not exist"),
+        ({"profile": ["~no-such-user/x.toml"]}, "does not exist"),
         ({"rev": [""]}, "--rev: the value is empty"),
         ({"vary": ["x"]}, "is not of the form KEY=VALUE1,VALUE2"),
         ({"vary": ["x=1,"]}, "--vary: the value is empty"),

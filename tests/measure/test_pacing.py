@@ -1,9 +1,12 @@
+import os
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.measure import pacing, pilot, probes
-from pipeline.measure.rig import Rig
+from pipeline.measure.rig import Job, Rig
 from pipeline.measure.rounds import balanced_order
 from pipeline.model.sample import Cell
 
@@ -14,9 +17,15 @@ def behaviour(warmup=0.1, busy=0.98, query_seconds=1e-4, memory_bytes=GB):
     return pilot.Behaviour(warmup, busy, query_seconds, memory_bytes)
 
 
-def choose(*seen, threads=4, **rig):
+def choose(*seen, threads=4, fixed_rate=False, **rig):
     cell = Cell("sysbench", "case", "innodb", threads)
-    return pacing.choose(Rig(**rig), cell, 2, [behaviour(), *seen], free_memory=8 * GB)
+    return pacing.choose(
+        Rig(**rig),
+        Job(cell, SimpleNamespace(fixed_rate=fixed_rate)),
+        2,
+        [behaviour(), *seen],
+        free_memory=8 * GB,
+    )
 
 
 def test_work_that_is_bound_by_the_cpu_takes_turns():
@@ -30,6 +39,7 @@ def test_work_that_is_bound_by_the_cpu_takes_turns():
         (behaviour(busy=0.3), {}, "waits"),
         (behaviour(memory_bytes=7 * GB), {}, "8.0 GB free"),
         (behaviour(), {"seconds": 300}, "long run"),
+        (behaviour(), {"fixed_rate": True}, "wall clock"),
     ],
 )
 def test_one_variant_that_turns_would_flatter_is_enough_for_whole_runs(seen, rig, reason):
@@ -41,6 +51,25 @@ def test_one_variant_that_turns_would_flatter_is_enough_for_whole_runs(seen, rig
 def test_turns_that_were_asked_for_against_the_evidence_carry_a_warning():
     pace, (warning,) = choose(behaviour(busy=0.3), schedule="turns")
     assert (pace.schedule, warning.code) == ("turns", "turns-invalid")
+
+
+@pytest.mark.parametrize(
+    ("pins", "server", "client", "taken", "queued", "busy"),
+    [
+        ({}, 1.5, 0.5, 0, 2, True),
+        ({}, 0.8, 0.3, 0, 0.5, False),
+        ({}, 0.75, 0.25, 0.5, 3, True),
+        ({}, 0.15, 0.05, 0.9, 0.3, False),
+        ({"server_cpus": (0,), "client_cpus": (1,)}, 0.98, 0.3, 0, 2, True),
+        ({"server_cpus": (0,), "client_cpus": (1,)}, 0.55, 0.22, 0, 0.4, False),
+    ],
+)
+def test_neither_neighbours_nor_pinning_make_waiting_look_like_work(
+    monkeypatch, pins, server, client, taken, queued, busy
+):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    share = pilot.busy_share(Rig(**pins), 4, server, client, taken, queued)
+    assert (share >= pacing.BUSY) == busy
 
 
 def test_turns_lengthen_with_the_threads_and_the_latency():

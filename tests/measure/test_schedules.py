@@ -21,7 +21,7 @@ def test_frozen_time_is_in_no_rate_and_no_latency():
         metrics = sample["metrics"]
         assert sample["schedule"] == "turns"
         assert 1 <= metrics["seconds"] < 1.5
-        assert metrics["qps"] * metrics["seconds"] == pytest.approx(metrics["queries"], rel=1e-4)
+        assert metrics["qps"] * metrics["seconds"] == pytest.approx(metrics["queries"], abs=1)
         # Little's law. With the rests counted, the latency would be three times as long.
         assert metrics["tps"] * metrics["latency_avg_ms"] / 1000 == pytest.approx(2, rel=0.1)
 
@@ -51,6 +51,12 @@ def test_work_that_waits_gets_whole_runs_and_its_true_rate():
     for sample in run["samples"]:
         assert sample["metrics"]["qps"] < 2 * 51
         assert sample["metrics"]["latency_p50_ms"] >= 20
+
+
+def test_a_few_slow_transactions_are_not_rounded_to_a_whole_number():
+    script = lua('con:query("DO SLEEP(0.4)")')
+    (sample,) = bench("--suite", script, "--threads", 1, "--time", 1, "--rounds", 1)["samples"]
+    assert 2.2 < sample["metrics"]["tps"] <= 2.5
 
 
 def test_a_round_during_which_the_pipeline_was_suspended_is_measured_again():

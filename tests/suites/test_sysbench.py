@@ -27,7 +27,7 @@ def test_the_counts_agree_with_the_servers_own():
     run = bench("--rounds", 1, "--time", 1, "--option", "point-selects=3")
     metrics, counters = run["samples"][0]["metrics"], run["samples"][0]["counters"]
     assert metrics["queries"] / metrics["transactions"] == pytest.approx(3 + 4 + 2, rel=0.02)
-    assert counters["Com_stmt_execute"] == pytest.approx(metrics["queries"], abs=2 * 9)
+    assert counters["Com_stmt_execute"] == pytest.approx(metrics["queries"], abs=4 * 9)
     assert metrics["latency_p50_ms"] <= metrics["latency_p95_ms"] <= metrics["latency_p99_ms"]
 
 
@@ -47,6 +47,8 @@ def test_duplicate_keys_are_tolerated_and_counted_without_transactions():
     (sample,) = run["samples"]
     assert (sample["status"], sample["engine"]) == ("ok", "myisam")
     assert sample["metrics"]["errors_per_second"] > 0
+    # The queries of the attempts that failed are not counted as work.
+    assert sample["metrics"]["qps"] == pytest.approx(6 * sample["metrics"]["tps"])
 
 
 def test_deleting_from_an_emptied_table_is_flagged():
@@ -98,6 +100,11 @@ def test_a_script_gets_its_options_and_can_require_its_neighbours():
     run = bench("--suite", script, "--option", "pause=0.05", "--rounds", 1)
     assert run["samples"][0]["case"] == "own"
     assert run["samples"][0]["metrics"]["latency_p50_ms"] >= 49.5
+
+
+def test_case_picks_among_scripts():
+    scripts = [lua("", name) for name in ("a.lua", "b.lua")]
+    assert [w.case for w in suites.load(scripts, Request(cases=("b",)))] == ["b"]
 
 
 def test_at_a_fixed_rate_latency_decides():

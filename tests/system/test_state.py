@@ -18,7 +18,7 @@ def test_a_sweep_removes_orphans_and_spares_folders_in_use():
 
 def test_the_cache_moves_alone_into_a_folder_of_its_own(monkeypatch, tmp_path):
     monkeypatch.setenv("SQLDYNO_CACHE", str(tmp_path / "big"))
-    assert (paths.home(), paths.cache()) == (tmp_path / "home", tmp_path / "big" / "sqldyno")
+    assert (paths.home(), paths.cache()) == (tmp_path / "home", tmp_path / "big" / "sqldyno-cache")
 
 
 def test_the_working_folders_files_come_before_the_shipped_ones():
@@ -34,7 +34,9 @@ def test_the_working_folders_files_come_before_the_shipped_ones():
 def test_the_working_folders_settings_are_laid_over_the_users(tmp_path):
     user = tmp_path / "config" / "sqldyno"
     (user / "repo").mkdir(parents=True)
-    (user / "sqldyno.toml").write_text('default_source = "a"\nsources.a.url = "repo"')
+    (user / "sqldyno.toml").write_text(
+        'default_source = "a"\nsources.a.url = "repo"\nhosts.h.ssh = "h"'
+    )
     Path("sqldyno.toml").write_bytes(b'\xef\xbb\xbfdefault_source = "b"\r\nsources.b.url = "x:y"')
     found = settings.load()
     assert found.default_source == "b"

@@ -17,7 +17,7 @@ from tests.command import document, sqldyno
         (["bench", "--thread", "4"], "Did you mean '--threads'?"),
         (["bench", "--fail_on_regression=1"], "Did you mean '--fail-on-regression'?"),
         (["bench", "--rev"], "--rev needs a value"),
-        (["bench", "--rev", "--json"], "--rev needs a value"),
+        (["bench", "--rev", "--tcp"], "--rev needs a value"),
         (["bench", "--time", "1", "--time", "2"], "--time is given twice"),
         (["bench", "--tcp=no"], "--tcp takes no value"),
         (["bench", "--threads", "1", "4"], "'4' belongs to no flag"),
@@ -35,14 +35,13 @@ from tests.command import document, sqldyno
 )
 def test_bad_input_exits_2_with_its_cause(words, message):
     done = sqldyno(*words, status=2)
-    assert message in done.stderr.replace("-mem-pool-size", "_mem_pool_size").replace(
-        "b-add", "b_add"
-    )
+    assert message in done.stderr
     assert done.stdout == ""
 
 
 def test_a_failure_under_json_is_still_one_document():
     assert document("show", status=2)["status"] == "failed"
+    assert "--bogus" in document("bench", "--bogus", status=2)["error"]
 
 
 def test_an_unusable_home_is_an_error_and_no_traceback(monkeypatch):

@@ -96,6 +96,7 @@ def test_a_spent_budget_is_inconclusive_and_more_budget_adds_rounds():
 def test_varied_values_that_the_server_makes_equal_are_an_error():
     failed = bench("--vary", "key_cache_segments=100,200", status=2)
     assert "'100' and '200' both come out as '64'" in failed["error"]
+    assert "the same options" in bench("--vary", "tmpdir=/a,/b", status=2)["error"]
     assert document("runs")["runs"] == []
 
 
@@ -108,6 +109,7 @@ def test_separate_runs_compare_with_a_warning():
     compared = document("compare", "--run", ids[0], "--run", ids[1])
     assert compared["comparisons"][0]["verdict"] == "faster"
     assert any("not interleaved" in warning["message"] for warning in compared["warnings"])
+    sqldyno("compare", "--run", ids[0], "--fail-on-regression", status=2)
 
 
 def test_plan_fetches_builds_and_starts_nothing(monkeypatch):

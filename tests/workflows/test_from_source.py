@@ -64,6 +64,8 @@ def test_bench_with_no_variant_flag_measures_the_latest_build(repository, monkey
     assert document("build", "--rev", 2)["cached"]
     assert "using the latest build" in sqldyno("bench", *quick("--rounds", 1)).stderr
     assert server_ids(document("show")) == ["2"]
+    (variant,) = bench("--server", built["server"], "--rounds", 1)["variants"]
+    assert variant["build"]["key"] == built["key"]
 
 
 def test_fetch_gives_a_copy_of_the_revision(repository):

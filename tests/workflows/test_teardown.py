@@ -7,7 +7,7 @@ import pymysql
 import pytest
 
 from pipeline.experiment import loading, plan
-from pipeline.measure import side
+from pipeline.measure import side, tables
 from pipeline.system import paths
 from pipeline.workflows.bench import bench as run_plan
 from tests.command import alive, background, closed_rounds, document, family, lua, quick, sqldyno
@@ -75,6 +75,13 @@ def test_a_hang_is_a_failure_and_not_a_low_rate(monkeypatch):
     (sample,) = run_plan(plan.make(loading.load(flags)), Said()).samples
     assert (sample.status, "hangs" in sample.reason) == ("failed", True)
     assert not {"mariadbd", "sysbench"} & set(family(psutil.Process().pid))
+
+
+def test_a_preparation_that_hangs_fails_its_cell(monkeypatch):
+    monkeypatch.setattr(tables, "STALLED_SECONDS", 0.5)
+    flags = {"suite": lua("", prepare='con:query("DO SLEEP(600)")'), "rounds": 1}
+    (sample,) = run_plan(plan.make(loading.load(flags)), Said()).samples
+    assert "come to a halt" in sample.reason
 
 
 def test_resume_refuses_a_changed_template_or_script():

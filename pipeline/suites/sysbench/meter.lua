@@ -8,10 +8,11 @@ local ffi = require("ffi")
 -- Own names for the C functions, so that a script may declare them as well.
 ffi.cdef [[
 typedef struct { long seconds, nanoseconds; } sqldyno_time;
-typedef struct { volatile double stop, recording, frozen; double unused[5]; } sqldyno_control;
+typedef struct { volatile double stop, frozen, opened, closed; double unused[4]; } sqldyno_control;
 typedef struct {
-   volatile double started, transactions, queries, errors, latency_sum;
-   double unused[3];
+   volatile double started, transactions, queries, errors;
+   volatile double transactions_inside, queries_inside, latency_sum;
+   double unused;
    uint32_t histogram[4096];
 } sqldyno_thread;
 int sqldyno_clock(int, sqldyno_time *) asm("clock_gettime");
@@ -68,7 +69,27 @@ function thread_run(thread_id)
       return tonumber(time.seconds) + tonumber(time.nanoseconds) * 1e-9 - frozen
    end
 
-   local function count(kind) return tonumber(C.sqldyno_counter(thread_id, kind)) end
+   local function queries()
+      local count = C.sqldyno_counter
+      return tonumber(count(thread_id, OTHER) + count(thread_id, READ) + count(thread_id, WRITE))
+   end
+
+   local function record(began, ended, sent)
+      mine.transactions, mine.queries = mine.transactions + 1, mine.queries + sent
+      local opened, closed, latency = control.opened, control.closed, ended - began
+      if ended <= opened or began >= closed then return end
+      -- An event across an edge of the window counts in part. Whole counts of slow events would
+      -- be the same in every round, and pass for precision.
+      local share = latency > 0 and (math.min(ended, closed) - math.max(began, opened)) / latency or 1
+      mine.transactions_inside = mine.transactions_inside + share
+      mine.queries_inside = mine.queries_inside + share * sent
+      if ended <= closed then
+         local bucket = math.floor(math.log(math.max(latency * 1e6, 1)) * BUCKETS_PER_E)
+         bucket = math.min(bucket, LAST_BUCKET)
+         mine.histogram[bucket] = mine.histogram[bucket] + 1
+         mine.latency_sum = mine.latency_sum + latency
+      end
+   end
 
    if thread_id == 0 then
       print("sqldyno: the figures below include warm-up and frozen time; the sample's do not.")
@@ -77,10 +98,10 @@ function thread_run(thread_id)
    while control.stop == 0 and C.sb_more_events(thread_id) do
       C.sb_event_start(thread_id)
       local began = now()
-      local succeeded, result
+      local succeeded, result, before
       repeat
+         before = queries() -- those of an attempt that is rolled back are no work done
          succeeded, result = pcall(event, thread_id)
-         mine.queries = count(OTHER) + count(READ) + count(WRITE)
          if not succeeded then
             if type(result) ~= "table" or result.errcode ~= sysbench.error.RESTART_EVENT then
                error(result, 0)
@@ -93,14 +114,7 @@ function thread_run(thread_id)
          end
       until succeeded
       if result then break end
-      if control.recording ~= 0 then
-         local latency = now() - began
-         local bucket = math.floor(math.log(math.max(latency * 1e6, 1)) * BUCKETS_PER_E)
-         bucket = math.min(bucket, LAST_BUCKET)
-         mine.histogram[bucket] = mine.histogram[bucket] + 1
-         mine.latency_sum = mine.latency_sum + latency
-      end
-      mine.transactions = mine.transactions + 1
+      record(began, now(), queries() - before)
       C.sb_event_stop(thread_id)
    end
 end

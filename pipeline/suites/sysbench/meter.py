@@ -12,8 +12,9 @@ SCRIPT = Path(__file__).with_suffix(".lua")
 
 # Positions, in doubles: a control block, then for each thread a block and its histogram.
 _BLOCK = 8
-_STOP, _RECORDING, _FROZEN = range(3)
-_STARTED, _TRANSACTIONS, _QUERIES, _ERRORS, _LATENCY_SUM = range(5)
+_STOP, _FROZEN, _OPENED, _CLOSED = range(4)
+_STARTED, _TRANSACTIONS, _QUERIES, _ERRORS = range(4)
+_TRANSACTIONS_INSIDE, _QUERIES_INSIDE, _LATENCY_SUM = range(4, 7)
 # Buckets are 0.5% wide and run from 1 microsecond to 13 minutes.
 _BUCKETS, _BUCKETS_PER_E = 4096, 200
 _THREAD = _BLOCK + _BUCKETS // 2
@@ -27,6 +28,7 @@ class Meter:
         with path.open("r+b") as file:
             self._memory = memoryview(mmap.mmap(file.fileno(), 0))
         self._doubles = self._memory.cast("d")
+        self._doubles[_OPENED] = self._doubles[_CLOSED] = math.inf
 
     def _of_threads(self, position: int) -> list[float]:
         return list(self._doubles[_BLOCK + position :: _THREAD])
@@ -40,8 +42,16 @@ class Meter:
     def discount(self, seconds: float) -> None:
         self._doubles[_FROZEN] += seconds
 
-    def record(self, on: bool) -> None:
-        self._doubles[_RECORDING] = float(on)
+    def open_window(self, frozen_at: float) -> None:
+        self._doubles[_OPENED] = frozen_at - self._doubles[_FROZEN]
+
+    def close_window(self, frozen_at: float) -> None:
+        self._doubles[_CLOSED] = frozen_at - self._doubles[_FROZEN]
+
+    def inside(self) -> Counts:
+        return Counts(
+            *(sum(self._of_threads(at)) for at in (_TRANSACTIONS_INSIDE, _QUERIES_INSIDE))
+        )
 
     def stop(self) -> None:
         self._doubles[_STOP] = 1.0

@@ -26,8 +26,8 @@ class Script:
 
     name: str
     path: Path | None = None
+    # Of all Lua files in its folder, as it may `require` them.
     digest: str = ""
-    folder_digest: str = ""
 
     def command(self, options: Mapping[str, object], verb: str, folder: Path) -> Command:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
@@ -57,8 +57,12 @@ class Sysbench:
         return not self.script.path and self.case in stock_names
 
     @property
+    def fixed_rate(self) -> bool:
+        return self.options.get("rate", self.options.get("tx_rate", "0")) != "0"
+
+    @property
     def metric(self) -> str:
-        if self.options.get("rate", self.options.get("tx_rate", "0")) != "0":
+        if self.fixed_rate:
             return "latency_p95_ms"  # the rate is the same on every variant that keeps up
         # bulk_insert sends a statement for tens of thousands of rows; its events are rows.
         return "tps" if self._is("bulk_insert") else "qps"
@@ -69,7 +73,7 @@ class Sysbench:
 
     @property
     def facts(self) -> dict[str, str]:
-        script = {"script_sha256": self.script.digest} if self.script.path else {}
+        script = {"scripts": self.script.digest} if self.script.path else {}
         return {**{name: str(size) for name, size in self.sizes.items()}, **self.options, **script}
 
     @property
@@ -89,7 +93,7 @@ class Sysbench:
 
     def data_key(self, threads: int) -> object:
         if self._tables_follow_threads():
-            return [self.case, self.script.folder_digest, self.facts, threads]
+            return [self.case, self.facts, threads]
         shaping = {k: v for k, v in self.options.items() if _SHAPES_DATA.fullmatch(k)}
         # Without auto_inc, oltp_insert starts from empty tables.
         return ["oltp", self.sizes, shaping, self._is("oltp_insert") and "auto_inc" in shaping]

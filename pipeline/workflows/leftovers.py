@@ -1,0 +1,11 @@
+"""What a command that was killed could not remove itself. Every command begins with this."""
+
+from pipeline.system import paths, scratch
+
+
+def sweep() -> None:
+    scratch.sweep()
+    if any(paths.home().glob("servers/*")):
+        from pipeline import servers
+
+        servers.left_up()  # it removes the folders of servers that never came up
