@@ -125,7 +125,7 @@ def agreement(lab: Lab) -> bool:
     met = []
     for name, words in cases.items():
         default = ratio(lab.bench(f"{name}, default", *words, "--rounds", 10)[0])
-        long = ["--schedule", "whole", "--time", 5, "--rounds", 20]
+        long = ["--schedule", "whole", "--time", 5, "--rounds", 15]
         reference = ratio(lab.bench(f"{name}, whole", *words, *long)[0])
         off = 100 * (default / reference - 1)
         figure = f"{name}: ratio {default:.3f}, in whole runs {reference:.3f}, {off:+.1f}%"

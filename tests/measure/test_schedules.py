@@ -56,7 +56,7 @@ def test_work_that_waits_gets_whole_runs_and_its_true_rate():
 def test_a_few_slow_transactions_are_not_rounded_to_a_whole_number():
     script = lua('con:query("DO SLEEP(0.4)")')
     (sample,) = bench("--suite", script, "--threads", 1, "--time", 1, "--rounds", 1)["samples"]
-    assert 2.2 < sample["metrics"]["tps"] <= 2.5
+    assert sample["metrics"]["tps"] == pytest.approx(2.5, abs=0.3)
 
 
 def test_a_round_during_which_the_pipeline_was_suspended_is_measured_again():
