@@ -1,9 +1,9 @@
 """Whether the verdicts are right, on the real server with changes of known size planted in it.
 
-    python -m benchmarks.verdicts FOLDER [null] [power] [spread] [agreement]
+    python -m benchmarks.verdicts FOLDER [power] [spread] [agreement] [null]
 
 FOLDER keeps the git repository, the cache and the runs; benchmarks.build_speed can share it. All
-parts take about 90 minutes after the first build. The exit status is 1 if a target is missed.
+parts take about 2.5 hours after the first build. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import os
 import statistics
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,11 @@ LARGE_LOOP = 15_000
 Document = dict[str, Any]
 
 
+@dataclass
 class Lab:
-    def __init__(self, repository: Path) -> None:
-        self.repository = repository
+    repository: Path
+    null_budget: str
+    series: int
 
     def built(self, name: str, edits: planted.Edits) -> str:
         """Built ahead, so that the time to a verdict holds no compiling."""
@@ -78,7 +81,7 @@ def pooled(runs: list[Document]) -> str:
 def null(lab: Lab) -> bool:
     idle = [lab.built(name, edits) for name, edits in planted.IDLE.items()]
     rivals = [rev for edit in idle * 2 for rev in (BASE, edit)]
-    runs = [lab.bench(rev, "--rev", rev, "--budget", 120)[0] for rev in rivals]
+    runs = [lab.bench(rev, "--rev", rev, "--budget", lab.null_budget)[0] for rev in rivals]
     print(f"  one build, {pooled(runs[::2])}; idle edits, {pooled(runs[1::2])}")
     alarms = sum(verdict(run) in ("slower", "faster") for run in runs)
     return judge(alarms <= 2, f"no true change: {alarms} false alarms in 20 runs", "at most 2")
@@ -124,8 +127,8 @@ def agreement(lab: Lab) -> bool:
     }
     met = []
     for name, words in cases.items():
-        default = ratio(lab.bench(f"{name}, default", *words, "--rounds", 10)[0])
-        long = ["--schedule", "whole", "--time", 5, "--rounds", 15]
+        default = ratio(lab.bench(f"{name}, default", *words, "--rounds", lab.series * 2 // 3)[0])
+        long = ["--schedule", "whole", "--time", 5, "--rounds", lab.series]
         reference = ratio(lab.bench(f"{name}, whole", *words, *long)[0])
         off = 100 * (default / reference - 1)
         figure = f"{name}: ratio {default:.3f}, in whole runs {reference:.3f}, {off:+.1f}%"
@@ -144,12 +147,14 @@ def main() -> int:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--null-budget", default="120", help="the budget of each run of `null`")
+    parser.add_argument("--series", type=int, default=60, help="the rounds of a long series")
     asked = parser.parse_args()
     if unknown := set(asked.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     folder = asked.folder.resolve()
     os.environ |= {"SQLDYNO_CACHE": str(folder / "cache"), "SQLDYNO_HOME": str(folder / "home")}
-    lab = Lab(folder / "server")
+    lab = Lab(folder / "server", asked.null_budget, asked.series)
     real_source.create(lab.repository, Progress())
     timed("build", "--source", lab.repository, "--rev", BASE)
     met = [PARTS[name](lab) for name in asked.parts]
