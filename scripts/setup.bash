@@ -33,7 +33,7 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq >&2 || true
     # --no-remove: another MySQL or MariaDB on this machine is never replaced.
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends --no-remove "$@" >&2 || {
+        apt-get install -y -qq -o DPkg::Lock::Timeout=300 --no-install-recommends --no-remove "$@" >&2 || {
         echo "Could not install $*. Install them by hand." >&2
         return 1
     }

@@ -14,7 +14,9 @@ DEFAULT_PROFILE = "amd64-max"
 
 
 def _words(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else value
+    return (
+        shlex.split(value.replace("\N{NO-BREAK SPACE}", " ")) if isinstance(value, str) else value
+    )
 
 
 def _text(value: object) -> object:

@@ -1,6 +1,7 @@
 """A patch on top of a tree."""
 
 import dataclasses
+import os
 import re
 from pathlib import Path
 
@@ -38,12 +39,13 @@ def apply(tree: Tree, path: Path, progress: Progress) -> Tree:
 
 
 def _patched(tree: Tree, path: Path) -> str:
-    command = ("apply", "--cached", "--whitespace=nowarn", f"-p{_depth(tree, path)}")
+    text = _text(path)
+    command = ("apply", "--cached", "--whitespace=nowarn", f"-p{_depth(tree, text)}")
     with store.editing(tree.id) as index:
-        done = store.git(*command, path, index=index, check=False)
+        done = store.git(*command, stdin=text, index=index, check=False)
         if not done.status:
             return store.write(index)
-        undone = store.git(*command, "--reverse", "--check", path, index=index, check=False)
+        undone = store.git(*command, "--reverse", "--check", stdin=text, index=index, check=False)
     if not undone.status:
         raise InputError(f"{path} is already part of {tree.label}.", "Give an earlier --rev.")
     said = "\n".join(done.stderr.splitlines()[:6]).replace("in index", "in this revision")
@@ -53,9 +55,17 @@ def _patched(tree: Tree, path: Path) -> str:
     )
 
 
-def _depth(tree: Tree, path: Path) -> int:
+def _text(path: Path) -> str:
+    """The patch as it was made, before a mail program or an editor changed its line ends."""
+    text = os.fsdecode(path.read_bytes())
+    # No diff tool ends a header so. A patch for a CRLF file has them in the hunks alone.
+    if re.search(r"^\+\+\+ .*\r\n@@ -", text, re.M):
+        text = text.replace("\r\n", "\n")
+    return text if text.endswith("\n") else f"{text}\n"
+
+
+def _depth(tree: Tree, text: str) -> int:
     """0 where names start at the tree's top, as Bazaar writes them; 1 behind `b/` or the like."""
-    text = path.read_text(errors="surrogateescape")
     if re.search(r'^diff --git "?a/', text, re.M):
         return 1
     pairs = re.findall(r'^--- "?([^\t\n]+).*\n\+\+\+ "?([^\t\n]+)', text, re.M)

@@ -41,8 +41,8 @@ def _load(suite: str, request: Request) -> list[Workload]:
     if suite in BUILT_IN:
         return BUILT_IN[suite](request)
     path = paths.expand(suite).absolute()
-    if path.suffix in BY_SUFFIX:
-        return BY_SUFFIX[path.suffix](path, request)
+    if load_file := BY_SUFFIX.get(path.suffix.lower()):
+        return load_file(path, request)
     if suite in sysbench.STOCK:
         raise InputError(f"'{suite}' is a case, not a suite.", f"Use --case {suite}.")
     raise InputError(

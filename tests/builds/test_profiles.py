@@ -83,3 +83,8 @@ def test_an_estimate_starts_nothing():
     assert seconds > 60
     assert size > 10**9
     assert not paths.cache().exists()
+
+
+def test_flags_pasted_from_a_web_page_are_split_at_no_break_spaces(tmp_path):
+    (tmp_path / "pasted.toml").write_text('flags = "-g\N{NO-BREAK SPACE}-fno-plt"')
+    assert builds.load_profile(str(tmp_path / "pasted.toml")).flags == ("-g", "-fno-plt")

@@ -26,8 +26,10 @@ def change(old, new, before="1", after="2"):
         "=== modified file 'sql/a'\n" + change("sql/a\t2010-01-01", "sql/a\t2010-01-02"),
         change("5.2.orig/sql/a", "5.2/sql/a"),
         change("./sql/a", "./sql/a"),
+        change("a/sql/a", "b/sql/a").replace("\n", "\r\n"),
+        change("a/sql/a", "b/sql/a").removesuffix("\n"),
     ],
-    ids=["git", "bazaar", "two folders", "dot"],
+    ids=["git", "bazaar", "two folders", "dot", "saved on Windows", "pasted"],
 )
 def test_a_patch_applies_on_top_and_leaves_the_source_alone(folder, text):
     patch = patch_file(folder, text)

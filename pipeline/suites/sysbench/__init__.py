@@ -39,7 +39,7 @@ def stock(request: Request) -> list[Workload]:
 def script(path: Path, request: Request) -> list[Workload]:
     if not path.is_file():
         raise InputError(f"The script {path} does not exist.", "Check the path.")
-    neighbours = sorted(file for file in path.parent.glob("*.lua") if file.is_file())
+    neighbours = sorted(file for file in path.parent.glob("*.[Ll][Uu][Aa]") if file.is_file())
     found = Script(path.stem, path, files.key_of(*map(files.sha256, neighbours)))
     return [_checked(found, request)]
 
