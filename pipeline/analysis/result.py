@@ -1,6 +1,6 @@
 """What an analysis finds. The field names are the keys of the JSON report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pipeline.analysis.intervals import Method
@@ -24,6 +24,8 @@ class InCell:
     threads: int
     # The metric that decides the verdict.
     metric: str
+    # For an operation or a query type: the case whose execution it is a part of.
+    within: str = field(default="", kw_only=True)
 
     @property
     def cell(self) -> Cell:
@@ -46,6 +48,7 @@ class Figures(InCell):
     skipped: str | None
     # Whether it has failed so often that further rounds would be a waste.
     given_up: bool
+    marks: tuple[str, ...] = ()
     warnings: tuple[Caveat, ...] = ()
 
 

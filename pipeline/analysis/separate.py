@@ -60,12 +60,6 @@ def _named_apart(run: Run) -> Run:
 
 
 def _differences(runs: Sequence[Run], tables: Sequence[Table]) -> Iterator[Caveat]:
-    yield Caveat(
-        "not-interleaved",
-        "These runs were not interleaved. Whatever changed on the machine between them counts as"
-        " a difference between the variants, and the intervals do not allow for it. For a verdict"
-        " to rely on, give both variants to one `bench`.",
-    )
     for run, table in zip(runs[1:], tables[1:], strict=True):
         between = f"between runs {runs[0].id} and {run.id}"
         machine = [
@@ -92,7 +86,7 @@ def _fact(run: Run, key: str) -> str:
 
 def _work(run: Run, facts: CellFacts) -> dict[str, str]:
     pace = run.paces.get(facts.cell)
-    time = {"time": f"{pace.seconds:g} s"} if pace else {}
+    time = {"time": f"{pace.seconds:g} s"} if pace and not pace.repeats else {}
     return {**time, **facts.workload, "metric": facts.metric}
 
 

@@ -8,9 +8,11 @@ from statistics import fmean
 from pipeline.analysis.intervals import spread
 from pipeline.analysis.result import Failure, Figures
 from pipeline.model.run import CellFacts, Run
-from pipeline.model.sample import OPEN_ROUND, Caveat, Cell, Sample, Schedule
+from pipeline.model.sample import DIFFERENT_COUNT, OPEN_ROUND, Caveat, Cell, Sample, Schedule
 
 _SHOWN = ("qps", "tps", "latency_p95_ms", "server_cpu_us_per_query")
+# Kept for work that is counted, not timed.
+_COUNTED = ("queries", "connect_avg_ms")
 # One failure may be an accident. After this many in a row, further rounds are a waste.
 _FAILURES_IN_A_ROW = 2
 
@@ -30,6 +32,8 @@ class Series:
     # The rounds, good or not.
     attempted: set[int] = field(default_factory=set)
     failing: int = 0
+    within: str = ""
+    marks: list[str] = field(default_factory=list)
 
     @property
     def given_up(self) -> bool:
@@ -54,6 +58,8 @@ class Series:
         metrics = {name: math.exp(fmean(values)) for name, values in logs.items() if values}
         if errors := self.values("errors_per_second"):
             metrics["errors_per_second"] = fmean(errors)
+        if self.within or self.facts.metric == "seconds" or self.values("connect_avg_ms"):
+            metrics |= {name: fmean(values) for name in _COUNTED if (values := self.values(name))}
         deviation = spread(logs[self.facts.metric])
         return Figures(
             **vars(self.facts.cell),
@@ -66,6 +72,8 @@ class Series:
             failures=tuple(self.failures),
             skipped=self.skipped,
             given_up=self.given_up,
+            within=self.within,
+            marks=tuple(dict.fromkeys(self.marks)),
         )
 
 
@@ -85,17 +93,27 @@ def collect(run: Run) -> Table:
         if sample.purpose == "measure" and OPEN_ROUND not in sample.marks:
             by_cell[sample.cell].append(sample)
     planned = {facts.cell: facts for facts in run.cells}
+    parts = defaultdict(list)
     for cell, samples in by_cell.items():
         if cell not in planned:
-            has_rate = any("qps" in sample.metrics for sample in samples)
-            planned[cell] = CellFacts(cell, "qps" if has_rate else "seconds")
+            whole = planned.get(samples[0].execution)
+            metric = "qps" if any("qps" in sample.metrics for sample in samples) else "seconds"
+            if whole and any(whole.metric in sample.metrics for sample in samples):
+                metric = whole.metric
+            parts[samples[0].execution].append(
+                CellFacts(cell, metric, whole.workload if whole else {})
+            )
+    # Each case is followed by its parts.
+    ordered = [each for cell, facts in planned.items() for each in (facts, *parts.pop(cell, ()))]
+    ordered += [facts for rest in parts.values() for facts in rest]
     names = [variant.name for variant in run.variants]
-    return {cell: _row(facts, names, by_cell[cell]) for cell, facts in planned.items()}
+    return {facts.cell: _row(facts, names, by_cell[facts.cell]) for facts in ordered}
 
 
 def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str, Series]:
     schedule = next((s.schedule for s in samples if s.status == "ok"), None)
-    row = {name: Series(facts, name, schedule) for name in names}
+    within = samples[0].within if samples else ""
+    row = {name: Series(facts, name, schedule, within=within) for name in names}
     for sample in sorted(samples, key=lambda sample: sample.round):
         if (series := row.get(sample.variant)) is None:
             continue
@@ -108,7 +126,13 @@ def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str,
             series.failing += 1
         else:
             series.good[sample.round] = sample
+            series.marks += sample.marks
             series.failing = 0
+    if facts.metric == "seconds" and facts.cell.suite == "sql-bench":
+        counts = [set(series.values("queries")) for series in row.values()]
+        for series, own in zip(row.values(), counts, strict=True):
+            if own and counts[0] and own != counts[0]:
+                series.marks.append(DIFFERENT_COUNT)
     return row
 
 

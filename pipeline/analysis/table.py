@@ -14,6 +14,13 @@ from pipeline.analysis.verdicts import compare
 from pipeline.model.run import Run
 from pipeline.model.sample import Caveat, Cell
 
+NOT_INTERLEAVED = Caveat(
+    "not-interleaved",
+    "These runs were not interleaved. Whatever changed on the machine between them counts as"
+    " a difference between the variants, and the intervals do not allow for it. For a verdict"
+    " to rely on, give both variants to one `bench`.",
+)
+
 
 def analyse(run: Run) -> Analysis:
     """Each candidate against the first variant, round by round."""
@@ -25,7 +32,10 @@ def analyse_table(run: Run, table: Table, origins: Mapping[str, Run]) -> Analysi
     names = list(origins)
     if not names:
         return Analysis(warnings=tuple(dict.fromkeys(run.warnings)), undecided=tuple(table))
-    paired = [name for name in names[1:] if origins[name] is origins[names[0]]]
+    first = origins[names[0]]
+    paired = [name for name in names[1:] if origins[name] is first and first.interleaved]
+    # The parts of a case are compared, but are no reason to go on, and weigh on no summary.
+    whole = [cell for cell, row in table.items() if not any(s.within for s in row.values())]
     pairs = [
         (row[names[0]], row[name])
         for row in table.values()
@@ -48,6 +58,7 @@ def analyse_table(run: Run, table: Table, origins: Mapping[str, Run]) -> Analysi
             wanted.add(comparison.cell)
 
     findings = [
+        *([Finding(NOT_INTERLEAVED)] if len(paired) < len(names) - 1 else []),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
         *setups.check(run.variants, comparisons),
@@ -63,12 +74,12 @@ def analyse_table(run: Run, table: Table, origins: Mapping[str, Run]) -> Analysi
             replace(c, warnings=_concerning(findings, c.cell, c.baseline, c.candidate))
             for c in comparisons
         ),
-        summaries=summarise(list(table), names, comparisons),
+        summaries=summarise(whole, names, comparisons),
         warnings=tuple(dict.fromkeys(finding.caveat for finding in findings)),
         undecided=tuple(
             cell
-            for cell, row in table.items()
-            if _needs_rounds(list(row.values()), run.stopping.rounds, cell in wanted)
+            for cell in whole
+            if _needs_rounds(list(table[cell].values()), run.stopping.rounds, cell in wanted)
         ),
         gate_status=_gate_status(names[1:], comparisons),
     )
@@ -94,7 +105,7 @@ def _concerning(findings: Iterable[Finding], cell: Cell, *variants: str) -> tupl
 
 
 def _gate_status(candidates: Sequence[str], comparisons: Sequence[Comparison]) -> int:
-    states = {comparison.regression for comparison in comparisons}
+    states = {c.regression for c in comparisons if c.regression == "shown" or not c.within}
     if "shown" in states:
         return 3
     uncompared = set(candidates) - {comparison.candidate for comparison in comparisons}

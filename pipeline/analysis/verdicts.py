@@ -11,6 +11,7 @@ from pipeline.analysis.series import Series, log_ratios
 from pipeline.model.errors import SqldynoError
 from pipeline.model.metrics import METRICS
 from pipeline.model.run import Stopping
+from pipeline.model.sample import DIFFERENT_COUNT, WRONG
 
 # The interval is valid from the start, but a stop on fewer rounds would rest wholly on the noise
 # being normal, and would leave too little data for the warnings.
@@ -51,6 +52,7 @@ def compare(
     comparison = Comparison(
         **vars(baseline.facts.cell),
         metric=metric,
+        within=baseline.within,
         baseline=baseline.variant,
         candidate=candidate.variant,
         method=method,
@@ -75,7 +77,11 @@ def compare(
         verdict = "inconclusive"
     if candidate.failures and regression == "ruled-out":
         regression = "open"
-    hopeful = measured == "inconclusive" and method != "welch" and not comparison.failures
+    if doubt := _doubt(baseline, candidate):
+        verdict, regression, unsettled = "inconclusive", "open", False
+    hopeful = (
+        not doubt and measured == "inconclusive" and method != "welch" and not comparison.failures
+    )
     low, high = estimate.bounds_pct or (None, None)
     return replace(
         comparison,
@@ -83,12 +89,21 @@ def compare(
         low_pct=low,
         high_pct=high,
         verdict=verdict,
-        reason=_reason(estimate, min(len(before), len(after)), withheld=verdict != measured),
+        reason=doubt
+        or _reason(estimate, min(len(before), len(after)), withheld=verdict != measured),
         regression=regression,
         more_rounds=_more_rounds(estimate, len(after), alpha, margin) if hopeful else None,
         server_cpu_change_pct=_change(baseline, candidate, "server_cpu_us_per_query", method),
         latency_p95_change_pct=_change(baseline, candidate, "latency_p95_ms", method),
     ), alive and unsettled
+
+
+def _doubt(baseline: Series, candidate: Series) -> str | None:
+    """Why the two did not do the same work, if that is known."""
+    marks = {*baseline.marks, *candidate.marks}
+    if WRONG in marks:
+        return "a wrong result forbids a verdict"
+    return "different counts forbid a verdict" if DIFFERENT_COUNT in marks else None
 
 
 def _regression(

@@ -1,13 +1,16 @@
 """An experiment, checked from end to end before anything is fetched, built or started."""
 
 import secrets
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from pipeline import suites
 from pipeline.experiment.schema import Experiment
 from pipeline.experiment.variants import Variant, expand
 from pipeline.model.errors import InputError
 from pipeline.model.run import Stopping
+from pipeline.model.sample import Cell
 from pipeline.model.units import counted, format_duration
 from pipeline.suites.protocol import Request, Workload
 
@@ -44,8 +47,6 @@ def _make(experiment: Experiment) -> Plan:
             "--fail-on-regression needs something to compare.",
             "Give a second --rev, --server, --profile or --template, a --patch or a --vary.",
         )
-    if not experiment.threads:
-        notes.append(f"No --threads: using {DEFAULT_THREADS}.")
     filled = experiment.model_copy(
         update={
             "suite": experiment.suite or (suites.DEFAULT_SUITE,),
@@ -53,7 +54,17 @@ def _make(experiment: Experiment) -> Plan:
             "seed": secrets.randbelow(2**31) if experiment.seed is None else experiment.seed,
         }
     )
-    workloads = workloads_of(filled)
+    workloads = workloads_of(filled, notes=notes)
+    variants = [_with_variables(variant, filled, workloads, notes) for variant in variants]
+    cells_of(filled, workloads, filled.engine or ("default",))
+    if not experiment.threads and not all(workload.threads for workload in workloads):
+        notes.append(f"No --threads: using {DEFAULT_THREADS}.")
+    if experiment.threads and (own := [w.case for w in workloads if w.threads]):
+        notes.append(f"--threads does not apply to {', '.join(own)}.")
+    if (experiment.time or experiment.warmup) and (
+        own := [w.case for w in workloads if w.finite and not w.min_seconds]
+    ):
+        notes.append(f"--time and --warmup do not apply to counted work: {', '.join(own)}.")
     if not experiment.case:
         notes.append(f"No --case: using {', '.join(w.case for w in workloads)}.")
     if not (experiment.rows and experiment.tables) and (sizes := _sizes(workloads)):
@@ -62,10 +73,51 @@ def _make(experiment: Experiment) -> Plan:
     return Plan(filled, tuple(variants), workloads, stopping, tuple(dict.fromkeys(notes)))
 
 
-def workloads_of(experiment: Experiment) -> tuple[Workload, ...]:
-    options = {k.replace("-", "_"): v for k, v in experiment.option.items()}
-    request = Request(experiment.case, experiment.rows, experiment.tables, options)
+def workloads_of(
+    experiment: Experiment, variables: Mapping[str, str] | None = None, **context: Any
+) -> tuple[Workload, ...]:
+    """`variables` are one variant's own; `context` holds further fields of the suites' Request."""
+    options = {k.replace("-", "_"): v for k, v in experiment.option.items()} | {**(variables or {})}
+    sizes = (experiment.rows, experiment.tables)
+    request = Request(experiment.case, *sizes, options, experiment.smack_rounds, **context)
     return tuple(suites.load(experiment.suite, request))
+
+
+def cells_of(
+    experiment: Experiment, workloads: Sequence[Workload], engines: Sequence[str]
+) -> list[Cell]:
+    cells = [
+        Cell(workload.suite, workload.case, engine, threads)
+        for workload in workloads
+        for engine in engines
+        for threads in workload.threads or experiment.threads
+    ]
+    part, parts = map(int, (experiment.part or "1/1").split("/"))
+    if part > len(cells):
+        raise InputError(
+            f"--part {experiment.part} is empty, as there are only {counted(len(cells), 'cell')}.",
+            "Share them out in fewer parts.",
+        )
+    return cells[part - 1 :: parts]
+
+
+def _with_variables(
+    variant: Variant, experiment: Experiment, workloads: Sequence[Workload], notes: list[str]
+) -> Variant:
+    """A setting that a workload knows as its variable goes to the workload, not the server."""
+    names = {name for workload in workloads for name in workload.variables}
+    own = {key: value or "" for key, value in (*variant.settings, *variant.varied) if key in names}
+    if not own:
+        return variant
+    notes += [f"{key} is the scenario's variable, so the server is not given it." for key in own]
+    if [w.case for w in workloads_of(experiment, own)] != [w.case for w in workloads]:
+        raise InputError(f"Varying {', '.join(own)} must not change the names of the steps.")
+    return replace(
+        variant,
+        settings=tuple(pair for pair in variant.settings if pair[0] not in own),
+        varied=tuple(pair for pair in variant.varied if pair[0] not in own),
+        variables=own,
+    )
 
 
 def _sizes(workloads: tuple[Workload, ...]) -> str | None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from pipeline.model.sample import Schedule
 from pipeline.model.units import parse_duration
 from pipeline.system.tomlfile import Strict
 
@@ -72,6 +73,13 @@ def _cpus(value: Any) -> list[int]:
     if missing := cpus - (usable := os.sched_getaffinity(0)):
         raise ValueError(f"CPU {min(missing)} cannot be used here; choose from {sorted(usable)}")
     return sorted(cpus)
+
+
+def _part(value: Any) -> str:
+    match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", str(value))
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError(f"'{value}' is not a part; write 2/3 for the second of three")
+    return match[0]
 
 
 def _filled(value: str) -> str:
@@ -147,6 +155,8 @@ class Experiment(Strict):
     tables: Annotated[int, BeforeValidator(_whole(1, 100_000))] | None = None
     tcp: bool = False
     option: dict[Name, Text] = Field(default_factory=dict)
+    smack_rounds: Annotated[int, BeforeValidator(_whole(1, 10**12))] | None = None
+    part: Annotated[str, BeforeValidator(_part)] | None = None
 
     rounds: Annotated[int, BeforeValidator(_whole(1, 100_000))] | None = None
     budget: Annotated[float, BeforeValidator(_duration(0.1))] | None = None
@@ -156,4 +166,12 @@ class Experiment(Strict):
     server_cpus: Cpus = ()
     client_cpus: Cpus = ()
     cold_cache: bool = False
+    tune: bool = False
     seed: Annotated[int, BeforeValidator(_whole(0, 2**63 - 1))] | None = None
+
+    @property
+    def fixed_schedule(self) -> Schedule | None:
+        """None leaves the choice to the pilot."""
+        if self.cold_cache:
+            return "whole"
+        return None if self.schedule == "auto" else self.schedule

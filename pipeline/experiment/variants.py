@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline import builds, servers
@@ -33,6 +33,8 @@ class Variant:
     template: Path
     settings: tuple[Setting, ...] = ()
     varied: tuple[tuple[str, str], ...] = ()
+    # Its own values of a scenario's variables.
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 def _installed(server: str) -> Existing:

@@ -53,7 +53,7 @@ class DataStore:
         return _cached(files.key_of(contender.config.layout_key), make)
 
     def prepared(self, contender: Contender, job: Job, logs: Path) -> Path:
-        engine = job.engine_on(contender)
+        engine, workload = job.engine_on(contender), job.workloads[contender.name]
         if engine in tables.VOLATILE_ENGINES:
             return self.empty(contender, logs)
 
@@ -63,10 +63,10 @@ class DataStore:
             self._rig.progress.note(f"Preparing {engine} data for {job.cell.case} on {version}.")
             with self._rig.serve(contender, datadir, logs / "prepare-server.log") as server:
                 target = tables.aim(server, engine, job.cell.threads)
-                tables.load(server, job.workload, target, logs / "prepare-client.log")
+                tables.load(server, workload, target, logs / "prepare-client.log")
                 server.shutdown()
 
-        data_key = job.workload.data_key(job.cell.threads)
+        data_key = workload.data_key(job.cell.threads)
         key = files.key_of(contender.config.layout_key, job.cell.suite, engine, data_key)
         return _cached(key, make)
 

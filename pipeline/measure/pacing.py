@@ -1,5 +1,6 @@
 """Choosing a cell's schedule, warm-up and turn length from how its pilots behaved."""
 
+import math
 from collections.abc import Sequence
 
 from pipeline.measure import pilot
@@ -14,10 +15,12 @@ MIN_TURN, MAX_TURN = 0.025, 0.5
 # Below this share of CPU use, a workload is waiting for something that a freeze does not stop.
 BUSY = 0.75
 STEADY_STATE_SECONDS = 60
+MAX_REPEATS = 1000
 
 
-def needs_pilot(rig: Rig, variants: int) -> bool:
-    return rig.warmup is None or (variants > 1 and rig.schedule != "whole")
+def needs_pilot(rig: Rig, job: Job, variants: int) -> bool:
+    to_find = job.workload.min_seconds if job.workload.finite else rig.warmup is None
+    return bool(to_find) or (variants > 1 and rig.schedule != "whole")
 
 
 def choose(
@@ -40,6 +43,17 @@ def choose(
     else:
         schedule, reason = "turns", "the work is bound by the CPU and fits in memory"
 
+    # A turn holds many queries of each thread, and leaves every thread time to be woken.
+    slowest = max((one.query_seconds for one in seen), default=0)
+    turn = min(max(MIN_TURN, 20 * slowest, cell.threads / 1000), MAX_TURN)
+    if job.workload.finite:
+        # The quickest variant's count, so that all do the same work and none ends too soon.
+        least = pilot.least_seconds(rig, job)
+        quickest = min((one.duration for one in seen if one.duration), default=math.inf)
+        repeats = min(max(math.ceil(least / quickest), 1), MAX_REPEATS)
+        turn = max(min(turn, repeats * quickest / 8), MIN_TURN)
+        return Pace(schedule, reason, least, 0, round(turn, 4), repeats), warnings
+
     warmup = rig.warmup
     if warmup is None:
         # The slowest variant's, so that all have done the same time of work when measuring starts.
@@ -49,11 +63,8 @@ def choose(
             message = f"{cell}: the rate was not level after {warmup:.0f} s. Try a longer --warmup."
             warnings.append(Caveat("not-warm", message))
 
-    seconds = rig.seconds or DEFAULT_SECONDS[schedule]
-    # A turn holds many queries of each thread, and leaves every thread time to be woken.
-    slowest = max((one.query_seconds for one in seen), default=0)
-    turn = min(max(MIN_TURN, 20 * slowest, cell.threads / 1000), MAX_TURN, seconds / 4)
-    return Pace(schedule, reason, seconds, warmup, round(turn, 4)), warnings
+    seconds = rig.seconds or job.workload.min_seconds or DEFAULT_SECONDS[schedule]
+    return Pace(schedule, reason, seconds, warmup, round(min(turn, seconds / 4), 4)), warnings
 
 
 def _against_turns(rig: Rig, seen: Sequence[pilot.Behaviour], free_memory: int) -> str | None:

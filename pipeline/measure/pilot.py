@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.measure import probes
-from pipeline.measure.rig import Rig
+from pipeline.measure.rig import Job, Rig
 from pipeline.measure.side import Side
 from pipeline.measure.window import Window
 
 SLICE_SECONDS = 0.1
 MIN_SLICES = 9
 MAX_SECONDS = 30.0
+FINITE_SECONDS = 1.5
 # A rate counts as level when its last third is within this share of the third before.
 LEVEL = 0.1
 # Each pair: a counter of cache misses, and one of the pages that the cache holds.
@@ -30,6 +31,8 @@ class Behaviour:
     busy: float
     query_seconds: float
     memory_bytes: float
+    # How long finite work took, if it ended while it was watched.
+    duration: float | None = None
 
 
 def is_level(rates: Sequence[float]) -> bool:
@@ -55,28 +58,45 @@ def _cache_filling(before: dict[str, float], after: dict[str, float]) -> bool:
     )
 
 
-def observe(side: Side, rig: Rig, threads: int) -> Behaviour:
-    """Run until the rate is level and the caches have stopped filling, then a moment more."""
-    warmup = _warm(side) if rig.warmup is None else rig.warmup
-    side.work(max(0.3 - side.active, 0))
-    side.freeze()
+def observe(side: Side, rig: Rig, job: Job) -> Behaviour:
+    """Run until the rate is level and the caches have stopped filling, then a moment more.
+
+    Finite work is watched from its start, for long enough to know whether it needs repeating.
+    """
+    finite, threads = job.workload.finite, job.cell.threads
+    if finite:
+        warmup: float | None = 0.0
+        watched = max(least_seconds(rig, job), FINITE_SECONDS)
+    else:
+        warmup, watched = _warm(side) if rig.warmup is None else rig.warmup, 0.4
+        side.work(max(0.3 - side.active, 0))
+        side.freeze()
     pids = (side.server.pid, side.child.pid)
     window, machine, queued = Window(side), probes.MachineWatch(), probes.queued_seconds(pids)
-    side.work(0.4)
+    before = side.client.counts()
+    side.work(watched)
     side.freeze()
-    queued = probes.queued_seconds(pids) - queued
+    queued = max(probes.queued_seconds(pids) - queued, 0)
     taken = sum(machine.shares(window.cpu_seconds()).values()) / 100
-    metrics, _, _ = window.close()
-    seconds = metrics["seconds"]
-    server, client = (
-        metrics.get(f"{who}_cpu_seconds", 0) / seconds for who in ("server", "client")
-    )
+    used, seconds = window.used(), window.seconds
+    queries = side.client.counts().since(before).queries
+    # Closing shows a hang or a failure. Finite work that is still going is simply broken off.
+    metrics = window.close().metrics if side.ended or not finite else {}
+    server, client = (used.get(f"{who}_cpu_seconds", 0) / seconds for who in ("server", "client"))
+    queries = metrics.get("queries", queries)
     return Behaviour(
         warmup,
         busy=busy_share(rig, threads, server, client, taken, queued / seconds),
-        query_seconds=threads * seconds / max(metrics["queries"], 1),
-        memory_bytes=metrics.get("server_rss_bytes", 0) + side.data_bytes,
+        query_seconds=threads * seconds / queries if queries else 0 if finite else seconds,
+        memory_bytes=used.get("server_rss_bytes", 0) + side.data_bytes,
+        duration=metrics["seconds"] if side.ended else None,
     )
+
+
+def least_seconds(rig: Rig, job: Job) -> float:
+    """The time up to which finite work is repeated."""
+    least = job.workload.min_seconds
+    return (rig.seconds or least) if least else 0.0
 
 
 def busy_share(

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import psutil
 
-from pipeline.model.sample import Caveat
+from pipeline.model.sample import Caveat, Cell
 
 
 def usage(side: str, pid: int) -> dict[str, float]:
@@ -16,16 +17,30 @@ def usage(side: str, pid: int) -> dict[str, float]:
     found: dict[str, float] = {}
     with contextlib.suppress(psutil.Error, AttributeError):  # some kernels keep no I/O counts
         process = psutil.Process(pid)
-        times = process.cpu_times()
-        found[f"{side}_cpu_seconds"] = times.user + times.system
-        found[f"{side}_rss_bytes"] = process.memory_info().rss
+        found[f"{side}_cpu_seconds"] = cpu_seconds(pid)
+        if resident := process.memory_info().rss:  # a client that has ended has none
+            found[f"{side}_rss_bytes"] = resident
         io = process.io_counters()
         found |= {f"{side}_read_bytes": io.read_bytes, f"{side}_write_bytes": io.write_bytes}
     return found
 
 
 def cpu_seconds(pid: int) -> float:
-    return usage("its", pid).get("its_cpu_seconds", 0)
+    """With that of the children which it has waited for."""
+    try:
+        return float(sum(psutil.Process(pid).cpu_times()[:4]))
+    except psutil.Error:
+        return 0.0
+
+
+def context_switches(pid: int) -> dict[str, int]:
+    """By thread. The kernel forgets a thread's count when the thread ends."""
+    found = {}
+    for path in Path(f"/proc/{pid}/task").glob("*/status"):
+        with contextlib.suppress(OSError):
+            counts = re.findall(rb"ctxt_switches:\s*(\d+)", path.read_bytes())
+            found[path.parent.name] = sum(map(int, counts))
+    return found
 
 
 def queued_seconds(pids: Iterable[int]) -> float:
@@ -50,16 +65,16 @@ def changed_counters(before: Mapping[str, float], after: Mapping[str, float]) ->
     return {name: change for name, change in changes.items() if change}
 
 
-def idle_writes(case: str, counters: Mapping[str, float]) -> list[Caveat]:
+def idle_writes(cell: Cell, counters: Mapping[str, float]) -> list[Caveat]:
     """On a small table oltp_delete soon deletes nothing, while its rate stays flat."""
     kinds = ("update", "delete", "insert")
     statements = sum(counters.get(f"Com_{kind}", 0) for kind in kinds)
     rows = sum(counters.get(f"Handler_{kind}", 0) for kind in ("update", "delete", "write"))
-    if rows >= statements / 2:
+    if rows >= statements / 2 or cell.suite == "sql-bench":  # whose tests miss rows on purpose
         return []
     message = (
-        f"Most writes of {case} changed no row, so it mainly measures look-ups that find nothing. "
-        "Try more --rows, or --option rand_type=uniform."
+        f"Most writes of {cell.case} changed no row, so it mainly measures look-ups that find "
+        "nothing. Try more --rows, or for sysbench --option rand_type=uniform."
     )
     return [Caveat("idle-writes", message)]
 

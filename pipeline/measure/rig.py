@@ -2,7 +2,7 @@
 
 import contextlib
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ class Contender:
     config: servers.Config
     build: Build | None = None
     shuffled: bool = False
+    # Its own values of a scenario's variables.
+    variables: dict[str, str] = field(default_factory=dict)
 
     @property
     def default_engine(self) -> str:
@@ -35,13 +37,20 @@ class Contender:
 @dataclass(frozen=True)
 class Job:
     cell: Cell
-    workload: Workload
+    # By variant. They are one and the same unless a scenario's variable is varied.
+    workloads: Mapping[str, Workload]
+
+    @property
+    def workload(self) -> Workload:
+        """The baseline's."""
+        return next(iter(self.workloads.values()))
 
     def engine_on(self, contender: Contender) -> str:
         return contender.default_engine if self.cell.engine == OWN_ENGINE else self.cell.engine
 
     def sample(self, variant: str, number: int, **fields: Any) -> Sample:
-        return Sample(variant, **vars(self.cell), round=number, host=socket.gethostname(), **fields)
+        fields = vars(self.cell) | fields
+        return Sample(variant, round=number, host=socket.gethostname(), **fields)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """One round: a cell measured once on every variant, in turns or in whole runs."""
 
 import contextlib
+import math
 import random
 import signal
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pipeline.measure import probes
 from pipeline.measure.data import DataStore
 from pipeline.measure.rig import Contender, Job, Rig
-from pipeline.measure.side import Side, start_side
-from pipeline.measure.window import Window
+from pipeline.measure.side import Side, Skipped, start_side
+from pipeline.measure.window import Reading, Window
 from pipeline.model.errors import SqldynoError
 from pipeline.model.run import Pace
 from pipeline.model.sample import Sample
@@ -56,6 +58,9 @@ class Round:
     logs: Callable[[str], Path]
     # Stores a sample, as soon as it is finished or has failed.
     record: Callable[[Sample], None]
+    purpose: Literal["measure", "profile", "train"] = "measure"
+    # Entered for each variant while it is frozen before its window, and left at the window's end.
+    watch: Callable[[str, Side], contextlib.AbstractContextManager[object]] | None = None
     _live: dict[str, Side] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -74,53 +79,70 @@ class Round:
     @property
     def _interval(self) -> float:
         """A second, or half of a shorter sample: drift needs two intervals to show."""
-        return 1.0 if self.pace.seconds > 1.25 else self.pace.seconds / 2
+        return 1.0 if self.pace.repeats or self.pace.seconds > 1.25 else self.pace.seconds / 2
 
     def _measure_together(self, group: Sequence[Contender], stack: contextlib.ExitStack) -> None:
         self._live = {}
         for one in group:
             with self._failing(one.name):
                 logs = self.logs(one.name)
-                started = start_side(self.rig, self.store, one, self.job, logs, self._load_seed)
+                repeats = self.pace.repeats or 1
+                started = start_side(
+                    self.rig, self.store, one, self.job, logs, self._load_seed, repeats
+                )
                 self._live[one.name] = stack.enter_context(started)
         self._rotate(self.pace.warmup, {})
 
         windows: dict[str, Window] = {}
-        for name, side in list(self._live.items()):
-            with self._failing(name):
-                windows[name] = Window(side, self._interval)
-        machine = probes.MachineWatch()
-        turns = self._rotate(self.pace.seconds, windows)
-        shares = machine.shares(sum(window.cpu_seconds() for window in windows.values()))
+        with contextlib.ExitStack() as watches:
+            for name, side in list(self._live.items()):
+                with self._failing(name):
+                    windows[name] = Window(side, self._interval)
+                    if self.watch:
+                        watches.enter_context(self.watch(name, side))
+            machine = probes.MachineWatch()
+            turns = self._rotate(math.inf if self.pace.repeats else self.pace.seconds, windows)
+            shares = machine.shares(sum(window.cpu_seconds() for window in windows.values()))
 
         for name, side in list(self._live.items()):
             with self._failing(name):
-                metrics, intervals, counters = windows[name].close()
-                self._check_work(metrics)
-                if self.pace.schedule == "turns":
-                    metrics["turn_ms"] = 1000 * metrics["seconds"] / turns
-                self._record(
-                    name,
-                    metrics={key: round(value, 6) for key, value in (metrics | shares).items()},
-                    intervals=tuple({k: round(v, 3) for k, v in i.items()} for i in intervals),
-                    counters=counters,
-                    warnings=(*side.warnings, *probes.idle_writes(self.job.cell.case, counters)),
-                    commands={"server": list(side.server.argv), "client": side.child.argv},
-                )
+                seconds = windows[name].seconds
+                turn = {"turn_ms": 1000 * seconds / turns[name]}
+                extra = shares | (turn if self.pace.schedule == "turns" else {})
+                self._store(name, side, windows[name].close(), extra)
 
-    def _rotate(self, seconds: float, windows: Mapping[str, Window]) -> int:
-        """Give every side `seconds` of active time. Returns the number of turns that each had."""
+    def _store(self, name: str, side: Side, reading: Reading, extra: dict[str, float]) -> None:
+        if not reading.metrics.get(self.job.workload.metric):
+            raise SqldynoError("The client sent no query.", "Check the script's event().")
+        self._record(
+            name,
+            metrics=_rounded(reading.metrics | extra, 6),
+            marks=reading.outcome.marks,
+            intervals=tuple(_rounded(interval, 3) for interval in reading.intervals),
+            counters=reading.counters,
+            warnings=(*side.warnings, *probes.idle_writes(self.job.cell, reading.counters)),
+            commands={"server": list(side.server.argv), "client": side.child.argv},
+        )
+        within = self.job.cell.case
+        for part in reading.outcome.parts:
+            metrics = _rounded(part.metrics, 9)
+            self._record(name, case=part.case, within=within, metrics=metrics, marks=part.marks)
+
+    def _rotate(self, seconds: float, windows: Mapping[str, Window]) -> Counter[str]:
+        """Give every side `seconds` of active time, or let it end. Counts each one's turns."""
         goals = {name: side.active + seconds for name, side in self._live.items()}
-        turns = 0
-        while any(side.active < goals[name] for name, side in self._live.items()):
-            turns += 1
+        turns = Counter[str]()
+        while any(s.active < goals[name] and not s.ended for name, s in self._live.items()):
             alone = len(self._live) == 1
-            for name in self._random.sample(list(self._live), len(self._live)):
+            working = [name for name, side in self._live.items() if not side.ended]
+            for name in self._random.sample(working, len(working)):
                 side = self._live[name]
+                turns[name] += 1
                 with self._failing(name):
                     if alone:
+                        done = windows[name].seconds if name in windows else 0
                         left = max(goals[name] - side.active, 0)
-                        side.work(min(left, self._interval - (seconds - left) % self._interval))
+                        side.work(min(left, self._interval - done % self._interval))
                     else:
                         side.work(self.pace.turn)
                         side.freeze()
@@ -130,28 +152,26 @@ class Round:
             side.freeze()
         return turns
 
-    def _check_work(self, metrics: Mapping[str, float]) -> None:
-        if "latency_avg_ms" not in metrics:
-            errors = metrics["ignored_errors"]
-            raise SqldynoError(
-                "No transaction finished in the measured time.",
-                f"{errors:.0f} ended in an ignored error." if errors else "Raise --time.",
-            )
-        if not metrics.get(self.job.workload.metric):
-            raise SqldynoError("The client sent no query.", "Check the script's event().")
-
     @contextlib.contextmanager
     def _failing(self, name: str) -> Iterator[None]:
         """One variant's failure ends that variant's part in the round, and no other's."""
         try:
             yield
+        except Skipped as skipped:
+            self._live.pop(name, None)
+            self._record(name, status="skipped", reason=str(skipped))
         except SqldynoError as error:
             if side := self._live.pop(name, None):
                 side.freeze()
             self._record(name, status="failed", reason=reason_of(error))
 
     def _record(self, variant: str, **fields: Any) -> None:
-        self.record(self.job.sample(variant, self.number, schedule=self.pace.schedule, **fields))
+        fields |= {"schedule": self.pace.schedule, "purpose": self.purpose}
+        self.record(self.job.sample(variant, self.number, **fields))
+
+
+def _rounded(figures: Mapping[str, float], places: int) -> dict[str, float]:
+    return {name: round(value, places) for name, value in figures.items()}
 
 
 def reason_of(error: SqldynoError) -> str:

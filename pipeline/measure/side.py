@@ -6,6 +6,7 @@ import shutil
 import signal
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.measure import data, probes, tables
@@ -14,12 +15,16 @@ from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.model.units import format_duration
 from pipeline.servers import Server
-from pipeline.suites.protocol import Client, Workload
+from pipeline.suites.protocol import Client, Counts, Outcome, Workload
 from pipeline.system import process
 from pipeline.system.scratch import scratch
 
 START_SECONDS = 120
 END_SECONDS = 30
+
+
+class Skipped(Exception):
+    """The workload cannot be measured on this server, for the reason given."""
 
 
 class Side:
@@ -29,11 +34,14 @@ class Side:
         self, server: Server, workload: Workload, client: Client, child: process.Child, log: Path
     ) -> None:
         self.server, self.client, self.child = server, client, child
-        self._workload, self._log = workload, log
+        self.workload, self._log = workload, log
         self.warnings: list[Caveat] = []
         self.data_bytes = 0
         self._active = 0.0
         self._running = True
+        # Whether a finite client has done its work.
+        self.ended = False
+        self._last_seen = (0.0, Counts(), 0.0)
         # When it was last frozen or resumed.
         self.since = time.monotonic()
 
@@ -61,10 +69,27 @@ class Side:
             self.child.send(signal.SIGCONT)
 
     def work(self, seconds: float) -> None:
-        """Run for this long, and stay running. Raises if the client or the server has ended."""
+        """Run for this long, and stay running. Raises if the client or the server has failed."""
         self.resume()
-        if (status := self.child.wait(seconds)) is not None:
+        status = self.child.wait(seconds)
+        if status == 0 and self.workload.finite:
+            self.ended = True
+            self.freeze()
+        elif status is not None:
             raise self._failure(status)
+        elif self.workload.finite and self.active - self._last_seen[0] > tables.STALLED_SECONDS:
+            self._check_alive()
+
+    def _check_alive(self) -> None:
+        """Finite work has no set time, so a hang would last for ever."""
+        used = probes.cpu_seconds(self.server.pid) + probes.cpu_seconds(self.child.pid)
+        _, counts, used_before = self._last_seen
+        self._last_seen = (self.active, self.client.counts(), used)
+        if counts == self.client.counts() and used - used_before < tables.STALLED_SECONDS / 200:
+            raise SqldynoError(
+                f"Server and client have been idle for {tables.STALLED_SECONDS:.0f} s with the "
+                f"work unfinished (log: {self._log})"
+            )
 
     def usage(self) -> dict[str, float]:
         return probes.usage("server", self.server.pid) | probes.usage("client", self.child.pid)
@@ -80,6 +105,8 @@ class Side:
     def wait_ready(self) -> None:
         while not self.client.ready():
             self.work(0.003)
+            if self.ended:
+                raise self._failure(0)
             if self.active > START_SECONDS:
                 raise SqldynoError(
                     f"The client did not start in {START_SECONDS} s (log: {self._log})"
@@ -87,7 +114,7 @@ class Side:
         self.freeze()
         self._active = 0.0
 
-    def finish(self) -> None:
+    def finish(self) -> Outcome:
         """Let the client end. A hang shows here, and must not pass for a low rate."""
         self.client.stop()
         self.resume()
@@ -99,6 +126,13 @@ class Side:
             )
         if status or self.server.failure():
             raise self._failure(status)
+        try:
+            outcome = self.client.outcome(self._log.read_text(errors="replace"))
+        except SqldynoError as error:
+            raise SqldynoError(f"{error.cause} (log: {self._log})", error.remedy) from error
+        if outcome.skipped:
+            raise Skipped(outcome.skipped)
+        return outcome
 
     def _failure(self, status: int) -> SqldynoError:
         # A client sees its connection break a moment before the server's exit shows.
@@ -110,7 +144,7 @@ class Side:
                 f"The client ended by itself after {format_duration(self.active)}.",
                 "A script must keep working for the whole of --warmup and --time.",
             )
-        cause = self._workload.cause(self._log.read_text(errors="replace"))
+        cause = self.workload.cause(self._log.read_text(errors="replace"))
         return SqldynoError(
             f"The client {process.describe_exit(status)}: {cause} (log: {self._log})"
         )
@@ -118,12 +152,18 @@ class Side:
 
 @contextlib.contextmanager
 def start_side(
-    rig: Rig, store: data.DataStore, contender: Contender, job: Job, logs: Path, seed: int
+    rig: Rig,
+    store: data.DataStore,
+    contender: Contender,
+    job: Job,
+    logs: Path,
+    seed: int,
+    repeats: int = 1,
 ) -> Iterator[Side]:
     """A fresh binary, datadir, server and client, frozen and ready for their first turn."""
     logs.mkdir(parents=True, exist_ok=True)
     prepared = store.prepared(contender, job, logs)
-    engine, workload = job.engine_on(contender), job.workload
+    engine, workload = job.engine_on(contender), job.workloads[contender.name]
     with contextlib.ExitStack() as stack:
         copy = stack.enter_context(store.borrow(prepared))
         binary = _fresh_binary(contender, stack.enter_context(scratch("binary")), seed)
@@ -132,7 +172,9 @@ def start_side(
         if rig.cold_cache:
             data.evict(copy.path)
         server = stack.enter_context(rig.serve(contender, copy.path, logs / "server.log", binary))
-        target = tables.aim(server, engine, job.cell.threads)
+        target = replace(tables.aim(server, engine, job.cell.threads), repeats=repeats)
+        if reason := workload.skip_reason(target):
+            raise Skipped(reason)
         if engine in tables.VOLATILE_ENGINES:
             tables.load(server, workload, target, logs / "prepare-client.log")
         elif not rig.cold_cache:

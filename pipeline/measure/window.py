@@ -1,10 +1,20 @@
 """The measured part of a side's time, turned into figures."""
 
 import itertools
+from dataclasses import dataclass
 
 from pipeline.measure import probes
 from pipeline.measure.side import Side
-from pipeline.suites.protocol import Counts
+from pipeline.suites.protocol import Counts, Outcome
+
+
+@dataclass(frozen=True)
+class Reading:
+    metrics: dict[str, float]
+    intervals: list[dict[str, float]]
+    # The differences of the server's status counters.
+    counters: dict[str, float]
+    outcome: Outcome
 
 
 class Window:
@@ -13,7 +23,7 @@ class Window:
     def __init__(self, side: Side, interval: float = 1.0) -> None:
         self._side, self._interval = side, interval
         self._counters = side.counters()
-        self._usage = side.usage()
+        self._usage, self._switches = side.usage(), probes.context_switches(side.server.pid)
         self._marks = [(side.active, side.client.counts())]
         side.client.open_window(side.since)
 
@@ -21,8 +31,11 @@ class Window:
     def seconds(self) -> float:
         return self._side.active - self._marks[0][0]
 
+    def used(self) -> dict[str, float]:
+        return probes.used_between(self._usage, self._side.usage())
+
     def cpu_seconds(self) -> float:
-        used = probes.used_between(self._usage, self._side.usage())
+        used = self.used()
         return used.get("server_cpu_seconds", 0) + used.get("client_cpu_seconds", 0)
 
     def tick(self) -> None:
@@ -30,18 +43,21 @@ class Window:
         if self.seconds >= len(self._marks) * self._interval:
             self._marks.append((self._side.active, self._side.client.counts()))
 
-    def close(self) -> tuple[dict[str, float], list[dict[str, float]], dict[str, float]]:
-        """Let the client end. Gives the metrics, the intervals and the counters' differences."""
+    def close(self) -> Reading:
+        """Let the client end, and give the figures."""
         side, (opened, first), seconds = self._side, self._marks[0], self.seconds
         side.client.close_window(side.since)
         if len(self._marks) > 1 and side.active - self._marks[-1][0] < self._interval / 4:
             self._marks.pop()  # too short a rest to stand alone
         self._marks.append((side.active, last := side.client.counts()))
-        used = probes.used_between(self._usage, side.usage())
+        used = self.used()
+        switches = probes.context_switches(side.server.pid)
+        if switches and self._switches.keys() <= switches.keys() and not side.ended:
+            used["server_context_switches"] = sum(switches.values()) - sum(self._switches.values())
         counters = probes.changed_counters(self._counters, side.counters())
-        side.finish()
+        outcome = side.finish()
 
-        done = side.client.inside()._replace(errors=last.since(first).errors)
+        done = outcome.done._replace(errors=last.since(first).errors)
         metrics = {
             **_rates(done, seconds),
             "transactions": round(done.transactions),
@@ -49,16 +65,17 @@ class Window:
             "ignored_errors": done.errors,
             "seconds": seconds,
             "warmup_seconds": opened,
-            **side.client.latencies(),
             **used,
+            **outcome.metrics,
         }
         if done.queries and "server_cpu_seconds" in used:
             metrics["server_cpu_us_per_query"] = 1e6 * used["server_cpu_seconds"] / done.queries
         intervals = [
             {"second": end - opened, **_rates(after.since(before), end - start)}
             for (start, before), (end, after) in itertools.pairwise(self._marks)
+            if any(last)  # some clients count only as they end
         ]
-        return metrics, intervals, counters
+        return Reading(metrics, intervals, counters, outcome)
 
 
 def _rates(done: Counts, seconds: float) -> dict[str, float]:

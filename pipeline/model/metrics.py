@@ -18,6 +18,11 @@ METRICS = {
     # Active time: frozen spans and warm-up are left out of it, and of every rate and latency.
     "seconds": Metric("s", "lower"),
     "warmup_seconds": Metric("s"),
+    # Of a short test that is run several times. Its other figures are those of one repetition.
+    "repeats": Metric("repetitions"),
+    "latency_min_ms": Metric("ms", "lower"),
+    "latency_max_ms": Metric("ms", "lower"),
+    **{f"connect_{name}_ms": Metric("ms", "lower") for name in ("min", "avg", "max")},
     "latency_avg_ms": Metric("ms", "lower"),
     "latency_p50_ms": Metric("ms", "lower"),
     "latency_p95_ms": Metric("ms", "lower"),
@@ -25,6 +30,7 @@ METRICS = {
     "ignored_errors": Metric("errors", "lower"),
     "errors_per_second": Metric("errors/s", "lower"),
     "server_cpu_us_per_query": Metric("us/query", "lower"),
+    "server_context_switches": Metric("switches", "lower"),
     **{
         f"{side}_{name}": Metric(unit, "lower")
         for side in ("server", "client")

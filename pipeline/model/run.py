@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pipeline.model.explanation import Explanation
+from pipeline.model.history import History
 from pipeline.model.sample import Caveat, Cell, Sample, Schedule
 
 Status = Literal["complete", "partial", "failed"]
@@ -28,9 +30,14 @@ class Pace:
     seconds: float
     warmup: float
     turn: float
+    # For work that ends by itself, and so has no set time: how often a round does it.
+    repeats: int | None = None
 
     def __str__(self) -> str:
         how = f"{self.turn * 1000:.0f} ms turns" if self.schedule == "turns" else "whole runs"
+        if self.repeats:
+            times = "once" if self.repeats == 1 else f"{self.repeats} times"
+            return f"{how}, as {self.reason}; the work is done {times} in each round."
         return (
             f"{how}, as {self.reason}; {self.warmup:g} s of warm-up and {self.seconds:g} s "
             "measured in each round."
@@ -85,3 +92,7 @@ class Run:
     paces: dict[Cell, Pace] = field(default_factory=dict)
     # The wall time of each closed round, set-up included.
     round_seconds: dict[Cell, tuple[float, ...]] = field(default_factory=dict)
+    # False for imported results: a round of one variant has no partner in the others.
+    interleaved: bool = True
+    explanations: tuple[Explanation, ...] = ()
+    history: History | None = None

@@ -9,6 +9,8 @@ Schedule = Literal["turns", "whole"]
 
 # Marks a sample whose round was cut short. It can be read, but counts toward no verdict.
 OPEN_ROUND = "open-round"
+# sql-bench's marks: cut short and extrapolated, a wrong result, and not the baseline's count.
+ESTIMATED, WRONG, DIFFERENT_COUNT = "estimated", "wrong", "different-count"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,13 @@ class Sample:
     counters: dict[str, float] = field(default_factory=dict)
     # The argument lists of `server` and `client`.
     commands: dict[str, list[str]] = field(default_factory=dict)
+    # For an operation or a query type: the case whose execution it was a part of.
+    within: str = ""
+
+    @property
+    def execution(self) -> Cell:
+        """The cell whose round gave this sample."""
+        return Cell(self.suite, self.within or self.case, self.engine, self.threads)
 
     @property
     def cell(self) -> Cell:

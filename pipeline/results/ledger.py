@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from pipeline.model.explanation import Explanation
+from pipeline.model.history import History
 from pipeline.model.run import Pace, Run, Status
 from pipeline.model.sample import OPEN_ROUND, Cell, Sample
 from pipeline.results import records
@@ -21,9 +23,25 @@ class Ledger:
         # Wall time in pilots and closed rounds: what --budget limits.
         self.spent = 0.0
         self.ended = False
+        self.explanations: dict[tuple[Cell, str, str], Explanation] = {}
+        self.history: History | None = None
         self._open: dict[Cell, list[Sample]] = defaultdict(list)
+        # Of rounds that count toward no verdict, and leave the run's status as it was.
+        self._aside: list[Sample] = []
+        self._places = {variant.name: place for place, variant in enumerate(manifest.variants)}
 
     def apply(self, record: records.Record) -> None:
+        match record:
+            case records.Explained(explanation=found):
+                self.explanations[found.cell, found.baseline, found.candidate] = found
+            case records.Traced():
+                self.history = record.history
+            case records.Sampled() if record.sample.purpose != "measure":
+                self._aside.append(record.sample)
+            case _:
+                self._measured(record)
+
+    def _measured(self, record: records.Record) -> None:
         self.ended = isinstance(record, records.Ended)
         match record:
             case records.Paced():
@@ -33,11 +51,12 @@ class Ledger:
             case records.Opened():
                 self._open[record.cell] = []  # an attempt that was cut short gives way to this one
             case records.Sampled():
-                self._open[record.sample.cell].append(record.sample)
+                self._open[record.sample.execution].append(record.sample)
             case records.Closed():
-                by_name = {sample.variant: sample for sample in self._open.pop(record.cell, [])}
-                order = (variant.name for variant in self.manifest.variants)
-                self.samples[record.cell] += [by_name[name] for name in order if name in by_name]
+                latest = {(s.variant, s.case): s for s in self._open.pop(record.cell, [])}
+                self.samples[record.cell] += sorted(
+                    latest.values(), key=lambda sample: self._places.get(sample.variant, 0)
+                )
                 self.round_seconds[record.cell].append(record.seconds)
                 self.last_round[record.cell] = record.round
                 self.spent += record.seconds
@@ -46,11 +65,13 @@ class Ledger:
 
     def open_failures(self, cell: Cell) -> dict[str, str]:
         """The variants that failed in a round that was cut short, and why."""
-        return {s.variant: s.reason or "" for s in self._open[cell] if s.status == "failed"}
+        failed = (s for s in self._open[cell] if s.status == "failed" and not s.within)
+        return {sample.variant: sample.reason or "" for sample in failed}
 
     def run(self) -> Run:
         manifest = self.manifest
-        samples = [sample for facts in manifest.cells for sample in self.samples[facts.cell]]
+        cells = dict.fromkeys([*(facts.cell for facts in manifest.cells), *self.samples])
+        samples = [sample for cell in cells for sample in self.samples[cell]]
         for cut_short in self._open.values():
             samples += [replace(sample, marks=(*sample.marks, OPEN_ROUND)) for sample in cut_short]
         return Run(
@@ -64,10 +85,13 @@ class Ledger:
             stopping=self.stopping,
             variants=manifest.variants,
             cells=manifest.cells,
-            samples=tuple(samples),
+            samples=(*samples, *self._aside),
             warnings=tuple(self.warnings),
             paces=dict(self.paces),
             round_seconds={cell: tuple(times) for cell, times in self.round_seconds.items()},
+            interleaved=manifest.interleaved,
+            explanations=tuple(self.explanations.values()),
+            history=self.history,
         )
 
     def _status(self, outcomes: set[str]) -> Status:

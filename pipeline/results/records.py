@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from pipeline.model.explanation import Explanation
+from pipeline.model.history import History
 from pipeline.model.run import CellFacts, Pace, Stopping, VariantFacts
 from pipeline.model.sample import Caveat, Cell, Sample
 
@@ -27,6 +29,7 @@ class Manifest:
     variants: tuple[VariantFacts, ...]
     cells: tuple[CellFacts, ...]
     warnings: tuple[Caveat, ...] = ()
+    interleaved: bool = True
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,19 @@ class Ended:
     kind: Literal["end"] = field(default="end", kw_only=True)
 
 
-Record = Paced | Opened | Sampled | Closed | Resumed | Ended
+@dataclass(frozen=True)
+class Explained:
+    kind: Literal["explanation"] = field(default="explanation", kw_only=True)
+    explanation: Explanation
+
+
+@dataclass(frozen=True)
+class Traced:
+    kind: Literal["history"] = field(default="history", kw_only=True)
+    history: History
+
+
+Record = Paced | Opened | Sampled | Closed | Resumed | Ended | Explained | Traced
 
 MANIFEST = pydantic.TypeAdapter(Manifest)
 RECORD: pydantic.TypeAdapter[Record] = pydantic.TypeAdapter(

@@ -1,6 +1,6 @@
 """How to reach a server, and the connections that control it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import pymysql
 
 DATABASE = "sbtest"
+Row = tuple[bytes | None, ...]
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,26 @@ class Address:
     user: str = "root"
     password: str = field(default="", repr=False)
     database: str = DATABASE
+
+
+def rows(socket: Path, sql: str, session: Sequence[str], seconds: float) -> Iterator[Row]:
+    """A statement's rows as they come, unconverted, on a new connection that sends `session`."""
+    with pymysql.connect(
+        unix_socket=str(socket),
+        user="root",
+        database=DATABASE,
+        autocommit=True,
+        ssl_disabled=True,
+        read_timeout=seconds,
+        use_unicode=False,
+        conv={},
+    ) as connection:
+        cursor = connection.cursor(pymysql.cursors.SSCursor)
+        for statement in (*session, sql):
+            while cursor.description and cursor.fetchone():
+                pass
+            cursor.execute(statement)
+        yield from iter(cursor.fetchone, None)
 
 
 class Control:

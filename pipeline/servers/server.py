@@ -16,7 +16,7 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.servers.command import ENVIRONMENT, LOOPBACK, SOCKET, Limits, command, raise_limits
 from pipeline.servers.config import Config
-from pipeline.servers.connection import Address, Control
+from pipeline.servers.connection import Address, Control, Row, rows
 from pipeline.servers.datadir import forget_buffer_pool
 from pipeline.servers.effective import not_obeyed
 from pipeline.servers.installation import Installation
@@ -62,8 +62,18 @@ class Server:
     def _ask(
         self, control: Control, sql: str, args: Sequence[object] | None = None
     ) -> list[tuple[Any, ...]]:
-        try:
+        with self._sending(sql):
             return control.query(sql, args)
+
+    def rows(self, sql: str, session: Sequence[str] = ()) -> Iterator[Row]:
+        """A statement's rows as bytes, on a connection of its own that first sends `session`."""
+        with self._sending(sql):
+            yield from rows(self.address.socket, sql, session, _QUERY_SECONDS)
+
+    @contextlib.contextmanager
+    def _sending(self, sql: str) -> Iterator[None]:
+        try:
+            yield
         except (pymysql.Error, OSError) as error:
             if _is_lost(error):
                 self.child.wait(2)  # a crashing server drops its connections before it exits

@@ -1,51 +1,64 @@
 """Families of workloads, behind one protocol."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
 
 from pipeline.model.errors import InputError, suggest
-from pipeline.suites import sysbench
 from pipeline.suites.protocol import Request, Workload
 from pipeline.system import paths
 
 DEFAULT_SUITE = "sysbench"
-BUILT_IN: dict[str, Callable[[Request], list[Workload]]] = {"sysbench": sysbench.stock}
-BY_SUFFIX: dict[str, Callable[[Path, Request], list[Workload]]] = {".lua": sysbench.script}
+# Modules with CASES and load(request), which gives those of its cases that are asked for. One
+# with translate(request) first renames the cases and options that it knows by older names.
+BUILT_IN = {"sysbench": "sysbench", "sql-bench": "sql_bench"}
+# Modules with load_file(path, request), which gives all of the file's cases.
+BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}
 
 
 def load(suites: Sequence[str], request: Request) -> list[Workload]:
     """The validated workloads of built-in suites and files. No option is left unused."""
-    workloads = [workload for suite in suites for workload in _load(suite, request)]
-    names = [workload.case for workload in workloads]
+    modules = [_module(BUILT_IN[suite]) for suite in suites if suite in BUILT_IN]
+    for module in modules:
+        request = module.translate(request) if hasattr(module, "translate") else request
+    built_in: list[Workload] = [each for module in modules for each in module.load(request)]
+    own = [each for suite in suites if suite not in BUILT_IN for each in _from_file(suite, request)]
+    names = [workload.case for workload in built_in + own]
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"The case '{name}' is named twice.", "Name or rename it once.")
     for case in request.cases:
         if case not in (*names, "all"):
-            known = [*sysbench.STOCK, *names] if DEFAULT_SUITE in suites else names
-            raise InputError(f"There is no case '{case}'.", suggest(case, set(known)))
+            known = {*names, *(name for module in modules for name in module.CASES)}
+            raise InputError(f"There is no case '{case}'.", suggest(case, known))
     # Files run beside the chosen built-in cases, unless --case picks among them.
-    files = {workload.case for workload in workloads if workload.case not in sysbench.STOCK}
-    if files & set(request.cases):
-        workloads = [w for w in workloads if w.case not in files or w.case in request.cases]
+    workloads = built_in + ([each for each in own if each.case in request.cases] or own)
     for option in request.options:
         if not any(option in workload.options for workload in workloads):
-            known = [name for workload in workloads for name in workload.known_options]
-            raise InputError(
-                f"No chosen case has the option '{option}'.", suggest(option, set(known))
-            )
+            known = {name for workload in workloads for name in workload.known_options}
+            raise InputError(f"No chosen case has the option '{option}'.", suggest(option, known))
     return workloads
 
 
-def _load(suite: str, request: Request) -> list[Workload]:
-    if suite in BUILT_IN:
-        return BUILT_IN[suite](request)
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")
+
+
+def _from_file(suite: str, request: Request) -> list[Workload]:
     path = paths.expand(suite).absolute()
-    if load_file := BY_SUFFIX.get(path.suffix.lower()):
-        return load_file(path, request)
-    if suite in sysbench.STOCK:
-        raise InputError(f"'{suite}' is a case, not a suite.", f"Use --case {suite}.")
+    named = paths.named("scenarios", ".toml")
+    if path.suffix.lower() not in BY_SUFFIX and suite in named:
+        path = named[suite]
+    if module := BY_SUFFIX.get(path.suffix.lower()):
+        workloads: list[Workload] = _module(module).load_file(path, request)
+        return workloads
+    for name, module in BUILT_IN.items():
+        if suite in _module(module).CASES:
+            raise InputError(
+                f"'{suite}' is a case, not a suite.", f"Use --case {suite} with --suite {name}."
+            )
     raise InputError(
         f"There is no suite '{suite}'.",
-        f"{suggest(suite, BUILT_IN)} A suite can also be a {' or '.join(BY_SUFFIX)} file.",
+        f"{suggest(suite, [*BUILT_IN, *named])} A suite can also be a "
+        f"{' or '.join(BY_SUFFIX)} file.",
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from pipeline.model.progress import Progress
 from pipeline.servers import Address, Limits
 from pipeline.system.process import Environment
 
@@ -17,6 +18,13 @@ class Request:
     rows: int | None = None
     tables: int | None = None
     options: dict[str, str] = field(default_factory=dict)
+    smack_rounds: int | None = None
+    # The installations of the variants that were built here, in order. None while planning,
+    # when nothing may be fetched.
+    prefixes: tuple[Path, ...] | None = None
+    progress: Progress = field(default_factory=Progress)
+    # A suite adds what the user should be told of its reading of the request.
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class Target:
     engine: str
     transactional: bool
     threads: int
+    # How often a client with `min_seconds` does its work.
+    repeats: int = 1
 
 
 @dataclass(frozen=True)
@@ -45,14 +55,49 @@ class Counts(NamedTuple):
         return Counts(*(now - then for now, then in zip(self, earlier, strict=True)))
 
 
+@dataclass(frozen=True)
+class Part:
+    """A further case that one execution gave: an operation, or a query type."""
+
+    case: str
+    metrics: dict[str, float]
+    marks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # All the work in the window. Work across an edge counts in part.
+    done: Counts
+    # Latencies and the like. They replace the pipeline's own, such as `seconds` and `queries`.
+    metrics: dict[str, float] = field(default_factory=dict)
+    marks: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+    # The reason, if the tool found that it could not do the work on this server.
+    skipped: str | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    """A statement as a workload sends it, and those that its connection must send first."""
+
+    name: str
+    sql: str
+    # Whether every variant must give the same rows for it.
+    reads: bool
+    session: tuple[str, ...] = ()
+
+
 class Client(Protocol):
-    """One execution of a load generator. It works until told to stop, on the active clock."""
+    """One execution of a load generator, on the active clock.
+
+    It works until told to stop. A finite workload's waits for `open_window`, and ends by itself.
+    """
 
     @property
     def command(self) -> Command: ...
 
     def ready(self) -> bool:
-        """Whether every thread has connected and is working."""
+        """Whether every thread has connected, and is working or waits for the window."""
 
     def counts(self) -> Counts:
         """The work done so far. Cheap enough to call between turns."""
@@ -65,14 +110,11 @@ class Client(Protocol):
 
     def close_window(self, frozen_at: float) -> None: ...
 
-    def inside(self) -> Counts:
-        """Once it has ended: the work in the window. Work across an edge counts in part."""
-
     def stop(self) -> None:
         """Ask it to end after the work in hand."""
 
-    def latencies(self) -> dict[str, float]:
-        """The latency metrics of the transactions that ended in the window."""
+    def outcome(self, output: str) -> Outcome:
+        """Once it has ended with status 0, and printed `output`. Raises if the work failed."""
 
 
 class Workload(Protocol):
@@ -97,6 +139,26 @@ class Workload(Protocol):
         """Whether its load follows the wall clock, which a freeze does not stop."""
 
     @property
+    def finite(self) -> bool:
+        """Whether it is a set amount of work. Then it has no warm-up, and no set time."""
+
+    @property
+    def min_seconds(self) -> float | None:
+        """The default time of a round: a finite workload is repeated until it takes that long."""
+
+    @property
+    def threads(self) -> tuple[int, ...]:
+        """Its thread counts, if --threads has no say in them."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The user's files that it reads, the one that --suite names first."""
+
+    @property
+    def variables(self) -> frozenset[str]:
+        """The options in which variants may differ."""
+
+    @property
     def options(self) -> dict[str, str]:
         """Those of the request's options that this case takes."""
 
@@ -114,6 +176,12 @@ class Workload(Protocol):
     def tool_versions(self) -> dict[str, str]: ...
 
     def limits(self, threads: int) -> Limits: ...
+
+    def skip_reason(self, target: Target) -> str | None:
+        """Why it cannot be measured on this server and engine, if so."""
+
+    def examples(self) -> Sequence[Example]:
+        """Its statements with values filled in, where they are known."""
 
     def data_key(self, threads: int) -> object:
         """Equal for workloads that can share prepared data on one engine."""

@@ -36,7 +36,7 @@ def cache() -> Path:
 
 
 def shipped(kind: str) -> Path:
-    """The shipped `build_profiles`, `server_templates` or `experiments` folder."""
+    """The shipped `build_profiles`, `server_templates`, `experiments` or `scenarios` folder."""
     package = Path(__file__).resolve().parents[1]
     in_wheel = package / "shipped" / kind
     return in_wheel if in_wheel.is_dir() else package.parent / kind
@@ -47,19 +47,22 @@ def search_path(kind: str) -> list[Path]:
     return [Path.cwd() / kind, shipped(kind)]
 
 
+def named(kind: str, suffix: str) -> dict[str, Path]:
+    return {
+        file.name.removesuffix(suffix): file
+        for folder in reversed(search_path(kind))
+        for file in folder.glob(f"*{suffix}")
+        if file.is_file()
+    }
+
+
 def find_named(kind: str, name: str, suffix: str, what: str) -> Path:
     """The file that a flag such as --profile means: a name on the search path, or a path."""
-    if "/" not in name:
-        for folder in search_path(kind):
-            if (named := folder / f"{name}{suffix}").is_file():
-                return named
+    known = named(kind, suffix)
+    if name in known:
+        return known[name]
     if (path := expand(name)).is_file():
         return path.absolute()
     if "/" in name:
         raise InputError(f"The {what} file {name} does not exist.", "Check the path.")
-    known = {
-        file.name.removesuffix(suffix)
-        for folder in search_path(kind)
-        for file in folder.glob(f"*{suffix}")
-    }
     raise InputError(f"There is no {what} named '{name}'.", suggest(name, known))

@@ -37,8 +37,20 @@ class Queued(Json):
 
 
 @dataclass(frozen=True)
+class Hosted:
+    host: tuple[str, ...] = many(
+        "Run there: a name from sqldyno.toml, an ssh config alias or user@host:port."
+    )
+    detach: bool = switch("With --host: return as soon as the job has started.")
+    split: bool = switch("With several hosts or a Slurm lab: share the cells out.")
+
+
+@dataclass(frozen=True)
 class Report(Json):
-    format: str | None = one("table (the default), matrix, markdown, csv or json.")
+    format: str | None = one(
+        "table (the default), matrix, markdown, csv, json or html; for sql-bench also relative "
+        "and sql-bench (RUN files); for super-smack, barrel."
+    )
     output: str | None = one("Write the report to this file.")
     fail_on_regression: bool = switch(
         "Exit 3 if a cell is slower by the margin or more, and 4 if that is not ruled out."
@@ -72,9 +84,12 @@ class Variant(Build):
 @dataclass(frozen=True)
 class Experiment(Variant):
     vary: tuple[str, ...] = many(
-        r"KEY=V1,V2: a variant for each value of a server option; \, is a comma."
+        r"KEY=V1,V2: a variant for each value of a server option or scenario variable; "
+        r"\, is a comma."
     )
-    suite: tuple[str, ...] = many("sysbench (the default), or a sysbench .lua script.")
+    suite: tuple[str, ...] = many(
+        "sysbench (the default), sql-bench, a scenario's name, or a .lua, .toml or .smack file."
+    )
     case: tuple[str, ...] = many("The suite's tests, such as oltp_read_write, or `all`.")
     engine: tuple[str, ...] = many("Storage engines (default: the template's).")
     threads: tuple[str, ...] = many("Client threads, such as 1,4,8 (default: 4).")
@@ -82,7 +97,10 @@ class Experiment(Variant):
     warmup: str | None = one("Unmeasured time before that (default: until the rate is level).")
     rows: str | None = one("Rows in each table (default: 50000).")
     tables: str | None = one("Number of tables (default: 1).")
-    option: tuple[str, ...] = many("KEY=VALUE: passed on to the suite's tool.")
+    option: tuple[str, ...] = many("KEY=VALUE: an option of the suite, or a scenario's variable.")
+    smack_rounds: str | None = one("How often each client fires its barrel: super-smack's $2.")
+    part: str | None = one("K/N: measure only every Nth cell, from the Kth.")
+    tune: bool = switch("Set the CPU governor, turbo and huge pages for the run, where permitted.")
     rounds: str | None = one("Measure exactly this many rounds, instead of until decided.")
     budget: str | None = one("The most time to spend measuring (default: 10m).")
     margin: str | None = one("Changes within this many percent are `same` (default: 1).")
@@ -99,7 +117,7 @@ class Fetch(Queued, Tree):
 
 
 @dataclass(frozen=True)
-class Compile(Queued, Build):
+class Compile(Hosted, Queued, Build):
     pass
 
 
@@ -114,7 +132,7 @@ class Stop(Json):
 
 
 @dataclass(frozen=True)
-class Bench(Queued, Report, Experiment):
+class Bench(Hosted, Queued, Report, Experiment):
     experiment: str | None = one("An experiment's name or TOML file. Flags replace its keys.")
     full: bool = switch("Use the experiment file's [full] table.")
     plan: bool = switch("Print the builds, cells, time and disk needed, and do nothing.")
@@ -126,7 +144,7 @@ class Show(Report):
 
 
 @dataclass(frozen=True)
-class Resume(Queued, Show):
+class Resume(Hosted, Queued, Show):
     budget: str | None = one("Measure undecided cells for up to this much longer.")
 
 
@@ -139,12 +157,17 @@ class Compare(Report):
 
 
 @dataclass(frozen=True)
+class Doctor(Hosted, Json):
+    pass
+
+
+@dataclass(frozen=True)
 class Runs(Json):
     limit: str | None = one("How many of the newest runs to list (default: 50).")
 
 
 @dataclass(frozen=True)
-class Clean(Queued):
+class Clean(Hosted, Queued):
     sources: bool = switch("Free mirrors and downloads.")
     builds: bool = switch("Free builds, their workspaces and the compiler cache.")
     data: bool = switch("Free prepared data.")

@@ -5,16 +5,22 @@ import sys
 from invoke.collection import Collection
 from invoke.program import Program
 
-from pipeline.tasks import building, housekeeping, measuring, usage
+from pipeline.tasks import (
+    building,
+    explaining,
+    hosts,
+    housekeeping,
+    importing,
+    measuring,
+    reporting,
+    tracing,
+    usage,
+)
 from pipeline.tasks.task import FlagTask
 
+_MODULES = (building, measuring, reporting, explaining, tracing, importing, hosts, housekeeping)
 namespace = Collection(
-    *(
-        task
-        for module in (building, measuring, housekeeping)
-        for task in vars(module).values()
-        if isinstance(task, FlagTask)
-    )
+    *(task for module in _MODULES for task in vars(module).values() if isinstance(task, FlagTask))
 )
 
 

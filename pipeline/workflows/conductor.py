@@ -3,38 +3,39 @@
 import functools
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from statistics import median
 
 import psutil
 
 from pipeline import analysis, reports
-from pipeline.measure import pacing, pilot
-from pipeline.measure.data import DataStore
-from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.measure import answers, pacing, pilot
+from pipeline.measure.rig import Job
 from pipeline.measure.rounds import Round, Suspended, reason_of, watch_suspension
-from pipeline.measure.side import start_side
+from pipeline.measure.side import Skipped, start_side
 from pipeline.model.errors import SqldynoError
+from pipeline.model.run import Run
 from pipeline.model.sample import Cell, Sample
 from pipeline.model.units import format_duration
 from pipeline.results import records
 from pipeline.results.folder import Recorder
+from pipeline.workflows.session import Session
+
+# Given the run so far and its analysis, the cells that need another round.
+Undecided = Callable[[Run, analysis.Analysis], Sequence[Cell]]
 
 
-@dataclass
 class Conductor:
-    rig: Rig
-    store: DataStore
-    contenders: Sequence[Contender]
-    jobs: Sequence[Job]
-    recorder: Recorder
+    def __init__(self, session: Session, recorder: Recorder, undecided: Undecided | None) -> None:
+        self.rig, self.store, self.contenders = session.rig, session.store, session.contenders
+        self.jobs, self.recorder, self._own_rule = session.jobs, recorder, undecided
 
     def conduct(self) -> None:
         ledger, progress = self.recorder.ledger, self.rig.progress
         jobs = {job.cell: job for job in self.jobs}
         while True:
-            found = analysis.analyse(ledger.run())
-            affordable = [cell for cell in found.undecided if self._affordable(cell)]
+            found = analysis.analyse(run := ledger.run())
+            undecided = self._own_rule(run, found) if self._own_rule else found.undecided
+            affordable = [cell for cell in undecided if self._affordable(cell)]
             if not affordable:
                 break
             # Cells take their rounds in turn, so that a slow spell of the machine hits them alike.
@@ -43,7 +44,7 @@ class Conductor:
                 self._round(jobs[cell], found)
             except Suspended:
                 progress.warn("sqldyno was suspended during that round; measuring it again.")
-        if found.undecided:
+        if undecided and not self._own_rule:
             progress.note(
                 f"The budget is spent. `sqldyno resume --run {ledger.id} --budget 10m` goes on."
             )
@@ -84,6 +85,8 @@ class Conductor:
                 paced = self._pilot(job, number, record)
                 check()
                 self.recorder.add(paced)
+                for caveat in paced.warnings:
+                    self.rig.progress.warn(caveat.message)
                 if len(ledger.open_failures(cell)) < len(self.contenders):
                     self.rig.progress.note(f"{cell}: {paced.pace}")
             self.rig.progress.status(self._status(cell, number, found))
@@ -96,23 +99,28 @@ class Conductor:
     def _pilot(self, job: Job, number: int, record: Callable[[Sample], None]) -> records.Paced:
         """Prepare the cell's data, which the budget does not pay for, and choose its pace."""
         rig, cell, variants = self.rig, job.cell, len(self.contenders)
-        seen, seconds = [], 0.0
+        seen, seconds, rows = [], 0.0, {}
         for contender in self.contenders:
             if contender.name in self.recorder.ledger.open_failures(cell):
                 continue
             logs = self.recorder.logs(cell, "pilot", contender.name)
             try:
                 self.store.prepared(contender, job, logs)
-                if pacing.needs_pilot(rig, variants):
+                if variants > 1:
+                    rows[contender.name] = answers.collect(rig, self.store, contender, job, logs)
+                if pacing.needs_pilot(rig, job, variants):
                     rig.progress.status(f"{cell}: pilot run of {contender.name}")
                     began = time.monotonic()
                     with start_side(rig, self.store, contender, job, logs, seed=1) as side:
-                        seen.append(pilot.observe(side, rig, cell.threads))
+                        seen.append(pilot.observe(side, rig, job))
                     seconds += time.monotonic() - began
+            except Skipped:
+                pass  # its first round records why
             except SqldynoError as error:
                 record(job.sample(contender.name, number, status="failed", reason=reason_of(error)))
         free = psutil.virtual_memory().available
         pace, warnings = pacing.choose(rig, job, variants, seen, free)
+        warnings += answers.compare(job, rows)
         return records.Paced(cell, pace, tuple(warnings), round(seconds, 3))
 
     def _status(self, cell: Cell, number: int, found: analysis.Analysis) -> str:

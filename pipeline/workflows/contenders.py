@@ -39,7 +39,7 @@ def _contender(variant: Variant, binary: Path, build: builds.Build | None) -> Co
     installation = servers.find_installation(binary)
     settings = (*variant.settings, *variant.varied)
     config = servers.configure(installation, str(variant.template), settings)
-    return Contender(variant.name, installation, config, build)
+    return Contender(variant.name, installation, config, build, variables=variant.variables)
 
 
 def inspect(contender: Contender, rig: Rig, store: DataStore) -> tuple[VariantFacts, list[Caveat]]:
@@ -109,6 +109,7 @@ def pin(variant: Variant, contender: Contender) -> dict[str, Any]:
         "template": str(variant.template),
         "settings": [*variant.settings, *variant.varied],
         "init_sql": files.key_of(contender.config.init_sql),
+        "variables": variant.variables,
     }
 
 
@@ -129,4 +130,5 @@ def from_pin(pinned: Mapping[str, Any], facts: VariantFacts) -> Contender:
             f"The template {pinned['template']} no longer gives the options that this run used.",
             "Undo the change to it, or start a new run.",
         )
-    return Contender(facts.name, installation, config, build, facts.shuffled)
+    variables = pinned.get("variables", {})
+    return Contender(facts.name, installation, config, build, facts.shuffled, variables)

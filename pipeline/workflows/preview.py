@@ -3,7 +3,7 @@
 from typing import Any
 
 from pipeline import builds
-from pipeline.experiment.plan import Plan
+from pipeline.experiment.plan import Plan, cells_of
 from pipeline.experiment.recipes import Recipe
 from pipeline.measure import pacing
 from pipeline.model.units import counted, format_duration, format_size
@@ -19,10 +19,7 @@ def preview(plan: Plan) -> dict[str, Any]:
     recipes = {str(v.origin): v.origin for v in plan.variants if isinstance(v.origin, Recipe)}
     costs = [builds.estimate(recipe.profile) for recipe in recipes.values()]
     cells = [
-        {"suite": workload.suite, "case": workload.case, "engine": engine, "threads": threads}
-        for workload in plan.workloads
-        for engine in experiment.engine or ("default",)
-        for threads in experiment.threads
+        vars(c) for c in cells_of(experiment, plan.workloads, experiment.engine or ["default"])
     ]
     datasets = {
         repr(workload.data_key(threads)): workload.data_bytes
@@ -31,8 +28,9 @@ def preview(plan: Plan) -> dict[str, Any]:
     }
     data = [size for size in datasets.values() for _ in experiment.engine or (None,)]
 
-    whole = variants == 1 or experiment.schedule == "whole" or experiment.cold_cache
-    seconds = experiment.time or pacing.DEFAULT_SECONDS["whole" if whole else "turns"]
+    whole = variants == 1 or experiment.fixed_schedule == "whole"
+    usual = pacing.DEFAULT_SECONDS["whole" if whole else "turns"]
+    seconds = experiment.time or max(each.min_seconds or usual for each in plan.workloads)
     warmup = pacing.MIN_WARMUP if experiment.warmup is None else experiment.warmup
     sweep = len(cells) * variants * (seconds + warmup + SETUP_SECONDS)
     pilots = len(cells) * variants * PILOT_SECONDS
@@ -47,7 +45,7 @@ def preview(plan: Plan) -> dict[str, Any]:
                 "name": v.name,
                 "server": str(v.origin if isinstance(v.origin, Recipe) else v.origin.path),
                 "template": str(v.template),
-                "settings": dict((*v.settings, *v.varied)),
+                "settings": dict((*v.settings, *v.varied)) | v.variables,
             }
             for v in plan.variants
         ],

@@ -21,7 +21,7 @@ def choose(*seen, threads=4, fixed_rate=False, **rig):
     cell = Cell("sysbench", "case", "innodb", threads)
     return pacing.choose(
         Rig(**rig),
-        Job(cell, SimpleNamespace(fixed_rate=fixed_rate)),
+        Job(cell, {"a": SimpleNamespace(fixed_rate=fixed_rate, finite=False, min_seconds=None)}),
         2,
         [behaviour(), *seen],
         free_memory=8 * GB,
@@ -104,7 +104,15 @@ def test_every_variant_has_every_place_once_in_a_block_of_rounds(count, block, s
 
 def test_writes_that_mostly_change_no_row_are_flagged():
     assert (
-        probes.idle_writes("c", {"Com_delete": 100, "Handler_delete": 5})[0].code == "idle-writes"
+        probes.idle_writes(
+            Cell("sysbench", "c", "innodb", 1), {"Com_delete": 100, "Handler_delete": 5}
+        )[0].code
+        == "idle-writes"
     )
-    assert probes.idle_writes("c", {"Com_update": 100, "Handler_update": 90}) == []
-    assert probes.idle_writes("c", {"Com_select": 100}) == []
+    assert (
+        probes.idle_writes(
+            Cell("sysbench", "c", "innodb", 1), {"Com_update": 100, "Handler_update": 90}
+        )
+        == []
+    )
+    assert probes.idle_writes(Cell("sysbench", "c", "innodb", 1), {"Com_select": 100}) == []

@@ -15,7 +15,7 @@ from pipeline.analysis import analyse, compare_runs
 from pipeline.model.errors import InputError
 from pipeline.model.run import Pace, Run, Stopping
 from pipeline.model.sample import Cell
-from pipeline.reports import FORMATS, render, verdict_line
+from pipeline.reports import render, verdict_line
 from tests.runs import CELL, MANY_CELLS, edited, failing, fixed, noisy_run, run_of, run_with, sample
 
 SLOWER = noisy_run({"base": 0, "new": -2.1})
@@ -49,7 +49,7 @@ def test_terminal_reports_are_plain_text_within_eighty_columns(name, format):
     assert all(line.isprintable() for line in lines)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["table", "matrix", "markdown", "csv", "json"])
 @pytest.mark.parametrize("name", RUNS)
 def test_every_format_renders_any_run_alone_or_beside_another(name, format):
     run = RUNS[name]
@@ -101,7 +101,7 @@ def test_the_error_rate_is_shown_only_when_there_are_errors():
     assert "errors/s" in report(edited(ALONE, extra={"errors_per_second": 3}))
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["table", "matrix", "markdown", "csv", "json"])
 def test_failures_skips_and_warnings_reach_every_format(format):
     run = failing(noisy_run(cells=(CELL, MANY_CELLS[0])), "new", 3, reason="SIGSEGV")
     run = edited(run, lambda s: s.cell != CELL, status="skipped", reason="unsupported", metrics={})

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request, Workload
-from pipeline.suites.sysbench.workload import STOCK, Script, Sysbench, first_error
+from pipeline.suites.sysbench.workload import STOCK, Script, Sysbench, first_error, neighbours
 from pipeline.system import files, process
 from pipeline.system.scratch import scratch
 
-__all__ = ["STOCK", "script", "stock"]
-
+CASES = STOCK
 DEFAULT_CASE = "oltp_read_only"
 DEFAULT_ROWS = 50_000
 
@@ -31,16 +30,15 @@ _MANAGED = {
 }
 
 
-def stock(request: Request) -> list[Workload]:
+def load(request: Request) -> list[Workload]:
     cases = STOCK if "all" in request.cases else request.cases or (DEFAULT_CASE,)
     return [_checked(Script(case), request) for case in cases if case in STOCK]
 
 
-def script(path: Path, request: Request) -> list[Workload]:
+def load_file(path: Path, request: Request) -> list[Workload]:
     if not path.is_file():
         raise InputError(f"The script {path} does not exist.", "Check the path.")
-    neighbours = sorted(file for file in path.parent.glob("*.[Ll][Uu][Aa]") if file.is_file())
-    found = Script(path.stem, path, files.key_of(*map(files.sha256, neighbours)))
+    found = Script(path.stem, path, files.key_of(*map(files.sha256, neighbours(path))))
     return [_checked(found, request)]
 
 

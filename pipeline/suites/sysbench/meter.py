@@ -6,7 +6,8 @@ import math
 import mmap
 from pathlib import Path
 
-from pipeline.suites.protocol import Command, Counts
+from pipeline.model.errors import SqldynoError
+from pipeline.suites.protocol import Command, Counts, Outcome
 
 SCRIPT = Path(__file__).with_suffix(".lua")
 
@@ -48,10 +49,15 @@ class Meter:
     def close_window(self, frozen_at: float) -> None:
         self._doubles[_CLOSED] = frozen_at - self._doubles[_FROZEN]
 
-    def inside(self) -> Counts:
-        return Counts(
-            *(sum(self._of_threads(at)) for at in (_TRANSACTIONS_INSIDE, _QUERIES_INSIDE))
-        )
+    def outcome(self, output: str) -> Outcome:
+        inside = (sum(self._of_threads(at)) for at in (_TRANSACTIONS_INSIDE, _QUERIES_INSIDE))
+        if not (latencies := self.latencies()):
+            errors = self.counts().errors
+            raise SqldynoError(
+                "No transaction finished in the measured time.",
+                f"{errors:.0f} ended in an ignored error." if errors else "Raise --time.",
+            )
+        return Outcome(Counts(*inside), latencies)
 
     def stop(self) -> None:
         self._doubles[_STOP] = 1.0

@@ -48,6 +48,10 @@ class Sysbench:
     takes_engine: bool
     prepares: bool
     suite = "sysbench"
+    finite = False
+    min_seconds = None
+    threads = ()
+    variables = frozenset[str]()
 
     @property
     def case(self) -> str:
@@ -79,6 +83,17 @@ class Sysbench:
     @property
     def data_bytes(self) -> int:
         return self.sizes.get("table_size", 0) * self.sizes.get("tables", 1) * _BYTES_PER_ROW
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        path = self.script.path
+        return tuple(dict.fromkeys([path, *neighbours(path)])) if path else ()
+
+    def skip_reason(self, target: Target) -> None:
+        return None
+
+    def examples(self) -> tuple[()]:
+        return ()
 
     def tool_versions(self) -> dict[str, str]:
         return {"sysbench": process.run(["sysbench", "--version"]).stdout.split()[-1]}
@@ -134,6 +149,10 @@ class Sysbench:
 
     def cause(self, output: str) -> str:
         return first_error(output)
+
+
+def neighbours(script: Path) -> list[Path]:
+    return sorted(file for file in script.parent.glob("*.[Ll][Uu][Aa]") if file.is_file())
 
 
 def first_error(output: str) -> str:

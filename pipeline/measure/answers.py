@@ -1,0 +1,56 @@
+"""Whether the variants return the same rows. It is checked once, outside the timing."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pipeline.measure import tables
+from pipeline.measure.data import DataStore
+from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.model.sample import Caveat
+
+# For each read statement: its name, and the number and checksum of its rows.
+Answers = list[tuple[str, int, int]]
+
+
+def collect(rig: Rig, store: DataStore, contender: Contender, job: Job, logs: Path) -> Answers:
+    workload = job.workloads[contender.name]
+    if not (reads := [example for example in workload.examples() if example.reads]):
+        return []
+    with (
+        store.borrow(store.prepared(contender, job, logs)) as copy,
+        rig.serve(contender, copy.path, logs / "check-server.log") as server,
+    ):
+        target = tables.aim(server, job.engine_on(contender), job.cell.threads)
+        if target.engine in tables.VOLATILE_ENGINES:
+            tables.load(server, workload, target, logs / "check-client.log")
+        return [(read.name, *_summed(server.rows(read.sql, read.session))) for read in reads]
+
+
+def _summed(rows: Iterable[object]) -> tuple[int, int]:
+    """Their order is left out, as without ORDER BY it is the server's own choice."""
+    count = checksum = 0
+    for row in rows:
+        count, checksum = count + 1, checksum + hash(row)
+    return count, checksum
+
+
+def compare(job: Job, answers: Mapping[str, Answers]) -> list[Caveat]:
+    """Variants that were given different values of a variable are expected to differ."""
+    warnings = []
+    first: dict[int, str] = {}
+    for variant, mine in answers.items():
+        other = first.setdefault(id(job.workloads[variant]), variant)
+        for (name, rows, checksum), (_, *theirs) in zip(mine, answers[other], strict=True):
+            if [rows, checksum] != theirs:
+                how = (
+                    f"{rows:,} against {theirs[0]:,}"
+                    if rows != theirs[0]
+                    else "as many, but others"
+                )
+                message = (
+                    f"{job.cell}: {variant} and {other} return different rows for {name} ({how}), "
+                    "so they may not be doing the same work. Check the query on both."
+                )
+                warnings.append(Caveat("rows-differ", message))
+                break
+    return warnings

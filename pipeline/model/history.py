@@ -1,0 +1,31 @@
+"""Commits, each measured against one fixed reference."""
+
+from dataclasses import dataclass
+
+from pipeline.model.sample import Cell
+
+
+@dataclass(frozen=True)
+class Point:
+    """One commit in one cell. The change is that of `metric`, against the reference."""
+
+    commit: str
+    subject: str
+    date: str
+    cell: Cell
+    metric: str = "qps"
+    run: str = ""
+    change_pct: float | None = None
+    low_pct: float | None = None
+    high_pct: float | None = None
+    # Why it has no figure.
+    reason: str | None = None
+    # Whether a new level begins here.
+    change_point: bool = False
+
+
+@dataclass(frozen=True)
+class History:
+    reference: str
+    # Oldest commit first.
+    points: tuple[Point, ...] = ()

@@ -1,0 +1,1 @@
+"""The tasks that write reports. They import late, to keep `--list` quick."""

@@ -1,0 +1,1 @@
+"""The tasks that say since which commit. They import late, to keep `--list` quick."""
