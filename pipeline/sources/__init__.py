@@ -1,18 +1,21 @@
 """Every kind of source, as a tree of files with an identity."""
 
 from pipeline.sources.choice import choose, is_source_name, split_rev
+from pipeline.sources.commits import commits_between
 from pipeline.sources.fetching import fetch, unpack
 from pipeline.sources.patches import check_patch
 from pipeline.sources.store import changes, checkout, paths_in
-from pipeline.sources.tree import Source, Tree
+from pipeline.sources.tree import Commit, Source, Tree
 
 __all__ = [
+    "Commit",
     "Source",
     "Tree",
     "changes",
     "check_patch",
     "checkout",
     "choose",
+    "commits_between",
     "fetch",
     "is_source_name",
     "paths_in",

@@ -2,12 +2,14 @@
 
 import os
 import re
+import textwrap
+from datetime import datetime
 from pathlib import Path
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.sources import folder, store
-from pipeline.sources.tree import Source, Tree, is_revision_number, without_credentials
+from pipeline.sources.tree import Commit, Source, Tree, is_revision_number, without_credentials
 from pipeline.system import files, packages, process
 from pipeline.system.scratch import scratch
 
@@ -32,6 +34,37 @@ def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
             return folder.add_whole(temporary / "tree")
 
     return Tree(store.once(export, "bazaar", revision), source, revision, subject)
+
+
+def log(source: Source, old: str | None, new: str, progress: Progress) -> list[Commit]:
+    branch = Path(source.url) if source.is_local else _mirror(source, progress)
+    if old:
+        which = ["-n0", "--exclude-common-ancestry", f"-rrevid:{old}..revid:{new}"]
+    else:
+        which = ["-n1", "-l1", f"-rrevid:{_resolve(branch, source, new)[1]}"]
+    text = _brz(branch, "log", "--long", "--show-ids", "--timezone=utc", *which).stdout
+    # Merged revisions are indented by fours, and messages by two more.
+    entries = re.split(r"^(?: {4})*-{60}\n", text, flags=re.M)[1:]
+    return [_commit(textwrap.dedent(entry)) for entry in reversed(entries)]
+
+
+def _commit(entry: str) -> Commit:
+    head, _, message = entry.partition("\nmessage:\n")
+
+    def values(key: str) -> list[str]:
+        return re.findall(rf"^{key}: (.*)", head, re.M)
+
+    (revision,) = values("revision-id")
+    return Commit(
+        revision,
+        rev=f"revid:{revision}",
+        label="r" + values("revno")[0].split()[0] if values("revno") else revision,
+        subject=message.partition("\n")[0].strip(),
+        author=[*values("authors?"), *values("committer"), ""][0].partition(" <")[0],
+        date=datetime.strptime(values("timestamp")[0][4:], "%Y-%m-%d %H:%M:%S %z").isoformat(),
+        parents=tuple(values("parent")),
+        tags=tuple(tag for tags in values("tags") for tag in tags.split(", ")),
+    )
 
 
 def _brz(cwd: Path, *arguments: str | Path, check: bool = True) -> process.Finished:

@@ -1,7 +1,8 @@
 """Any source and revision to a tree."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pipeline.model.errors import InputError
@@ -21,6 +22,17 @@ KINDS: dict[str, Callable[[Source, str | None, Progress], Tree]] = {
 
 
 def fetch(source: Source, rev: str | None, patch: Path | None, progress: Progress) -> Tree:
+    if patch:
+        patches.check_patch(patch)
+    with at_source(source, rev, progress):
+        tree = KINDS[source.kind](source, rev, progress)
+        tree = dataclasses.replace(tree, label=tree.label or rev or source.name)
+        return patches.apply(tree, patch, progress) if patch else tree
+
+
+@contextlib.contextmanager
+def at_source(source: Source, rev: str | None, progress: Progress) -> Iterator[None]:
+    """Check what is asked for, and have the store and the mirrors to ourselves."""
     if rev is not None:
         check_takes_rev(source)
         # A leading dash would reach git as an option. In Bazaar, -2 counts back from the tip.
@@ -28,15 +40,11 @@ def fetch(source: Source, rev: str | None, patch: Path | None, progress: Progres
             raise InputError(f"'{rev}' is not a revision.", "Give a branch, tag, hash or number.")
     if source.is_local and not Path(source.url).exists():
         raise InputError(f"The source {source} does not exist.", "Check the path.")
-    if patch:
-        patches.check_patch(patch)
     store.create()
     if locks.is_held(store.root()):
         progress.note("Waiting for another sqldyno to finish fetching.")
     with locks.holding(store.root()):
-        tree = KINDS[source.kind](source, rev, progress)
-        tree = dataclasses.replace(tree, label=tree.label or rev or source.name)
-        return patches.apply(tree, patch, progress) if patch else tree
+        yield
 
 
 def unpack(tree: Tree) -> Path:

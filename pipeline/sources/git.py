@@ -8,7 +8,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.units import counted
 from pipeline.sources import folder, store, submodules
 from pipeline.sources.mirrors import Mirror, commit_of, git
-from pipeline.sources.tree import Source, Tree, is_revision_number
+from pipeline.sources.tree import Commit, Source, Tree, is_revision_number
 
 
 def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
@@ -32,6 +32,28 @@ def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
     progress.note(f"{rev or 'HEAD'} of {source.name} is commit {commit[:12]}: {subject}")
     tree_id = submodules.full_tree(commit, origin, checkout, progress)
     return Tree(tree_id, source, commit, subject, label=commit[:10] if rev == commit else "")
+
+
+def log(source: Source, old: str | None, new: str, progress: Progress) -> list[Commit]:
+    if source.is_local:
+        repository = Path(source.url)
+        tip = _resolve(repository, source, new, progress)
+    else:
+        mirror = Mirror(source.url, progress)
+        repository, tip = mirror.path, _resolve_remote(mirror, source, new, progress)
+    which = [tip, f"^{_resolve(repository, source, old, progress)}"] if old else ["-1", tip]
+    flags = ("-z", "--topo-order", "--reverse", "--no-show-signature", "--encoding=UTF-8")
+    tags = ("--decorate=short", "--decorate-refs=refs/tags/")
+    form = "--format=%H%n%P%n%D%n%cI%n%an%n%s"
+    commits = []
+    for entry in store.split(git(repository, "log", *flags, *tags, form, *which, "--")):
+        text = entry.encode(errors="replace").decode()
+        name, parents, refs, date, author, subject = text.split("\n", 5)
+        tagged = tuple(ref.removeprefix("tag: ") for ref in refs.split(", ") if "tag: " in ref)
+        commits.append(
+            Commit(name, name, name[:10], subject, author, date, tuple(parents.split()), tagged)
+        )
+    return commits
 
 
 def _resolve_remote(mirror: Mirror, source: Source, rev: str, progress: Progress) -> str:

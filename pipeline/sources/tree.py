@@ -36,6 +36,21 @@ class Tree:
     patch_sha256: str = ""
 
 
+@dataclass(frozen=True)
+class Commit:
+    # A hash or a Bazaar revision id, as in `Tree.revision`.
+    id: str
+    # What --rev takes to name it for good, and what people call it.
+    rev: str
+    label: str
+    subject: str
+    author: str
+    # When it was committed, in ISO 8601.
+    date: str
+    parents: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+
+
 def without_credentials(text: str) -> str:
     return re.sub(r"(https?://)[^/@\s]+@|(://)[^/@\s:]+:[^/@\s]+@", r"\1\2", text)
 
