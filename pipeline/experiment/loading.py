@@ -1,5 +1,6 @@
 """An experiment from flags, a TOML file, or a file with flags laid over it."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from pipeline.experiment.schema import Experiment
 from pipeline.model.errors import InputError
-from pipeline.system import paths, tomlfile
+from pipeline.system import files, paths, tomlfile
 
 _TABLES = ("set", "vary", "option")
 _PATH_KEYS = ("source", "patch", "profile", "server", "template", "suite")
@@ -45,7 +46,7 @@ def _lay_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, A
 
 
 def _read(path: Path, full: bool) -> dict[str, Any]:
-    stored = tomlfile.read(path)
+    stored = _json(path) if path.suffix == ".json" else tomlfile.read(path)
     larger = stored.pop("full", None)
     tomlfile.validate(Experiment, stored, tomlfile.in_file(path))
     if larger is not None:
@@ -58,6 +59,16 @@ def _read(path: Path, full: bool) -> dict[str, Any]:
         for key in table.keys() & _PATH_KEYS:
             table[key] = _beside(path, table[key])
     return stored
+
+
+def _json(path: Path) -> dict[str, Any]:
+    """A packed experiment."""
+    try:
+        return dict(json.loads(files.read_text(path)))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not an experiment: {error}.", "Give a TOML file or a bundle."
+        ) from error
 
 
 def _beside(file: Path, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Renders a Jinja2 template, and remembers the file and line that each output line came from."""
 
+import itertools
 import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -7,12 +8,12 @@ from pathlib import Path
 from typing import NoReturn
 
 import jinja2
-from jinja2 import nodes
+from jinja2 import meta, nodes
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 
 from pipeline.model.errors import InputError, suggest
-from pipeline.system import paths
+from pipeline.system import packed, paths
 from pipeline.system.files import read_text
 
 KIND = "server_templates"
@@ -50,15 +51,36 @@ class _Files(jinja2.BaseLoader):
 
 class _Environment(jinja2.Environment):
     def join_path(self, template: str, parent: str) -> str:
-        """Look beside the parent first. It is skipped itself, so `default` can extend `default`."""
-        folder = Path(parent).parent
-        beside = [] if folder == paths.shipped(KIND) else [folder]
-        for where in (*beside, *paths.search_path(KIND)):
-            for suffix in (*SUFFIXES, ""):
-                path = where / f"{template}{suffix}"
-                if path.is_file() and not path.samefile(parent):
-                    return str(path)
-        return template
+        return str(_find(template, Path(parent)) or template)
+
+
+def _folders(parent: Path) -> list[Path]:
+    search = packed.search_path(KIND, parent)
+    return search if parent.parent == search[-1] else [parent.parent, *search]
+
+
+def _find(name: str, parent: Path) -> Path | None:
+    """Look beside the parent first. It is skipped itself, so `default` can extend `default`."""
+    for folder in _folders(parent):
+        for suffix in (*SUFFIXES, ""):
+            path = packed.named_in(folder / parent.name, f"{name}{suffix}")
+            if path.is_file() and not path.samefile(parent):
+                return path
+    return None
+
+
+def referenced(path: Path) -> Iterator[Path]:
+    """The templates that this one can extend, include or import, whichever branches it takes."""
+    try:
+        names = list(meta.find_referenced_templates(_Environment().parse(read_text(path))))
+    except (jinja2.TemplateSyntaxError, InputError):
+        return  # rendering says so, if it ever comes to this file
+    for name in names:
+        if name is None:  # computed, so it may be any template within reach
+            for folder, suffix in itertools.product(_folders(path), SUFFIXES):
+                yield from filter(Path.is_file, folder.glob(f"*{suffix}"))
+        elif found := _find(name, path):
+            yield found
 
 
 def render(path: Path, facts: Mapping[str, object]) -> tuple[str, list[str]]:

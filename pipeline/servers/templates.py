@@ -12,7 +12,7 @@ from pipeline.model.errors import InputError, suggest
 from pipeline.model.sample import Caveat
 from pipeline.servers import rendering
 from pipeline.servers.dialect import Dialect
-from pipeline.system import paths
+from pipeline.system import packed, paths
 from pipeline.system.files import read_text
 
 
@@ -96,7 +96,7 @@ def _read(text: str, origins: Sequence[str], parents: tuple[Path, ...]) -> Itera
         if isinstance(item, option_file.Entry):
             yield Line(origin, item.group, item.name, item.value)
             continue
-        target = Path(origin.rpartition(":")[0]).parent / item.path
+        target = packed.named_in(Path(origin.rpartition(":")[0]), item.path)
         try:
             target.stat()
             files = sorted(target.iterdir()) if item.is_folder else [target]

@@ -1,0 +1,141 @@
+"""A packed experiment means the same once its originals are gone and the folder has moved."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pipeline.experiment import loading, packing, plan
+from pipeline.servers.dialect import Dialect
+from pipeline.servers.templates import Line, read_template
+from tests.projects import write
+
+PATCH = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b\n"
+DIALECTS = (Dialect("mariadb", (10, 11, 0)), Dialect("mysql", (8, 0, 33)))
+
+
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    (tmp_path / "mine/work").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "mine/work")
+    return tmp_path / "mine"
+
+
+def meaning(made):
+    def options(template, dialect):
+        lines = read_template(template, dialect)
+        return [(x.group, x.name, x.value) for x in lines if isinstance(x, Line)]
+
+    def built(origin):
+        if not hasattr(origin, "profile"):
+            return origin.path
+        patch = origin.patch and origin.patch.read_text()
+        return origin.source, origin.rev, patch, origin.profile
+
+    return [
+        (v.name, built(v.origin), v.settings, v.varied, [options(v.template, d) for d in DIALECTS])
+        for v in made.variants
+    ], [workload.case for workload in made.workloads]
+
+
+def moved(experiment, mine, monkeypatch, others=None):
+    """The plan elsewhere, after packing twice, as a run on a host does for its bundle."""
+    for name in ("first", "second"):
+        folder = mine.parent / name
+        packing.write(packing.pack(experiment, folder), folder)
+        folder = folder.rename(mine.parent / f"moved {name}")
+        shutil.rmtree(mine)
+        monkeypatch.chdir(write(mine, {"work/.keep": "", **(others or {})}) / "work")
+        experiment = loading.load({}, str(folder / packing.FILE))
+    shutil.rmtree(mine.parent / "moved first")
+    return plan.make(experiment)
+
+
+def test_templates_bring_their_includes_and_ignore_the_other_machines(mine, monkeypatch):
+    template = f"""\
+{{% extends "innodb" %}}
+{{% block options %}}
+!include ../up.cnf
+!include {mine}/absolute.cnf
+!include {mine}/absent.cnf
+!includedir conf.d
+!include by-{{{{ flavour }}}}.opt
+{{% include "shared" %}}
+{{% include "{mine}/part.j2" %}}
+{{% include "for-" ~ flavour %}}
+{{% if version == "8.0.33" %}}
+!include rare.cnf
+{{% endif %}}
+{{% endblock %}}
+"""
+    included = "up absolute linked etc/rare etc/conf.d/1 etc/conf.d/2 etc/for-mysql etc/for-mariadb"
+    files = {f"{name}.cnf": f"[mysqld]\nfrom = {name}\n" for name in included.split()}
+    files |= {f"etc/by-{name}.opt": f"[mysqld]\nby = {name}\n" for name in ("mysql", "mariadb")}
+    files |= {
+        "etc/my.cnf.j2": template,
+        "part.j2": "part = {{ cores }}",
+        "work/server_templates/shared.cnf": "!include ../../linked.cnf",
+        "work/server_templates/default.cnf.j2": (
+            '{% extends "default" %}{% block base %}\nown_default = 1\n{% endblock %}'
+        ),
+    }
+    write(mine, files)
+    (mine / "etc/conf.d/3.cnf").symlink_to(mine / "linked.cnf")
+    flags = {"server": ["packaged"], "template": ["../etc/my.cnf.j2", "myisam"], "set": ["bare"]}
+    before = meaning(plan.make(experiment := loading.load(flags)))
+    assert ("mysqld", "from", "etc/rare") in before[0][0][4][1]
+    theirs = "[mysqld]\ntheirs = 1\n"
+    others = dict.fromkeys(("absent.cnf", "work/server_templates/default.cnf.j2"), theirs)
+    assert meaning(moved(experiment, mine, monkeypatch, others)) == before
+
+
+def test_profiles_patches_and_named_variants_travel(mine, monkeypatch):
+    study = """
+        patch = "../fix.patch"
+        vary.x = [1, 2]
+        variant = [
+            {name = "default", rev = "a"},
+            {name = "child", rev = "b", profile = "child.toml", template = "aria-less.cnf"},
+            {name = "script", rev = "b", profile = "BUILD/compile-amd64-max"},
+            {name = "installed", server = "packaged", set.y = 2},
+        ]
+    """
+    files = {
+        "fix.patch": PATCH,
+        "study/e.toml": study,
+        "study/aria-less.cnf": "[mysqld]\nz = 1\n",
+        "study/child.toml": 'extends = "parent"\nenv.CFLAGS = "-DA=\'b c\'"\ncmake.X = true',
+        "work/build_profiles/parent.toml": 'extends = "m32-k8"\nplugins.archive = "dynamic"',
+        "work/build_profiles/amd64-max.toml": 'extends = "amd64-max"\noptimize = 2',
+    }
+    write(mine, files)
+    before = meaning(plan.make(experiment := loading.load({}, "../study/e.toml")))
+    assert meaning(moved(experiment, mine, monkeypatch)) == before
+
+
+def test_a_script_finds_its_modules_and_data(mine, monkeypatch):
+    # It reads them as it loads, so a plan is made only if they are all there.
+    script = f"""
+        sysbench.cmdline.options = {{keys = {{"File", ""}}}}
+        package.path = "../common/?.lua;" .. package.path
+        require("beside"); require("lib.deep"); require("far")
+        for _, name in ipairs({{"../up.txt", '{mine}/data/absolute.txt'}}) do
+            assert(io.open(name):read() == "data")
+        end
+        function event() end
+    """
+    files = dict.fromkeys(("up.txt", "data/absolute.txt", "data/deep.txt", "data/keys"), "data")
+    files |= {
+        "lua/own.lua": script,
+        "lua/beside.lua": "",
+        "lua/lib/deep.lua": f'assert(io.open("{mine}/data/deep.txt"))',
+        "lua/private.txt": "",
+        "common/far.lua": "",
+    }
+    write(mine, files)
+    flags = {"suite": ["../lua/own.lua", "sysbench"], "option": [f"keys={mine}/data/keys"]}
+    after = moved(loading.load(flags), mine, monkeypatch)
+    assert [workload.case for workload in after.workloads] == ["oltp_read_only", "own"]
+    folder = Path(after.experiment.suite[0]).parent
+    assert (folder / after.experiment.option["keys"]).read_text() == "data"
+    assert not (folder / "private.txt").exists()
