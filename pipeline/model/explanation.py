@@ -1,11 +1,20 @@
 """What differs between two variants in one cell. It is evidence, and no proof of a cause."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from pipeline.model.sample import Cell
 
 Kind = Literal["function", "counter", "resource", "plan", "variable", "flags", "commit"]
+# The kinds that were seen in the servers' work. The others say how the servers were set up.
+MEASURED: tuple[Kind, ...] = ("function", "counter", "resource", "plan")
+
+# Function names, outermost first. Code without a symbol goes by its file's name, in brackets.
+Calls = tuple[str, ...]
+UNKNOWN = "[unknown]"
+# Follows the name of a function of the kernel's, or stands alone where those are hidden.
+KERNEL = "[kernel]"
 
 
 @dataclass(frozen=True)
@@ -16,13 +25,38 @@ class Evidence:
     baseline: str = ""
     candidate: str = ""
     text: str = ""
+    # The candidate's figure less the baseline's, per query. Times are in microseconds.
+    change: float | None = None
+    # How telling it is, from 0 to 1. It gives the order, and is no probability.
+    weight: float = 0.0
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Where one server spent its CPU time in one round."""
+
+    # The number of samples in each stack.
+    stacks: Mapping[Calls, int]
+    # The CPU time per query that one sample stands for.
+    sample_us: float
+
+
+@dataclass(frozen=True)
+class Access:
+    """One row of EXPLAIN, in the server's own spelling."""
+
+    table: str
+    method: str
+    key: str
+    rows: str
+    extra: str
 
 
 @dataclass(frozen=True)
 class Stack:
     """A call stack, outermost frame first, and the CPU time per query spent at its end."""
 
-    frames: tuple[str, ...]
+    frames: Calls
     baseline_us: float
     candidate_us: float
 
@@ -37,3 +71,7 @@ class Explanation:
     # What could not be looked at, and why.
     notes: tuple[str, ...] = ()
     stacks: tuple[Stack, ...] = ()
+    # The cell's verdict in words when this was made, and whether it was faster or slower.
+    outcome: str = ""
+    changed: bool = False
+    profile_rounds: int = 0

@@ -1,0 +1,147 @@
+"""Status counters, CPU time, context switches and I/O per query, from a run's own samples."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, variance
+
+from pipeline.analysis import intervals
+from pipeline.analysis.evidence.figures import ALPHA, queries, shown, whole
+from pipeline.analysis.series import Series
+from pipeline.model.explanation import Evidence, Kind
+from pipeline.model.sample import Sample
+
+MIN_ROUNDS = 3
+MOST_NAMED = 12
+# Levels, high-water marks, averages and clocks: their differences count no events.
+_NO_COUNTER = re.compile(
+    r"uptime.*|open_.*|threads_(cached|connected|running)|max_used.*|memory_used.*|last_query.*"
+    r"|.*(_time|_time_(avg|max)|_timeouts?_.*|_pending_.*|_current_.*|_memory|_mem_.*)"
+    r"|innodb_buffer_pool_(pages_(data|dirty|free|misc|old|total|latched)|bytes_.*|resize.*)"
+    r"|innodb_(history_list_length|checkpoint.*|lsn.*|.*_lsn|max_trx_id|num_open_files)"
+    r"|innodb_(ibuf_(size|free_list|segment_size)|redo_log_.*_size|undo_tablespaces.*)"
+    r"|.*blocks_(not_flushed|unused|used|warm)|qcache_(.*_blocks|queries_in_cache)"
+    r"|prepared_stmt_count|threadpool_.*|binlog_snapshot.*|ongoing_.*|error_log_.*|.*_cpu_.*"
+    # These are what the figures are divided by.
+    r"|queries|questions",
+    re.I,
+)
+# Fewer events in a round, or for each query, cannot have moved its speed.
+_FEWEST_IN_A_ROUND, _FEWEST_PER_QUERY = 20, 1e-4
+
+
+@dataclass(frozen=True)
+class _Figure:
+    kind: Kind
+    name: str
+    # The total of one sample, or None if it was not measured.
+    read: Callable[[Sample], float | None]
+    unit: str = ""
+    # The least that it can grow by, in its unit.
+    step: float = 1
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.unit == "us"
+
+
+def _resource(name: str, metric: str, unit: str, step: float, scale: float = 1) -> _Figure:
+    def read(sample: Sample) -> float | None:
+        return scale * sample.metrics[metric] if metric in sample.metrics else None
+
+    return _Figure("resource", name, read, unit, step)
+
+
+def _counter(name: str) -> _Figure:
+    # A counter that did not move is not stored.
+    return _Figure("counter", name, lambda s: s.counters.get(name, 0) if s.counters else None)
+
+
+_RESOURCES = (
+    *(
+        _resource(f"{side} CPU time", f"{side}_cpu_seconds", "us", 1e4, 1e6)
+        for side in ("server", "client")
+    ),
+    _resource("server context switches", "server_context_switches", "", 1),
+    _resource("server reads from disk", "server_read_bytes", "bytes", 4096),
+    _resource("server writes to disk", "server_write_bytes", "bytes", 4096),
+)
+
+
+def usable(series: Series) -> list[Sample]:
+    return [s for s in series.good.values() if queries(s) > 0 and whole(s, "seconds") > 0]
+
+
+def rank(baseline: Series, candidate: Series, *, paired: bool, alike: bool) -> list[Evidence]:
+    """`alike` says that both servers keep the same counters, so that one's silence means 0."""
+    sides = usable(baseline), usable(candidate)
+    seen = [{name for sample in side for name in sample.counters} for side in sides]
+    falling = {name for side in sides for s in side for name, n in s.counters.items() if n < 0}
+    names = (seen[0] | seen[1]) - falling
+    figures = [*_RESOURCES, *(_counter(n) for n in sorted(names) if not _NO_COUNTER.fullmatch(n))]
+    found: list[Evidence] = []
+    for figure in figures:
+        # The few resources are tested apart, so that hundreds of counters do not drown them.
+        alpha = ALPHA / sum(other.kind == figure.kind for other in figures)
+        doubtful = figure.kind == "counter" and not alike and figure.name not in seen[0] & seen[1]
+        found += _judge(figure, sides, paired, alpha, doubtful)
+    found.sort(key=lambda evidence: -evidence.weight)
+    counters = [evidence for evidence in found if evidence.kind == "counter"]
+    return [evidence for evidence in found if evidence not in counters[MOST_NAMED:]]
+
+
+def _judge(
+    figure: _Figure, sides: Sequence[list[Sample]], paired: bool, alpha: float, doubtful: bool
+) -> Iterator[Evidence]:
+    measured = [{s.round: s for s in side if figure.read(s) is not None} for side in sides]
+    if paired:
+        both = sorted(measured[0].keys() & measured[1].keys())
+        measured = [{number: side[number] for number in both} for side in measured]
+    if min(map(len, measured)) < MIN_ROUNDS:
+        return
+
+    def divided(by: Callable[[Sample], float]) -> list[list[float]]:
+        return [[(figure.read(s) or 0) / by(s) for s in side.values()] for side in measured]
+
+    per_query = divided(queries)
+    before, after = map(fmean, per_query)
+    most = max(before, after)
+    step = figure.step / fmean(queries(s) for side in measured for s in side.values())
+    if most < max(_FEWEST_IN_A_ROUND * step, 0 if figure.is_cpu else _FEWEST_PER_QUERY):
+        return
+    moved = abs(after - before) / most
+    if moved < (0.005 if figure.is_cpu else 0.02) or not _differ(per_query, step, paired, alpha):
+        return
+    # What a timer drives is the same each second, so a slower server shows more for each query.
+    rates = [fmean(side) for side in divided(lambda sample: whole(sample, "seconds"))]
+    if not figure.is_cpu and abs(rates[1] - rates[0]) / max(rates) < moved / 4:
+        return
+    if not before or not after:
+        text = f"Only the {'candidate' if after else 'baseline'} has any."
+        text += " The other server may not keep this counter." if doubtful else ""
+    elif after > 2 * before:
+        text = f"{shown(after / before)} times as much per query."
+    else:
+        text = f"{after / before - 1:+.1%} per query."
+    # Of two that moved as far, the one that happens in most queries says more.
+    common = min(1.0, 0.9 + 0.05 * math.log10(most / figure.step)) if not figure.is_cpu else 1
+    weight = 0.3 + 0.45 * moved * common * (0.2 if doubtful else 1)
+    old, new = shown(before, figure.unit), shown(after, figure.unit)
+    yield Evidence(figure.kind, figure.name, old, new, text, after - before, weight)
+
+
+def _differ(sides: Sequence[Sequence[float]], step: float, paired: bool, alpha: float) -> bool:
+    before, after = sides
+    low, high = sorted(sides, key=fmean)
+    # Three rounds give a t-test little power, but need none to tell a thousand from nothing.
+    if min(high) > 10 * max(*low, 10 * step):
+        return True
+    if paired:
+        changes = [b - a for a, b in zip(before, after, strict=True)]
+        squared = variance(changes) / len(changes)
+    else:
+        squared = sum(variance(side) / len(side) for side in sides)
+    error = max(math.sqrt(squared), step / math.sqrt(len(before)))
+    critical = intervals.t_critical(min(map(len, sides)) - 1, alpha)
+    return abs(fmean(after) - fmean(before)) > critical * error

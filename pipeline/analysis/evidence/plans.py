@@ -1,0 +1,60 @@
+"""Query plans that differ in what the server does, and not just in how it says so."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from pipeline.model.explanation import Access, Evidence
+
+# By the name of the statement.
+Plans = Mapping[str, Sequence[Access]]
+
+# The parts of EXPLAIN's `Extra` that stand for work, and their spellings in each server.
+_STEPS = {
+    "filesort": r"Using filesort",
+    "temporary table": r"Using temporary|Start temporary",
+    "index only": r"Using index(;|$)",
+    "index condition": r"Using index condition",
+    "loose index scan": r"Using index for (group-by|skip scan)",
+    "hash join": r"hash join|BNLH",
+    "block nested loop": r"Block Nested Loop|BNL join",
+    "batched key access": r"Batched Key Access|BKAH? join",
+    "multi-range read": r"Using MRR|(Rowid|Key)-ordered scan",
+    "rowid filter": r"Using rowid filter",
+    "first match": r"FirstMatch",
+    "range checked for each row": r"Range checked for each record",
+}
+_OWN_KEY = re.compile(r"<auto_.*>|key\d+|distinct_key|#hash#\$hj")
+
+
+def compare(baseline: Plans, candidate: Plans) -> Iterator[Evidence]:
+    for name, before in baseline.items():
+        after = candidate.get(name)
+        if after is not None and _shape(before) != _shape(after):
+            text = "The servers execute this statement differently."
+            yield Evidence("plan", name, _described(before), _described(after), text, weight=0.95)
+
+
+def _shape(plan: Sequence[Access]) -> list[str]:
+    """Row estimates are left out: they come from samples, and vary from start to start."""
+    # A row without a method is a remark, such as that the table is empty.
+    return [_step(access) for access in plan if access.method]
+
+
+def _step(access: Access) -> str:
+    table = re.sub(r"(?<=[a-z])[\d,]+>$", ">", access.table)
+    method = access.method.removeprefix("hash_").partition("|")[0]
+    key = access.key.partition("|")[0]
+    if _OWN_KEY.fullmatch(key):
+        key = "" if key.startswith("#") else "a key of its own"
+    how = {"ALL": "full scan", "index": "index scan", "system": "const"}.get(method, method)
+    steps = [name for name, spelling in _STEPS.items() if re.search(spelling, access.extra)]
+    return ", ".join([f"{table}: {how}" + (f" on {key}" if key else ""), *steps])
+
+
+def _described(plan: Sequence[Access]) -> str:
+    steps = (
+        _step(access) + (f", about {access.rows} rows" if access.rows not in ("", "1") else "")
+        for access in plan
+        if access.method
+    )
+    return "; then ".join(steps) or "no table is read"

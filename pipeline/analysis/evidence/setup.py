@@ -1,0 +1,130 @@
+"""How two variants were set up differently: effective variables, compiler flags and code."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pipeline.model.explanation import Evidence
+from pipeline.model.run import VariantFacts
+
+MOST_NAMED = 20
+# Places, and values that each start or installation has its own of.
+_PRIVATE = re.compile(
+    r".*(dir|_path|_file|_basename|_index|socket|port|_uu?id|_address|hostname|_key|_cert|_ca)"
+    r"|version.*|.*_version|build_id|license|timestamp|pseudo_thread_id|rand_seed\d|log_error"
+    r"|secure_file_priv|gtid_(executed|purged|.*_pos|.*_state)|wsrep_node_name|relay_log"
+)
+# They end like places, and are none.
+_PUBLIC = ("innodb_adaptive_hash_index", "innodb_data_file_path")
+_OFTEN_TELLING = re.compile(
+    r"buffer|cache|flush|sync|doublewrite|log_bin$|hash_index|optimizer_switch|isolation"
+    r"|performance_schema$|(character_set|collation)_server|thread_handling|io_capacity"
+)
+_SPELLINGS = {"on": "1", "true": "1", "yes": "1", "off": "0", "false": "0", "no": "0"}
+_TOOLS = {"cxx": "C++ compiler", "cc": "C compiler", "ld": "linker", "libc": "C library"}
+_STEPS = {"cxx": "C++", "c": "C", "link": "link"}
+
+
+def variables(baseline: VariantFacts, candidate: VariantFacts) -> list[Evidence]:
+    """Those that both servers have. The ones that an option set differently come first."""
+    options = set(baseline.options) ^ set(candidate.options)
+    chosen = {re.sub(r"^--(loose-)?(skip-)?|=.*", "", o.replace("_", "-")) for o in options}
+    found = []
+    for name in sorted(baseline.variables.keys() & candidate.variables.keys()):
+        before, after = baseline.variables[name], candidate.variables[name]
+        if _is_private(name, before, after) or not (values := _difference(before, after)):
+            continue
+        if name.replace("_", "-") in chosen:
+            text, weight = "The variants' options set it differently.", 0.9
+        else:
+            text, weight = "", 0.28 if _OFTEN_TELLING.search(name) else 0.1
+        found.append(Evidence("variable", name, values[0], values[1], text, weight=weight))
+    found.sort(key=lambda evidence: -evidence.weight)
+    # An option that no variable shows is a difference all the same.
+    hidden = chosen - {name.replace("_", "-") for name in baseline.variables | candidate.variables}
+    for name in sorted(hidden if _same_version(baseline, candidate) else ()):
+        before, after = (_option(variant, name) for variant in (baseline, candidate))
+        if not _is_private(name.replace("-", "_"), before, after):
+            text = "An option that the server shows no variable for."
+            found.insert(0, Evidence("variable", name, before, after, text, weight=0.9))
+    if rest := [evidence.name for evidence in found[MOST_NAMED:]]:
+        found[MOST_NAMED:] = [Evidence("variable", f"{len(rest)} more", text=", ".join(rest))]
+    return found
+
+
+def _option(variant: VariantFacts, name: str) -> str:
+    given = (o for o in reversed(variant.options) if name in o.partition("=")[0].replace("_", "-"))
+    return next(given, "not given")
+
+
+def _is_private(name: str, *values: str) -> bool:
+    if any(re.search(r"(^|[=;: ])\.?/", value) for value in values):
+        return True
+    return name not in _PUBLIC and _PRIVATE.fullmatch(name) is not None
+
+
+def _difference(before: str, after: str) -> tuple[str, str] | None:
+    """Of two lists, only the items that differ. Of switches, only those that both servers have."""
+    items = [{_plain(item): item for item in value.split(",")} for value in (before, after)]
+    keys = [{item.partition("=")[0] for item in side} for side in items]
+    own = [
+        ",".join(
+            item
+            for plain, item in mine.items()
+            if plain not in theirs and ("=" not in plain or plain.partition("=")[0] in known)
+        )
+        for mine, theirs, known in zip(items, items[::-1], keys[::-1], strict=True)
+    ]
+    return (own[0] or "(none)", own[1] or "(none)") if any(own) else None
+
+
+def _plain(value: str) -> str:
+    value = value.strip().lower().replace("utf8mb3", "utf8")
+    return _SPELLINGS.get(value) or re.sub(r"^(\d+)\.0+$", r"\1", value)
+
+
+def _same_version(baseline: VariantFacts, candidate: VariantFacts) -> bool:
+    return (baseline.flavour, baseline.version) == (candidate.flavour, candidate.version)
+
+
+def flags(baseline: Mapping[str, Any], candidate: Mapping[str, Any]) -> Iterator[Evidence]:
+    """From the records of two builds: what the compiler was really given."""
+    steps: dict[tuple[str, str], list[str]] = {}
+    for step, label in _STEPS.items():
+        before, after = (build.get("flags", {}).get(step) for build in (baseline, candidate))
+        if before is not None and after is not None and before != after:
+            steps.setdefault(_own_words(before, after), []).append(label)
+    for (before, after), labels in steps.items():
+        yield Evidence("flags", f"{', '.join(labels)} flags", before, after, weight=0.85)
+    for tool, label in _TOOLS.items():
+        before, after = (build.get("toolchain", {}).get(tool) for build in (baseline, candidate))
+        if before and after and before != after:
+            yield Evidence("flags", label, before, after, weight=0.85)
+    before, after = (build.get("plugins") for build in (baseline, candidate))
+    if before and after and before != after:
+        before, after = _own_words(before, after)
+        yield Evidence("flags", "plugins", before, after, weight=0.25)
+
+
+def _own_words(before: Sequence[str], after: Sequence[str]) -> tuple[str, str]:
+    if set(before) == set(after):  # then the order decides, as the last one counts
+        return " ".join(before), " ".join(after)
+    first, second = (
+        " ".join(word for word in dict.fromkeys(mine) if word not in theirs) or "(none)"
+        for mine, theirs in ((before, after), (after, before))
+    )
+    return first, second
+
+
+def code(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Evidence]:
+    """What is known of the code without asking its repository."""
+    before, after = baseline.build or {}, candidate.build or {}
+    if before.get("patch_sha256") != after.get("patch_sha256") and before and after:
+        old, new = (build.get("patch", "").rpartition("/")[2] for build in (before, after))
+        yield Evidence("commit", "patch", old or "(none)", new or "(none)", weight=0.29)
+    if not _same_version(baseline, candidate):
+        old, new = (f"{v.flavour} {v.version}".strip() or "unknown" for v in (baseline, candidate))
+        yield Evidence("commit", "server version", old, new, weight=0.29)
+    elif not (before and after) and baseline.binary_sha256 != candidate.binary_sha256:
+        old, new = (f"SHA-256 {v.binary_sha256[:12]}" for v in (baseline, candidate))
+        yield Evidence("commit", "server binary", old, new, weight=0.29)

@@ -1,0 +1,62 @@
+"""The profile rounds as one set of stacks for a flame graph, and what they fail to show."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from pipeline.analysis.evidence.functions import Rounds
+from pipeline.model.explanation import KERNEL, Calls, Stack
+
+# A call that has a smaller share of both variants' time would be a pixel or two wide.
+_SMALLEST = 0.002
+_DEEPEST = 64
+
+
+def merge(rounds: Rounds) -> tuple[Stack, ...]:
+    """The mean of the rounds. The time of calls that are too small stays with their caller."""
+    times = defaultdict[Calls, list[float]](lambda: [0.0, 0.0])
+    for pair in rounds:
+        for side, profile in enumerate(pair):
+            for calls, count in profile.stacks.items():
+                times[calls[:_DEEPEST]][side] += count * profile.sample_us / len(rounds)
+    within = defaultdict[Calls, float](float)
+    for calls, both in times.items():
+        for depth in range(len(calls) + 1):
+            within[calls[:depth]] += sum(both)
+    kept = defaultdict[Calls, list[float]](lambda: [0.0, 0.0])
+    for calls, both in times.items():
+        while within[calls] < _SMALLEST * within[()]:
+            calls = calls[:-1]
+        for side in (0, 1):
+            kept[calls or ("[others]",)][side] += both[side]
+    return tuple(Stack(calls, round(a, 6), round(b, 6)) for calls, (a, b) in sorted(kept.items()))
+
+
+def blind_spots(rounds: Rounds) -> Iterator[str]:
+    def share(wanted: Callable[[Calls], bool]) -> float:
+        """Of the samples of the variant that has more of them."""
+        return max(
+            sum(n for pair in rounds for calls, n in pair[side].stacks.items() if wanted(calls))
+            / sum(n for pair in rounds for n in pair[side].stacks.values())
+            for side in (0, 1)
+        )
+
+    if not share(lambda calls: calls[-1].endswith(KERNEL)):
+        yield (
+            "The profile leaves out the time in the kernel. "
+            "`sudo sysctl kernel.perf_event_paranoid=1` lets perf see it."
+        )
+    elif share(lambda calls: calls[-1] == KERNEL) > 0.02:
+        yield (
+            f"The kernel's function names are hidden, so its time is all under {KERNEL}. "
+            "`sudo sysctl kernel.kptr_restrict=0` shows them."
+        )
+    if (nameless := share(lambda calls: calls[-1][0] == "[" and calls[-1] != KERNEL)) > 0.05:
+        yield (
+            f"Up to {nameless:.0%} of a server's time is in code without symbols, which goes by "
+            "its file's name in brackets. Install its debug symbols, or build it with --rev."
+        )
+    if share(lambda calls: sum(not call.endswith(KERNEL) for call in calls) < 3) > 0.7:
+        yield (
+            "A server has no frame pointers, so its callers are missing from the flame graph. "
+            "The functions' own times hold. A profile with -fno-omit-frame-pointer gives callers."
+        )

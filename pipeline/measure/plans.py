@@ -1,0 +1,58 @@
+"""Asks a server, on the data that the rounds start from, how it would execute a workload."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.measure import tables
+from pipeline.measure.data import DataStore
+from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.model.errors import SqldynoError
+from pipeline.model.explanation import Access
+from pipeline.servers import Server
+from pipeline.suites.protocol import Example
+
+_HAS_A_PLAN = re.compile(
+    r"(\s|\(|/\*.*?\*/|(--|#)[^\n]*\n)*(select|with|update|delete|(insert|replace)\b.*\bselect)\b",
+    re.I | re.S,
+)
+# The places of table, type, key, rows and Extra, by the number of columns. MySQL from 5.7 adds
+# `partitions` and `filtered`.
+_COLUMNS = {10: (2, 3, 5, 8, 9), 12: (2, 4, 6, 9, 11)}
+
+
+def collect(
+    rig: Rig, store: DataStore, contender: Contender, job: Job, logs: Path
+) -> tuple[dict[str, list[Access]], list[str]]:
+    """The plan of each statement that has one, and why any could not be had."""
+    workload = job.workloads[contender.name]
+    plans, failures = {}, []
+    if examples := [each for each in workload.examples() if _HAS_A_PLAN.match(each.sql)]:
+        with (
+            store.borrow(store.prepared(contender, job, logs)) as copy,
+            rig.serve(contender, copy.path, logs / "server.log") as server,
+        ):
+            target = tables.aim(server, job.engine_on(contender), job.cell.threads)
+            if target.engine in tables.VOLATILE_ENGINES:
+                tables.load(server, workload, target, logs / "client.log")
+            for example in examples:
+                try:
+                    plans[example.name] = _plan(server, example)
+                except SqldynoError as error:
+                    failures.append(f"No plan of {example.name} on {contender.name}. {error.cause}")
+    return plans, failures
+
+
+def _plan(server: Server, example: Example) -> list[Access]:
+    try:
+        # The newest MySQL answers with a tree unless it is told; the oldest knows no FORMAT.
+        rows = list(server.rows(f"EXPLAIN FORMAT=TRADITIONAL {example.sql}", example.session))
+    except SqldynoError:
+        rows = list(server.rows(f"EXPLAIN {example.sql}", example.session))
+    return [_access(row) for row in rows]
+
+
+def _access(row: Sequence[bytes | None]) -> Access:
+    if len(row) not in _COLUMNS:
+        raise SqldynoError("Its EXPLAIN has columns that sqldyno does not know.")
+    return Access(*((row[place] or b"").decode(errors="replace") for place in _COLUMNS[len(row)]))

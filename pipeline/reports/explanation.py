@@ -1,0 +1,116 @@
+"""Explanations as text, Markdown and JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from pipeline.model.explanation import MEASURED, Evidence, Explanation
+from pipeline.model.units import counted
+from pipeline.reports.layout import page, wrap
+from pipeline.reports.markdown import _text as escaped
+
+CAUTION = "This is evidence, and no proof of a cause. The most telling comes first."
+# Of each kind, in the formats that people read.
+_MOST_SHOWN = {"function": 8, "counter": 10, "variable": 10, "commit": 12}
+
+
+def title(explanation: Explanation) -> str:
+    e = explanation
+    return f"{e.candidate} against {e.baseline} in {e.cell}"
+
+
+def summary(explanation: Explanation) -> str:
+    """What to know before the list of evidence, also if that is empty."""
+    e = explanation
+    said = [f"{e.outcome[0].upper()}{e.outcome[1:]}."] if e.outcome else []
+    if e.outcome and not e.changed:
+        said.append("The run has not shown this cell to change.")
+    if any(evidence.kind in MEASURED for evidence in e.evidence):
+        said.append(CAUTION)
+    elif e.evidence:
+        said.append("Nothing stands out in what was measured. The variants do differ in this:")
+    else:
+        said.append("Nothing stands out: nothing that was looked at differs beyond its noise.")
+    return " ".join(said)
+
+
+def values(evidence: Evidence) -> str:
+    """`1.2 us -> 3.4 us`, or nothing."""
+    e = evidence
+    return f"{e.baseline} -> {e.candidate}" if e.baseline or e.candidate else ""
+
+
+def notes(explanation: Explanation) -> list[str]:
+    said = list(explanation.notes)
+    if rounds := explanation.profile_rounds:
+        said.insert(0, f"Functions are from {counted(rounds, 'round')} under perf, in no verdict.")
+    return said
+
+
+def _shown(explanation: Explanation) -> tuple[list[Evidence], list[str]]:
+    """The evidence to list, and the notes."""
+    seen, listed = Counter[str](), []
+    for evidence in explanation.evidence:
+        seen[evidence.kind] += 1
+        if seen[evidence.kind] <= _MOST_SHOWN.get(evidence.kind, seen[evidence.kind]):
+            listed.append(evidence)
+    rest = [
+        counted(seen[k] - most, f"more {k}") for k, most in _MOST_SHOWN.items() if seen[k] > most
+    ]
+    return listed, [*([f"--json also has {', '.join(rest)}."] if rest else []), *notes(explanation)]
+
+
+def text(explanations: Sequence[Explanation]) -> str:
+    blocks = []
+    for explanation in explanations:
+        listed, said = _shown(explanation)
+        blocks += [
+            [*wrap(f"{title(explanation)}:"), *wrap(summary(explanation), rest="")],
+            [line for place, each in enumerate(listed, 1) for line in _entry(place, each)],
+            [line for note in said for line in wrap(note, "- ", "  ")],
+        ]
+    return page(blocks)
+
+
+def _entry(place: int, evidence: Evidence) -> list[str]:
+    e, indent = evidence, " " * 14
+    first = f"{place:2}. {e.kind:10}"
+    if len(f"{first}{e.name}: {values(e)}") <= 80 or not values(e):
+        lines = wrap(": ".join(filter(None, [e.name, values(e)])), first, indent)
+    else:
+        lines = wrap(e.name, first, indent)
+        for side, value in (("baseline", e.baseline), ("candidate", e.candidate)):
+            lines += wrap(value, f"{indent}{side + ':':11}", indent + " " * 11)
+    return lines + wrap(e.text, indent, indent)
+
+
+def markdown(explanations: Sequence[Explanation]) -> str:
+    blocks = []
+    for explanation in explanations:
+        listed, said = _shown(explanation)
+        rows = [(e.kind, e.name, e.baseline, e.candidate, e.text) for e in listed]
+        table = ["| Kind | What | Baseline | Candidate | Finding |", "|---|---|---|---|---|"]
+        table += [f"| {' | '.join(map(escaped, row))} |" for row in rows]
+        blocks += [
+            [f"### {escaped(title(explanation))}"],
+            [escaped(summary(explanation))],
+            table if rows else [],
+            [f"- {escaped(note)}" for note in said],
+        ]
+    return page(blocks)
+
+
+def document(run: str, explanations: Sequence[Explanation], graphs: Mapping[int, Path]) -> str:
+    """`graphs` has the flame graph's file for those places in `explanations` that have one."""
+    entries = [
+        {
+            **vars(e.cell),
+            **{name: value for name, value in asdict(e).items() if name not in ("cell", "stacks")},
+            "summary": summary(e),
+            "flame_graph": str(graphs[place]) if place in graphs else None,
+        }
+        for place, e in enumerate(explanations)
+    ]
+    return json.dumps({"run": run, "explanations": entries}, indent=2) + "\n"

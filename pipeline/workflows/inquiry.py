@@ -1,0 +1,114 @@
+"""The part of an explanation that needs a run's servers: profile rounds and query plans."""
+
+import functools
+import itertools
+import time
+from dataclasses import dataclass, field, replace
+from statistics import median
+
+from pipeline.analysis.evidence import figures, functions, plans, stacks
+from pipeline.measure import perf, profiling
+from pipeline.measure.plans import collect as collect_plans
+from pipeline.measure.rig import Contender, Job
+from pipeline.measure.rounds import Round, reason_of
+from pipeline.model.errors import SqldynoError
+from pipeline.model.explanation import Evidence, Profile, Stack
+from pipeline.model.sample import Cell
+from pipeline.results.folder import Recorder
+from pipeline.workflows.session import Session
+
+# Without --rounds: as many as fit the time, within these bounds.
+FEWEST_ROUNDS, MOST_ROUNDS, BUDGET_SECONDS = 3, 8, 45
+# Short rounds, and so more of them: each is a new layout of the binary, whose luck must even out.
+ROUND_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Profile rounds, and a variant's time in each. None is the default; 0 rounds skips perf."""
+
+    rounds: int | None = None
+    seconds: float | None = None
+
+
+@dataclass
+class Findings:
+    evidence: list[Evidence] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    stacks: tuple[Stack, ...] = ()
+    rounds: int = 0
+
+
+def inquire(
+    session: Session, recorder: Recorder, cell: Cell, names: tuple[str, str], effort: Effort
+) -> Findings:
+    job = next(job for job in session.jobs if job.cell == cell)
+    pair = [contender for contender in session.contenders if contender.name in names]
+    found = Findings()
+    try:
+        asked = [
+            collect_plans(
+                session.rig, session.store, one, job, recorder.logs(cell, "plans", one.name)
+            )
+            for one in (pair if job.workload.examples() else ())
+        ]
+        found.evidence += plans.compare(asked[0][0], asked[1][0]) if asked else ()
+        found.notes += [failure for _, failures in asked for failure in failures]
+    except SqldynoError as error:
+        found.notes.append(f"No query plans: {reason_of(error)}")
+
+    if effort.rounds == 0:
+        obstacle: str | None = "--rounds 0 leaves it out."
+    else:
+        obstacle = perf.obstacle()
+    rounds: list[tuple[Profile, Profile]] = []
+    if not obstacle:
+        try:
+            _profile(session, recorder, job, pair, effort, rounds)
+        except SqldynoError as error:
+            obstacle = reason_of(error)
+    if len(rounds) < functions.MIN_ROUNDS:
+        found.notes.append(f"No profile of functions: {obstacle}")
+        return found
+    if obstacle:
+        found.notes.append(f"The profile ended early: {obstacle}")
+    found.evidence += functions.rank(rounds)
+    found.notes += stacks.blind_spots(rounds)
+    return replace(found, stacks=stacks.merge(rounds), rounds=len(rounds))
+
+
+def _profile(
+    session: Session,
+    recorder: Recorder,
+    job: Job,
+    pair: list[Contender],
+    effort: Effort,
+    rounds: list[tuple[Profile, Profile]],
+) -> None:
+    """Adds to `rounds`, so that a failure keeps those before it."""
+    cell, ledger = job.cell, recorder.ledger
+    pace = ledger.paces[cell]
+    if pace.repeats:
+        done = (s for s in ledger.samples[cell] if s.status == "ok" and not s.within)
+        seconds = median(figures.whole(sample, "seconds") for sample in done)
+    else:
+        # A slow statement needs the time that the run gave it; 20 of them fit in a turn.
+        seconds = effort.seconds or min(pace.seconds, max(ROUND_SECONDS, 20 * pace.turn))
+        pace = replace(pace, seconds=seconds, turn=min(pace.turn, seconds / 4))
+    began = time.monotonic()
+    for number in itertools.count(1):
+        most = effort.rounds or f"at most {MOST_ROUNDS}"
+        session.rig.progress.status(f"{cell}: profile round {number} of {most}")
+        logs = functools.partial(recorder.logs, cell, f"profile-{number}")
+        # Numbered on from the run's own, for layouts and queries that those did not have.
+        drawn = ledger.last_round[cell] + number
+        plain = Round(session.rig, session.store, job, pace, drawn, logs, lambda _: None)
+        before, after = (
+            Profile(recording.stacks, recording.microseconds_each / (figures.queries(sample) or 1))
+            for sample, recording in profiling.profile(plain, pair, seconds)
+        )
+        rounds.append((before, after))
+        next_ends = (time.monotonic() - began) * (number + 1) / number
+        enough = number >= MOST_ROUNDS or (number >= FEWEST_ROUNDS and next_ends > BUDGET_SECONDS)
+        if number == effort.rounds or (enough and not effort.rounds):
+            return
