@@ -1,0 +1,109 @@
+"""One sql-bench test: its command, and what it needs of a server."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.servers import Address, Limits
+from pipeline.suites.protocol import Client, Command, Example, Target
+from pipeline.suites.sql_bench import meter
+from pipeline.suites.sql_bench.copies import FOLDER, Copy
+
+# What Perl and DBI add, after the message, as a test dies.
+_AFTERMATH = re.compile(r"Issuing rollback|DBI::\w+=HASH|BEGIN failed|Compilation failed|-- end of")
+
+
+@dataclass(frozen=True)
+class SqlBench:
+    case: str
+    options: dict[str, str]
+    known_options: frozenset[str]
+    # The options that shape the work, and the same as the test's arguments.
+    settled: dict[str, str]
+    arguments: tuple[str, ...]
+    versions: dict[str, str]
+    # None while planning, unless the user named its folder.
+    copy: Copy | None
+    suite = "sql-bench"
+    metric = "seconds"
+    writes = True
+    fixed_rate = False
+    finite = True
+    min_seconds = 5.0
+    threads = (1,)
+    variables = frozenset[str]()
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.copy.origins if self.copy else ()
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return self.settled | ({"digest": self.copy.digest} if self.copy else {})
+
+    @property
+    def data_bytes(self) -> int:
+        return 20_000_000 if self.settled["size"] == "small" else 200_000_000
+
+    def tool_versions(self) -> dict[str, str]:
+        return self.versions | ({"sql-bench": self.copy.version} if self.copy else {})
+
+    def limits(self, threads: int) -> Limits:
+        return Limits(connections=1)
+
+    def skip_reason(self, target: Target) -> str | None:
+        # Newer trees run a part of this test anyway, and its total would pass for the whole.
+        if self.case == "transactions" and not target.transactional:
+            return f"the engine {target.engine} has no transactions"
+        return None
+
+    def examples(self) -> tuple[Example, ...]:
+        return ()
+
+    def data_key(self, threads: int) -> object:
+        return "no tables"
+
+    def prepare(self, target: Target, folder: Path) -> None:
+        """Each test makes and drops its own tables, as a part of what it times."""
+
+    def client(self, target: Target, folder: Path, seed: int) -> Client:
+        assert self.copy is not None
+        address, memory = target.address, folder / "meter"
+        # With --fast the server reads the data files itself, and may do so only in its own folder.
+        place = address.socket.parent / FOLDER
+        self.copy.write(place)
+        create = f"ENGINE={target.engine} {self.settled.get('create_options', '')}".strip()
+        # Over TCP the connect test must make fewer connections, or it runs out of ports.
+        where = "--tcpip" if address.port else f"--socket={address.socket}"
+        argv = [*meter.PERL, f"test-{self.case}", *self.arguments, f"--create-options={create}"]
+        own = {
+            "METER": memory,
+            "DSN": _data_source(address),
+            "USER": address.user,
+            "PASSWORD": address.password,
+            "ENGINE": target.engine,
+            "CONNECT_COMMAND": self.settled.get("connect_command", ""),
+            "SEED": seed,
+            "REPEATS": target.repeats,
+        }
+        env = {
+            **{f"SQLDYNO_{name}": str(value) for name, value in own.items()},
+            # The order of a hash's keys is random data too.
+            "PERL_HASH_SEED": f"{seed:x}",
+            **dict.fromkeys(("PERL5OPT", "PERL_PERTURB_KEYS", "DBI_AUTOPROXY", "DBI_TRACE")),
+        }
+        command = Command([*argv, where, f"--database={address.database}"], env, place)
+        return meter.Meter(command, memory, self.case, target.repeats)
+
+    def cause(self, output: str) -> str:
+        lines = [line.strip() for line in output.splitlines() if line.strip()]
+        said = [line for line in lines if not _AFTERMATH.match(line)] or ["it printed nothing"]
+        return said[-1].removeprefix("-> ")[:400]
+
+
+def _data_source(address: Address) -> str:
+    if address.port:
+        where = f"host={address.host};port={address.port}"
+    else:
+        where = f"host=localhost;mariadb_socket={address.socket}"
+    return f"DBI:MariaDB:database={address.database};{where}"
