@@ -1,5 +1,7 @@
-"""Machine settings that add noise to a benchmark. They are read here, and never changed."""
+"""Machine settings that add noise to a benchmark. They are read here; tuning.py changes some."""
 
+import contextlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +15,13 @@ class Reading:
     advice: str | None
 
 
+def sysfs() -> Path:
+    return Path(os.environ.get("SQLDYNO_SYSFS") or "/sys").absolute()
+
+
 def _selected(text: str) -> str:
     """`always [madvise] never` means madvise."""
-    return text.partition("[")[2].partition("]")[0]
+    return text.partition("[")[2].partition("]")[0] or text
 
 
 def _on_if(flag: str) -> Callable[[str], str]:
@@ -30,38 +36,55 @@ class Setting:
     advice: str
     meaning: Callable[[str], str] = str
 
-    def read(self, root: Path) -> Reading | None:
-        try:
-            values = {self.meaning(path.read_text().strip()) for path in root.glob(self.pattern)}
-        except OSError:
-            return None
+    def files(self, root: Path | None = None) -> list[Path]:
+        if root is None and self.pattern.startswith("sys/"):
+            return sorted(sysfs().glob(self.pattern.removeprefix("sys/")))
+        return sorted((root or Path("/")).glob(self.pattern))
+
+    def read(self, root: Path | None = None) -> Reading | None:
+        values = set()
+        with contextlib.suppress(OSError):
+            for path in self.files(root):
+                with contextlib.suppress(OSError):  # a CPU that is offline
+                    values.add(self.meaning(path.read_text().strip()))
         advice = None if values <= set(self.quiet) else self.advice
         return Reading(self.name, ", ".join(sorted(values)), advice) if values else None
 
 
 _CPU = "sys/devices/system/cpu"
-_TURBO = "The clock follows the chip's temperature. "
+_HEAT = "The clock follows the chip's temperature. "
+GOVERNOR = Setting(
+    "CPU governor",
+    f"{_CPU}/cpu[0-9]*/cpufreq/scaling_governor",
+    ("performance",),
+    "The clock follows the load. Run `sudo cpupower frequency-set -g performance`.",
+)
+TURBO = Setting(
+    "turbo",
+    f"{_CPU}/intel_pstate/no_turbo",
+    ("off",),
+    f"{_HEAT}Write 1 to /{_CPU}/intel_pstate/no_turbo.",
+    _on_if("0"),
+)
+BOOST = Setting(
+    "boost",
+    f"{_CPU}/cpufreq/boost",
+    ("off",),
+    f"{_HEAT}Write 0 to /{_CPU}/cpufreq/boost.",
+    _on_if("1"),
+)
+HUGE_PAGES = Setting(
+    "transparent huge pages",
+    "sys/kernel/mm/transparent_hugepage/enabled",
+    ("madvise", "never"),
+    "Each server gets them by chance. Write madvise to "
+    "/sys/kernel/mm/transparent_hugepage/enabled.",
+    _selected,
+)
 SETTINGS = (
-    Setting(
-        "CPU governor",
-        f"{_CPU}/cpu[0-9]*/cpufreq/scaling_governor",
-        ("performance",),
-        "The clock follows the load. Run `sudo cpupower frequency-set -g performance`.",
-    ),
-    Setting(
-        "turbo",
-        f"{_CPU}/intel_pstate/no_turbo",
-        ("off",),
-        f"{_TURBO}Write 1 to /{_CPU}/intel_pstate/no_turbo.",
-        _on_if("0"),
-    ),
-    Setting(
-        "boost",
-        f"{_CPU}/cpufreq/boost",
-        ("off",),
-        f"{_TURBO}Write 0 to /{_CPU}/cpufreq/boost.",
-        _on_if("1"),
-    ),
+    GOVERNOR,
+    TURBO,
+    BOOST,
     Setting(
         "SMT",
         f"{_CPU}/smt/active",
@@ -70,14 +93,7 @@ SETTINGS = (
         "--client-cpus.",
         _on_if("1"),
     ),
-    Setting(
-        "transparent huge pages",
-        "sys/kernel/mm/transparent_hugepage/enabled",
-        ("madvise", "never"),
-        "Each server gets them by chance. Write madvise to "
-        "/sys/kernel/mm/transparent_hugepage/enabled.",
-        _selected,
-    ),
+    HUGE_PAGES,
     Setting(
         "CPU quota",
         "sys/fs/cgroup/cpu.max",
@@ -102,6 +118,6 @@ SETTINGS = (
 )
 
 
-def survey(root: Path = Path("/")) -> list[Reading]:
+def survey(root: Path | None = None) -> list[Reading]:
     """The settings that this machine shows."""
     return [reading for setting in SETTINGS if (reading := setting.read(root))]

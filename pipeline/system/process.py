@@ -44,6 +44,13 @@ def _watchdog() -> "subprocess.Popen[bytes]":
     )
 
 
+def restore_at_exit(saved_settings: Path) -> None:
+    """Have the watchdog put back the machine settings in this folder, if the pipeline cannot."""
+    pipe = _watchdog().stdin
+    assert pipe is not None
+    os.write(pipe.fileno(), b"=%b\n" % bytes(saved_settings))
+
+
 def _exit_handle(pid: int) -> int:
     """Readable once the process has ended. Some Python builds have no os.pidfd_open."""
     handle: int = ctypes.CDLL(None).syscall(_PIDFD_OPEN, pid, 0)

@@ -1,9 +1,10 @@
-"""What a command that was killed could not remove itself. Every command begins with this."""
+"""What a command that was killed could not undo itself. Every command begins with this."""
 
-from pipeline.system import paths, scratch
+from pipeline.system import paths, scratch, tuning
 
 
 def sweep() -> None:
+    tuning.restore_orphaned()
     scratch.sweep()
     if any(paths.home().glob("servers/*")):
         from pipeline import servers
