@@ -1,4 +1,4 @@
-"""An experiment from flags, a TOML file, or a file with flags laid over it."""
+"""An experiment from flags, a TOML file or a bundle, or a file with flags laid over it."""
 
 import json
 import re
@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pipeline.experiment import bundled
 from pipeline.experiment.schema import Experiment
 from pipeline.model.errors import InputError
-from pipeline.system import files, paths, tomlfile
+from pipeline.system import files, paths, sealed, tomlfile
 
 _TABLES = ("set", "vary", "option")
 _PATH_KEYS = ("source", "patch", "profile", "server", "template", "suite")
+_NAMING = ("source", "rev", "patch", "profile", "server", "template", "vary")
 # A flag on the left puts the file's keys on the right out of force.
 _DISPLACES = {
     "rounds": ("budget",),
@@ -29,7 +31,11 @@ def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) 
     given = {key: _table(key, value) if key in _TABLES else value for key, value in flags.items()}
     if file is not None:
         path = paths.find_named("experiments", file, ".toml", "experiment")
-        given = _lay_over(_read(path, full), given) | {"file": str(path)}
+        is_bundle = sealed.is_sealed(path)
+        stored = _read(bundled.unpack(path) if is_bundle else path, full, is_bundle)
+        if is_bundle:
+            bundled.fit(stored, given)
+        given = _lay_over(stored, given) | {"file": str(path)}
     elif full:
         raise InputError("--full needs an experiment file.", "Add --experiment NAME_OR_FILE.")
     return tomlfile.validate(
@@ -39,16 +45,22 @@ def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) 
 
 def _lay_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     displaced = {key for name in above for key in _DISPLACES.get(name, ())}
+    if above.keys() & _NAMING:
+        displaced.add("names")
     merged = {key: value for key, value in below.items() if key not in displaced}
     for key, value in above.items():
         merged[key] = {**merged.get(key, {}), **value} if key in _TABLES else value
     return merged
 
 
-def _read(path: Path, full: bool) -> dict[str, Any]:
+def _read(path: Path, full: bool, is_bundle: bool) -> dict[str, Any]:
     stored = _json(path) if path.suffix == ".json" else tomlfile.read(path)
     larger = stored.pop("full", None)
-    tomlfile.validate(Experiment, stored, tomlfile.in_file(path))
+    if is_bundle:
+        bundled.drop_foreign_cpus(stored)
+    checked = tomlfile.validate(Experiment, stored, tomlfile.in_file(path))
+    if is_bundle:  # in one spelling, whoever wrote it
+        stored = checked.model_dump(mode="json", exclude_defaults=True)
     if larger is not None:
         tomlfile.validate(Experiment, larger, lambda key: f"{path}: full.{key}".rstrip("."))
     if full:

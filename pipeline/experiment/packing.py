@@ -11,6 +11,7 @@ import tomli_w
 
 from pipeline import builds, servers, suites
 from pipeline.experiment import workload_files
+from pipeline.experiment.bundled import FILE
 from pipeline.experiment.plan import workloads_of
 from pipeline.experiment.schema import Experiment
 from pipeline.experiment.variants import DEFAULT_TEMPLATE
@@ -19,22 +20,21 @@ from pipeline.servers import includes, rendering
 from pipeline.sources import check_patch
 from pipeline.system import packed, paths
 
-FILE = "experiment.json"
-BUILT_BY = ("source", "rev", "patch", "profile")
+_BUILT_BY = ("source", "rev", "patch", "profile")
 
 
 def pack(experiment: Experiment, folder: Path) -> dict[str, Any]:
     """The experiment's keys, with paths relative to `folder`, which starts empty.
 
-    Sources and servers stay as they are named.
-    Shipped and default profiles and templates are copied too: the other place may have its own.
+    Sources and servers stay as they are named. Shipped and default profiles and templates are
+    copied too, as the other place may have its own.
     """
     copies = _Copies(folder.absolute())
     keys = experiment.model_dump(mode="json", exclude_defaults=True, exclude={"file"})
     keys.setdefault("template", [DEFAULT_TEMPLATE])
     entries = keys.get("variant", [])
     for table in (keys, *entries):
-        is_built = table.keys() & BUILT_BY and not (table is not keys and "server" in table)
+        is_built = table.keys() & _BUILT_BY and not (table is not keys and "server" in table)
         if is_built and "profile" not in table and "profile" not in keys:
             table["profile"] = [builds.DEFAULT_PROFILE] if table is keys else builds.DEFAULT_PROFILE
     for table in (keys, *entries):
@@ -47,6 +47,12 @@ def write(keys: Mapping[str, Any], folder: Path) -> Path:
     """The file to give --experiment. JSON, as TOML cannot hold an option without a value."""
     (folder / FILE).write_text(json.dumps(keys, indent=1) + "\n")
     return folder / FILE
+
+
+def profile_text(profile: builds.Profile) -> str:
+    """With all that it inherits written out."""
+    keys = profile.model_dump(mode="json", exclude={"name", "extends"}, exclude_defaults=True)
+    return tomli_w.dumps(keys)
 
 
 def _each(copy: Callable[[str], str], value: str | list[str]) -> str | list[str]:
@@ -75,11 +81,9 @@ class _Copies:
         return self._relative(shutil.copyfile(file, self._room("patches", file) / file.name))
 
     def profile(self, name: str) -> str:
-        """With all that it inherits written out."""
         profile = builds.load_profile(name)
-        keys = profile.model_dump(mode="json", exclude={"name", "extends"}, exclude_defaults=True)
         copy = self._room("profiles", repr(profile)) / f"{profile.name}.toml"
-        copy.write_text(tomli_w.dumps(keys), encoding="utf-8")
+        copy.write_text(profile_text(profile), encoding="utf-8")
         return self._relative(copy)
 
     def template(self, name: str) -> str:

@@ -52,7 +52,7 @@ class Commit:
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"(https?://)[^/@\s]+@|(://)[^/@\s:]+:[^/@\s]+@", r"\1\2", text)
+    return re.sub(r"(https?://)[^/\s]+@|(://)[^/@\s:]+:[^/\s]+@", r"\1\2", text)
 
 
 def is_revision_number(rev: str) -> bool:

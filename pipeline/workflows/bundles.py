@@ -1,0 +1,153 @@
+"""A run as one file to hand on: its results, and the experiment that repeats it."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.experiment.bundled import FILE, INPUTS
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.results import folder as runs
+from pipeline.results.redaction import PLACEHOLDER, Kind, Redactor
+from pipeline.system import files, locks, paths, sealed
+from pipeline.system.scratch import scratch
+
+_EXPERIMENT = Path(INPUTS, FILE)
+
+
+def is_bundle(path: Path) -> bool:
+    return sealed.is_sealed(path)
+
+
+def write(run_folder: Path, file: Path) -> list[str]:
+    """Gives what the sender should be told: what the bundle lacks, and what was changed in it."""
+    runs.read(run_folder)
+    names = sorted(_files(run_folder), key=_rank)
+    redactor = Redactor()
+    with scratch("bundle") as draft:
+        # A first pass learns the credentials, as one may be named only after it has turned up.
+        for name in names:
+            if _rank(name) < 2:
+                _copy(run_folder, name, draft / "first", redactor)
+        changed = [name for name in names if _copy(run_folder, name, draft / "run", redactor)]
+        notes = _add_notes(draft / "run" / _EXPERIMENT, changed)
+        sealed.seal(draft / "run", run_folder.name, file)
+    return notes
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder)
+        if path.is_file() and not path.is_symlink() and not name.parts[0].startswith("."):
+            yield name
+
+
+def _rank(name: Path) -> int:
+    if str(name) in (runs.MANIFEST, runs.JOURNAL, str(_EXPERIMENT)):
+        return 0
+    return 1 if name.parts[0] == INPUTS else 2
+
+
+def _copy(folder: Path, name: Path, draft: Path, redactor: Redactor) -> bool:
+    """Whether anything was taken out."""
+    source, rank = folder / name, _rank(name)
+    with source.open("rb") as file:
+        start = file.read(8192)
+    if rank == 2 and b"\0" in start:
+        return False  # a core file or a profiler's data: it cannot be searched, and holds memory
+    # The folder of a variant's logs has its settings in its name.
+    parts = name.parts if rank < 2 else (redactor.text(p, learn=False) for p in name.parts)
+    target = draft.joinpath(*parts)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if rank == 1 and b"\0" in start:
+        shutil.copyfile(source, target)
+        return False
+    changed = False
+    with source.open("rb") as reading, target.open("wb") as writing:
+        if name.parts[:2] == (INPUTS, "workloads") and b"PRIVATE KEY-----" in start:
+            return True
+        while lines := reading.readlines(-1 if name.suffix == ".json" else 1 << 20):
+            text = os.fsdecode(b"".join(lines))
+            writing.write(os.fsencode(clean := _redacted(text, name, redactor)))
+            changed |= clean != text
+    return changed
+
+
+def _redacted(text: str, name: Path, redactor: Redactor) -> str:
+    if str(name) == runs.JOURNAL:
+        return "".join(_record(line, redactor) for line in text.split("\n")[:-1])
+    if _rank(name) == 0:
+        return json.dumps(redactor.json(json.loads(text)), indent=1) + "\n"
+    if _rank(name) == 2:
+        return redactor.text(text, learn=False)
+    if name.parts[1] == "patches":  # it applies only while the lines that it looks for stay
+        lines = text.split("\n")
+        return "\n".join(x if x[:1] in " -" else redactor.text(x, "code") for x in lines)
+    is_options = name.parts[1] == "templates" or name.suffix in (".cnf", ".ini", ".env")
+    kind: Kind = "options" if is_options else "code"
+    return redactor.text(text, kind)
+
+
+def _record(line: str, redactor: Redactor) -> str:
+    try:
+        return json.dumps(redactor.json(json.loads(line))) + "\n"
+    except ValueError:
+        return "damaged\n"  # so that the reader is warned, as the sender is
+
+
+def _add_notes(experiment: Path, changed: list[Path]) -> list[str]:
+    if not experiment.is_file():
+        return ["This run kept no inputs, so the bundle can be imported but not repeated."]
+    keys = json.loads(experiment.read_bytes())
+    for name in changed:
+        if name.parts[0] == INPUTS:
+            where = "the experiment's settings" if name == _EXPERIMENT else name.name
+            keys.setdefault("notes", []).append(
+                f"Credentials in {where} were replaced by {PLACEHOLDER}."
+            )
+    notes = keys["notes"] = list(dict.fromkeys(keys.get("notes", ())))
+    experiment.write_text(json.dumps(keys, indent=1) + "\n")
+    return notes
+
+
+def restore(path: Path) -> list[Path]:
+    """Store the bundle's run under its own id. One that is here already only ever gains."""
+    (stored := paths.home() / "runs").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".import-", dir=paths.home()) as temporary:
+        (draft := Path(temporary, "run")).mkdir()
+        folder = stored / sealed.unseal(path, draft)
+        try:
+            theirs = runs.read(draft).manifest
+        except (SqldynoError, OSError) as error:
+            raise InputError(
+                f"The run in the bundle {path} cannot be read.",
+                "It is damaged, or was written by a newer sqldyno.",
+            ) from error
+        files.publish(draft, folder)
+        if draft.exists():
+            mine = runs.read(folder).manifest
+            if (mine.started, mine.seed) != (theirs.started, theirs.seed):
+                raise InputError(
+                    f"The bundle {path} holds run {folder.name}, but another run here has that id.",
+                    "Import it with another SQLDYNO_HOME.",
+                )
+            _extend(folder, draft)
+    return [folder]
+
+
+def _extend(folder: Path, later: Path) -> None:
+    """The sender may have resumed or explained the run since an earlier bundle."""
+    mine, theirs = (_journal(each) for each in (folder, later))
+    if len(theirs) > len(mine) and theirs.startswith(mine):
+        runs.refuse_running(folder)
+        with locks.holding(folder):
+            for name in sorted(_files(later), key=_rank, reverse=True):
+                if str(name) == runs.JOURNAL or not (folder / name).exists():
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    (later / name).replace(folder / name)
+
+
+def _journal(folder: Path) -> bytes:
+    return (folder / runs.JOURNAL).read_bytes() if (folder / runs.JOURNAL).is_file() else b""
