@@ -12,30 +12,30 @@ from pathlib import Path
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat, Cell
-from pipeline.results import records
+from pipeline.results import index, records
 from pipeline.results.ledger import Ledger
 from pipeline.system import files, locks, paths
 
-MANIFEST, JOURNAL = "manifest.json", "journal.jsonl"
+MANIFEST, JOURNAL = index.MANIFEST, index.JOURNAL
 
 
 def all_runs() -> list[Path]:
-    """Oldest first: an id begins with the time in UTC."""
-    return sorted(manifest.parent for manifest in (paths.home() / "runs").glob(f"*/{MANIFEST}"))
+    """Oldest first."""
+    top = index.root()
+    return [top / name for name in index.ids()][::-1]
 
 
 def find(name: str) -> Path:
     """The run with this id or unique prefix, or `last`."""
-    runs = all_runs()
-    if not runs:
+    if not (newest := next(index.ids(), None)):
         raise InputError(f"There are no runs in {paths.home()}.", "Make one with `sqldyno bench`.")
-    found = runs[-1:] if name == "last" else [run for run in runs if run.name.startswith(name)]
+    found = [newest] if name == "last" else list(index.ids(name))
     if not found or not name:
         raise InputError(f"There is no run '{name}'.", "`sqldyno runs` lists them.")
-    if len(found) > 1:
-        some = ", ".join(run.name for run in found[-5:])
+    if len(found) > 1 and name not in found:
+        some = ", ".join(found[4::-1])
         raise InputError(f"'{name}' matches {len(found)} runs: {some}.", "Give more of the id.")
-    return found[0]
+    return index.root() / found[-1]
 
 
 def is_running(folder: Path) -> bool:
@@ -75,7 +75,7 @@ def _manifest(path: Path) -> records.Manifest:
 def create(manifest: records.Manifest) -> Path:
     # The microseconds, in hexadecimal, keep ids apart and in order.
     now = datetime.now(UTC)
-    folder = paths.home() / "runs" / f"{now:%Y%m%d-%H%M%S}-{now.microsecond >> 4:04x}"
+    folder = index.root() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond >> 4:04x}"
     folder.mkdir(parents=True)
     stored = records.MANIFEST.dump_python(manifest)
     files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")
@@ -85,6 +85,7 @@ def create(manifest: records.Manifest) -> Path:
 def remove(folder: Path) -> None:
     with _sole_writer(folder):
         shutil.rmtree(folder)
+    index.forget(folder)
 
 
 def refuse_running(folder: Path) -> None:
@@ -139,4 +140,5 @@ def recording(folder: Path) -> Iterator[Recorder]:
     with _sole_writer(folder), (folder / JOURNAL).open("a+b", buffering=0) as journal:
         journal.seek(0)
         journal.truncate(journal.read().rfind(b"\n") + 1)
-        yield Recorder(folder, journal.fileno())
+        yield (recorder := Recorder(folder, journal.fileno()))
+        index.remember(folder, recorder.ledger.run(), index.stamp(folder))

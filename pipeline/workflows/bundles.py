@@ -10,6 +10,7 @@ from pathlib import Path
 from pipeline.experiment.bundled import FILE, INPUTS
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.results import folder as runs
+from pipeline.results import index
 from pipeline.results.redaction import PLACEHOLDER, Kind, Redactor
 from pipeline.system import files, locks, paths, sealed
 from pipeline.system.scratch import scratch
@@ -114,7 +115,7 @@ def _add_notes(experiment: Path, changed: list[Path]) -> list[str]:
 
 def restore(path: Path) -> list[Path]:
     """Store the bundle's run under its own id. One that is here already only ever gains."""
-    (stored := paths.home() / "runs").mkdir(parents=True, exist_ok=True)
+    (stored := index.root()).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".import-", dir=paths.home()) as temporary:
         (draft := Path(temporary, "run")).mkdir()
         folder = stored / sealed.unseal(path, draft)

@@ -4,28 +4,31 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.model.errors import SqldynoError
-from pipeline.results import folder as runs
+from pipeline.results import index
+from pipeline.system import locks
 
 
 def newest(limit: int) -> tuple[list[dict[str, Any]], int]:
     """A summary of the newest runs, oldest first, and the number of all runs."""
-    folders = runs.all_runs()
-    return [_summary(folder) for folder in folders[-limit:]], len(folders)
+    ids = list(index.ids())
+    return [_summary(index.root() / name) for name in reversed(ids[:limit])], len(ids)
 
 
 def _summary(folder: Path) -> dict[str, Any]:
     try:
-        run = runs.read(folder).run()
+        summary = index.recall(folder) or _read(folder)
     except SqldynoError as error:
         return {"run": folder.name, "status": "unreadable", "reason": error.cause}
-    return {
-        "run": run.id,
-        "status": "running" if runs.is_running(folder) else run.status,
-        "started": run.started,
-        "variants": [variant.name for variant in run.variants],
-        "cases": list(dict.fromkeys(facts.cell.case for facts in run.cells)),
-        "samples": len(run.samples),
-    }
+    except OSError as error:
+        return {"run": folder.name, "status": "unreadable", "reason": error.strerror}
+    return summary | {"status": "running"} if locks.is_held(folder) else summary
+
+
+def _read(folder: Path) -> dict[str, Any]:
+    from pipeline.results import folder as runs  # its imports take longer than a cached listing
+
+    stamp = index.stamp(folder)
+    return index.remember(folder, runs.read(folder).run(), stamp)
 
 
 def describe(rows: list[dict[str, Any]], total: int) -> str:
