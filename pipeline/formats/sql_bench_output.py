@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 
 from pipeline.model.sample import ESTIMATED, WRONG
 
+_NUMBER = r"\d+(?:\.\d+)?"
 _TIMES = (
-    r"\s*(?P<seconds>[\d.]+) wallclock secs \(\s*(?P<user>-?[\d.]+) usr\s+(?P<system>-?[\d.]+) sys"
+    rf"\s*(?P<seconds>{_NUMBER}) wallclock secs "
+    rf"\(\s*(?P<user>{_NUMBER}) usr\s+(?P<system>{_NUMBER}) sys"
 )
 # The lines that run-all-tests counts as operations. It leaves out those with no colon.
 _OPERATION = re.compile(
     r"(?P<estimated>estimated )?time (?:to|for) (?P<name>[^\s:(]+)\s*"
-    rf"\((?P<count>\d+(?:\.\d+)?)(?::[\d.]*)*\)[^:]*:{_TIMES}",
+    rf"\((?P<count>{_NUMBER})(?::[\d.]*)*\)[^:]*:{_TIMES}",
     re.IGNORECASE,
 )
 _TOTAL = re.compile(rf"(?P<estimated>estimated )?total time:{_TIMES}", re.IGNORECASE)

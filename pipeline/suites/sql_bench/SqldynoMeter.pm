@@ -56,9 +56,9 @@ sub check_engine {
     $dbh->do("CREATE TABLE sqldyno_probe (a INT NOT NULL) ENGINE=$asked")
         or die "The server makes no $asked table: $DBI::errstr\n";
     my $got = $dbh->selectrow_hashref("SHOW TABLE STATUS LIKE 'sqldyno_probe'")->{Engine};
-    die "The server makes $got tables when it is asked for $asked.\n" if lc $got ne lc $asked;
     $dbh->do('DROP TABLE sqldyno_probe');
     $dbh->disconnect;
+    die "The server makes $got tables when it is asked for $asked.\n" if lc $got ne lc $asked;
 }
 
 check_engine() unless get(READY);

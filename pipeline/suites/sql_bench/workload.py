@@ -90,7 +90,8 @@ class SqlBench:
             **{f"SQLDYNO_{name}": str(value) for name, value in own.items()},
             # The order of a hash's keys is random data too.
             "PERL_HASH_SEED": f"{seed:x}",
-            **dict.fromkeys(("PERL5OPT", "PERL_PERTURB_KEYS", "DBI_AUTOPROXY", "DBI_TRACE")),
+            "PERL_PERTURB_KEYS": "0",
+            **dict.fromkeys(("PERL5OPT", "DBI_AUTOPROXY", "DBI_TRACE")),
         }
         command = Command([*argv, where, f"--database={address.database}"], env, place)
         return meter.Meter(command, memory, self.case, target.repeats)
