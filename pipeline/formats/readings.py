@@ -1,0 +1,78 @@
+"""What the parsers of other tools' results give, and how they refuse a file."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+# Bounded, so that it is always finite.
+NUMBER = r"\d{1,18}(?:\.\d{1,20})?"
+CUT_OFF = "the file is cut off before the end of this run"
+
+
+class FormatError(ValueError):
+    def __init__(self, line: int, cause: str, remedy: str) -> None:
+        super().__init__(f"line {line}: {cause}")
+        self.line = line
+        self.cause = cause
+        self.remedy = remedy
+
+
+@dataclass(frozen=True)
+class Server:
+    """What a file says of the server that it measured."""
+
+    version: str = ""
+    arguments: tuple[str, ...] = ()
+    remarks: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """One result of one execution. What the file does not say is empty, or 0 for `threads`."""
+
+    line: int
+    suite: str
+    case: str = ""
+    # Tells apart cases of one name, such as the query types of two .smack files.
+    family: str = ""
+    engine: str = ""
+    threads: int = 0
+    status: Literal["ok", "failed", "skipped"] = "ok"
+    reason: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    intervals: tuple[dict[str, float], ...] = ()
+    marks: tuple[str, ...] = ()
+    within: str = ""
+    # The name that the file gives its variant.
+    variant: str = ""
+    server: Server = Server()
+    workload: dict[str, str] = field(default_factory=dict)
+    tools: dict[str, str] = field(default_factory=dict)
+    # Whether `case` was worked out from the figures, as the file does not name it.
+    guessed: bool = False
+    # Tells apart the tables of one file. They repeat results, so are never further rounds.
+    table: int = 0
+
+    def failed(self, reason: str) -> "Reading":
+        return replace(self, status="failed", reason=reason, metrics={}, marks=())
+
+
+class Lines:
+    """The line number of each place in a text."""
+
+    def __init__(self, text: str) -> None:
+        self._ends = [match.end() for match in re.finditer("\n", text)]
+
+    def at(self, offset: int) -> int:
+        return bisect_right(self._ends, offset) + 1
+
+
+def figure(text: str) -> float:
+    """A count stays a whole number."""
+    return int(text) if text.isdecimal() else float(text)
+
+
+def unreadable(line: int, text: str, what: str) -> FormatError:
+    shown = " ".join(text.split())[:60]
+    return FormatError(line, f"{shown!r} is not {what}", "Restore that line, or remove the run.")

@@ -1,0 +1,172 @@
+"""What sysbench 0.4, 0.5, 1.0 and 1.1 print for a database test."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from pipeline.formats import old_sysbench
+from pipeline.formats.readings import CUT_OFF, NUMBER, FormatError, Reading, figure, unreadable
+
+_BANNER = re.compile(r"\bsysbench v?(\d\.\d[\w.-]{0,40})(?::\s+multi-threaded| \(using )")
+_START = "Running the test with following options"
+_SUMMARY = re.compile(r"(SQL|OLTP test) statistics:")
+_END = "Threads fairness:"
+_NO_RUN = re.compile(r"\b(Creating|Dropping|Prewarming|Preloading) table|^Usage:| options:$")
+_COMMAND = re.compile(r"\bsysbench\s(.{0,4000})")
+_THREADS = re.compile(r"(?:Number of threads|\] (?:thds|threads)): +(\d{1,6})")
+_INTERVAL = re.compile(rf"\[ *({NUMBER})s ?\] (?:thds|threads):(.*tps.*)")
+_RATE = re.compile(rf"\b(tps|qps|err/s|errors|reads|writes)(?:/s)?: +({NUMBER})[, ]")
+_RATES = {"tps": "tps", "qps": "qps", "err/s": "errors_per_second", "errors": "errors_per_second"}
+_VALUE = re.compile(rf"({NUMBER}) ?(ms|s)?(?:\s+\(({NUMBER}) per sec\.\))?")
+_KEY = re.compile(
+    r"\b(read|write|total|transactions|queries|deadlocks|ignored errors|reconnects|min|avg|max"
+    r"|read/write requests|other operations|total time|time elapsed|\d{1,3}(?:th)? percentile):"
+)
+# The metrics for a line's value, and for the rate that follows it.
+_METRICS = {
+    "total": ("queries", None),
+    "transactions": ("transactions", "tps"),
+    "queries": ("queries", "qps"),
+    "deadlocks": ("deadlocks", None),
+    "ignored errors": ("ignored_errors", "errors_per_second"),
+    "reconnects": ("reconnects", None),
+    "read/write requests": (None, "rw_requests_per_s"),
+    "other operations": (None, "other"),
+    "total time": ("seconds", None),
+    "time elapsed": ("seconds", None),
+    "read": ("read", None),
+    "write": ("write", None),
+}
+
+
+@dataclass
+class _Run:
+    line: int
+    version: str = ""
+    command: str = ""
+    lines: list[tuple[int, str]] = field(default_factory=list)
+    started: bool = False
+    ended: bool = False
+
+
+def parse(text: str, file_name: str = "") -> list[Reading]:
+    if not any(sign in text for sign in ("sysbench", _START, " statistics:")):
+        return []
+    return [reading for run in _runs(text) if (reading := _reading(run, file_name))]
+
+
+def _runs(text: str) -> list[_Run]:
+    runs: list[_Run] = []
+    command, continued, checkpoint = "", False, False
+    for number, line in enumerate(text.split("\n"), 1):
+        run = runs[-1] if runs and not runs[-1].ended else None
+        banner = _BANNER.search(line)
+        if continued:
+            command = f"{command[:4000]} {line}"
+        elif not banner and (found := _COMMAND.search(line)) and "--" in line:
+            command = found[1]
+        continued = bool(command) and line.rstrip().endswith("\\")
+        starts = _START in line
+        # A log that was pasted from may begin later than sysbench's first line.
+        if banner or (starts and (not run or run.started)) or (not run and _SUMMARY.search(line)):
+            runs.append(run := _Run(number, banner[1] if banner else "", command))
+            command, checkpoint = "", False
+        if not run:
+            continue
+        run.started |= starts
+        # A checkpoint looks like the summary, but the run goes on.
+        checkpoint |= "Checkpoint report" in line
+        if not checkpoint:
+            run.lines.append((number, line))
+        if _END in line:
+            run.ended, checkpoint = not checkpoint, False
+    return runs
+
+
+def _reading(run: _Run, file_name: str) -> Reading | None:
+    """None for a successful `prepare` and the like, and for tests of no database."""
+    body = "\n".join(line for _, line in run.lines)
+    named = old_sysbench.modern_command(run.command)
+    threads = _THREADS.search(body)
+    tools = {"sysbench": run.version} if run.version else {}
+    reading = Reading(
+        line=run.line,
+        suite="sysbench",
+        case=named.pop("case", "") or old_sysbench.test_in(file_name),
+        engine=named.pop("engine", "").lower(),
+        threads=int(threads[1]) if threads else 0,
+        intervals=tuple(_intervals(body)),
+        workload=tools | named,
+        tools=tools,
+    )
+    if fatal := re.search(r"FATAL: (.{1,300})", body):
+        return replace(reading, line=_line_of(run, fatal[0])).failed(fatal[0].strip())
+    if not (summary := _SUMMARY.search(body)):
+        harmless = run.ended or (not run.started and _NO_RUN.search(body))
+        return None if harmless else reading.failed(CUT_OFF)
+    if not run.ended:
+        return reading.failed(CUT_OFF)
+    metrics = _summary(run, _line_of(run, summary[0]))
+    reads, writes = metrics.pop("read"), metrics.pop("write")
+    if not metrics["queries"]:
+        return reading.failed("no query was completed")
+    retried = metrics.get("ignored_errors", 0) + metrics.get("deadlocks", 0)
+    attempts = metrics["transactions"] + retried or metrics["queries"]
+    return replace(
+        reading,
+        case=reading.case or _guess(reads / attempts, writes / attempts),
+        guessed=not reading.case,
+        metrics=metrics,
+    )
+
+
+def _line_of(run: _Run, text: str) -> int:
+    return next(number for number, line in run.lines if text in line)
+
+
+def _intervals(body: str) -> Iterator[dict[str, float]]:
+    for second, rest in _INTERVAL.findall(body):
+        rates = {name: float(value) for name, value in _RATE.findall(rest)}
+        entry = {_RATES[name]: value for name, value in rates.items() if name in _RATES}
+        if "reads" in rates and "writes" in rates:
+            entry["rw_requests_per_s"] = round(rates["reads"] + rates["writes"], 2)
+        yield {"second": figure(second), **entry}
+
+
+def _summary(run: _Run, first: int) -> dict[str, float]:
+    metrics: dict[str, float] = {}
+    seen = set()
+    for number, line in run.lines:
+        if number < first or not (key := _KEY.search(line)):
+            continue
+        if not (value := _VALUE.fullmatch(line[key.end() :].strip())):
+            raise unreadable(number, line, "a figure as sysbench prints it")
+        if key[1] in seen:
+            cause = f"'{key[1]}' comes twice in one summary"
+            raise FormatError(number, cause, "Keep the output of each sysbench process apart.")
+        seen.add(key[1])
+        if key[1] in _METRICS:
+            pairs = zip(_METRICS[key[1]], (value[1], value[3]), strict=True)
+            metrics |= {name: figure(text) for name, text in pairs if name and text}
+        elif milliseconds := float(value[1]) * (1000 if value[2] == "s" else 1):
+            # sysbench prints 0.00 for a latency that it did not measure.
+            name = re.sub(r"(\d+)\D+", r"p\1", key[1])
+            metrics[f"latency_{name}_ms"] = round(milliseconds, 6)
+    other = metrics.pop("other", None)
+    if other is not None and "rw_requests_per_s" in metrics:
+        # Before 1.0 there is no `queries:` line. Today's rate counts BEGIN and COMMIT too.
+        metrics.setdefault("qps", round(metrics["rw_requests_per_s"] + other, 2))
+    for name in ("read", "write", "queries", "transactions", "tps", "qps", "seconds"):
+        if name not in metrics:
+            cause = f"this summary has no figure for {name}"
+            raise FormatError(first, cause, "Restore the missing line, or remove the run.")
+    return metrics
+
+
+def _guess(reads: float, writes: float) -> str:
+    """A name for the test, from the statements in each of its transactions."""
+    if reads and writes:
+        return "oltp_read_write"
+    if reads:
+        return "oltp_read_only" if reads > 1.5 else "oltp_point_select"
+    return "oltp_write_only" if writes > 1.5 else "single_write"
