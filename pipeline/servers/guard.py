@@ -84,7 +84,7 @@ def confine(options: Iterable[Option], server: Installation) -> tuple[list[Optio
 def _confined(option: Option, server: Installation) -> tuple[Option | None, str]:
     name, value = option.name, option.value or ""
     known = name in server.known
-    if reason := _listed(name, exact=known or not server.dialect.accepts_abbreviations):
+    if reason := why_left_out(name, exact=known or not server.dialect.accepts_abbreviations):
         return None, reason
     if name in _PLUGIN_LISTS:
         kept = ";".join(p for p in re.split("[;:,]", value) if not _OUTWARD_PLUGIN.search(p))
@@ -103,7 +103,7 @@ def _confined(option: Option, server: Installation) -> tuple[Option | None, str]
     return option, ""
 
 
-def _listed(name: str, *, exact: bool) -> str | None:
+def why_left_out(name: str, *, exact: bool) -> str | None:
     for listed, reason in _LEFT_OUT.items():
         if name == listed or (listed.endswith("*") and name.startswith(listed[:-1])):
             return reason

@@ -1,0 +1,81 @@
+"""The users' files that a --path names, and what a parser finds in them."""
+
+import glob
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from pipeline.formats.readings import FormatError
+from pipeline.model.errors import InputError
+from pipeline.model.units import counted, format_size
+from pipeline.system import paths
+
+MAX_FILES = 100_000
+
+Found = TypeVar("Found")
+
+
+def labels(patterns: Sequence[str], given: Sequence[str]) -> list[str | None]:
+    """The label of each path."""
+    if not patterns:
+        raise InputError("No file was named.", "Give --path FILE_FOLDER_OR_PATTERN.")
+    if not all(label.strip() for label in given):
+        raise InputError("--label is empty.", "Give a name, or leave the flag out.")
+    if len(given) not in (0, 1, len(patterns)):
+        raise InputError(
+            f"There are {len(given)} labels for {counted(len(patterns), 'path')}.",
+            "Give one --label for each --path, or one for all.",
+        )
+    return [given[index % len(given)] if given else None for index in range(len(patterns))]
+
+
+def files(pattern: str) -> list[Path]:
+    """A file, all below a folder, or all that a pattern matches. run2 comes before run10."""
+    path = paths.expand(pattern)
+    literal = bool(pattern) and os.path.exists(path)  # noqa: PTH110 - never raises
+    matches = [str(path)] if literal else glob.iglob(str(path), recursive=True)  # noqa: PTH207
+    found: dict[str, Path] = {}
+    for file in (file for match in matches if pattern for file in _below(Path(match))):
+        # A link such as latest.log is no further round.
+        found.setdefault(os.path.realpath(file), file)
+        if len(found) > MAX_FILES:
+            raise InputError(f"{pattern} has over {MAX_FILES:,} files.", "Name fewer of them.")
+    if not found:
+        raise InputError(f"--path: there is no file at '{pattern}'.", "Check the path.")
+    return sorted(found.values(), key=_natural)
+
+
+def _below(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for parent, folders, names in os.walk(path, onerror=_refuse) if path.is_dir() else ():
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        shown = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from filter(Path.is_file, shown)
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"Cannot read {error.filename}: {error.strerror}.", "Check the path.")
+
+
+def _natural(path: Path) -> list[str]:
+    return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
+
+
+def parsed(path: Path, parse: Callable[[str], Found], most_bytes: int) -> Found:
+    """The chatter in a log can be in any encoding, so bytes that are no text are let pass."""
+    try:
+        if path.stat().st_size > most_bytes:
+            remedy = "Check that it is the right file, or split it."
+            raise InputError(f"{path} is larger than {format_size(most_bytes)}.", remedy)
+        data = path.read_bytes()
+    except OSError as error:
+        _refuse(error)
+    try:
+        # Windows shells redirect output as UTF-16.
+        return parse(data.decode(json.detect_encoding(data), errors="replace"))
+    except FormatError as error:
+        raise InputError(f"{path}:{error.line}: {error.cause}.", error.remedy) from None
