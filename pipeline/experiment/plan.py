@@ -38,7 +38,7 @@ def make(experiment: Experiment) -> Plan:
 
 
 def _make(experiment: Experiment) -> Plan:
-    notes: list[str] = []
+    notes = list(experiment.notes)
     variants = expand(experiment, notes)
     if experiment.cold_cache and experiment.schedule == "turns":
         raise InputError("--cold-cache needs whole runs.", "Leave out --schedule turns.")
@@ -50,15 +50,13 @@ def _make(experiment: Experiment) -> Plan:
     filled = experiment.model_copy(
         update={
             "suite": experiment.suite or (suites.DEFAULT_SUITE,),
-            "threads": experiment.threads or (DEFAULT_THREADS,),
             "seed": secrets.randbelow(2**31) if experiment.seed is None else experiment.seed,
         }
     )
     workloads = workloads_of(filled, notes=notes)
+    filled = filled.model_copy(update=_defaults(experiment, workloads, notes))
     variants = [_with_variables(variant, filled, workloads, notes) for variant in variants]
     cells_of(filled, workloads, filled.engine or ("default",))
-    if not experiment.threads and not all(workload.threads for workload in workloads):
-        notes.append(f"No --threads: using {DEFAULT_THREADS}.")
     if experiment.threads and (own := [w.case for w in workloads if w.threads]):
         notes.append(f"--threads does not apply to {', '.join(own)}.")
     if (experiment.time or experiment.warmup) and (
@@ -81,6 +79,21 @@ def workloads_of(
     sizes = (experiment.rows, experiment.tables)
     request = Request(experiment.case, *sizes, options, experiment.smack_rounds, **context)
     return tuple(suites.load(experiment.suite, request))
+
+
+def _defaults(
+    experiment: Experiment, workloads: Sequence[Workload], notes: list[str]
+) -> dict[str, object]:
+    """The engine and thread count that all workloads ask for, where the user named none."""
+    found: dict[str, object] = {}
+    for key, usual in (("engine", None), ("threads", DEFAULT_THREADS)):
+        wanted = {workload.defaults.get(key, usual) for workload in workloads}
+        value = wanted.pop() if len(wanted) == 1 else usual
+        if value and not getattr(experiment, key):
+            found[key] = (value,)
+            if key == "engine" or not all(workload.threads for workload in workloads):
+                notes.append(f"No --{key}: using {value}.")
+    return found
 
 
 def cells_of(

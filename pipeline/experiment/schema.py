@@ -2,58 +2,27 @@
 
 import os
 import re
-from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from pipeline.model.sample import Schedule
-from pipeline.model.units import parse_duration
 from pipeline.system.tomlfile import Strict
-
-
-def _text(value: Any) -> Any:
-    if isinstance(value, bool):
-        return "ON" if value else "OFF"
-    return str(value) if isinstance(value, int | float) else value
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+from pipeline.system.values import Text, as_text, duration, filled, listed, whole
 
 
 def _split(value: Any) -> Any:
     """A list, from a list or one value, either of which may hold commas."""
     return [
         part.strip() if isinstance(part, str) else part
-        for item in _listed(value)
+        for item in listed(value)
         for part in (item.split(",") if isinstance(item, str) else [item])
     ]
 
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(values))
-
-
-def _whole(least: int, most: int) -> Callable[[Any], int]:
-    def check(value: Any) -> int:
-        if not re.fullmatch(r"[0-9][0-9_]{0,20}", str(value)):
-            raise ValueError(f"'{value}' is not a whole number; give one from {least} to {most:,}")
-        if not least <= (number := int(str(value).replace("_", ""))) <= most:
-            raise ValueError(f"{value} is out of range; give a number from {least} to {most:,}")
-        return number
-
-    return check
-
-
-def _duration(least: float) -> Callable[[Any], float]:
-    def check(value: Any) -> float:
-        if (seconds := parse_duration(str(value))) < least:
-            raise ValueError(f"{value} is too short; give at least {least:g} s")
-        return seconds
-
-    return check
 
 
 def _percent(value: Any) -> float:
@@ -82,12 +51,6 @@ def _part(value: Any) -> str:
     return match[0]
 
 
-def _filled(value: str) -> str:
-    if not value.strip():
-        raise ValueError("the value is empty; give one, or leave the key or flag out")
-    return value
-
-
 def _engine(name: str) -> str:
     """Only the server knows its engines, but a slip in a common name need not wait for a build."""
     name = {"heap": "memory", "maria": "aria"}.get(name.lower(), name.lower())
@@ -100,15 +63,14 @@ def _engine(name: str) -> str:
 def _name(value: Any) -> Any:
     if isinstance(value, float):  # TOML reads the branch 10.10 as the number 10.1
         raise ValueError(f"write {value} in quotes, as it is a name and not a number")
-    return _text(value)
+    return as_text(value)
 
 
-Text = Annotated[str, BeforeValidator(_text)]
-Value = Annotated[Text, AfterValidator(_filled)]
-Name = Annotated[str, BeforeValidator(_name), AfterValidator(_filled)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Value = Annotated[Text, AfterValidator(filled)]
+Name = Annotated[str, BeforeValidator(_name), AfterValidator(filled)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
 Engine = Annotated[Name, AfterValidator(_engine)]
-Threads = Annotated[int, BeforeValidator(_whole(1, 10_000))]
+Threads = Annotated[int, BeforeValidator(whole(1, 10_000))]
 Cpus = Annotated[tuple[int, ...], BeforeValidator(_cpus)]
 # A value of None is a bare option, such as skip-log-bin.
 Settings = dict[Name, Text | None]
@@ -131,6 +93,10 @@ class Experiment(Strict):
     description: str = ""
     # The file that it came from, for messages. Set by the loader.
     file: str | None = None
+    # Set in a packed experiment, whose paths and pinned revisions would give other names.
+    names: tuple[Name, ...] = ()
+    # What a bundle could not pin, said before it is repeated.
+    notes: tuple[str, ...] = ()
 
     source: Names = ()
     rev: Names = ()
@@ -139,27 +105,27 @@ class Experiment(Strict):
     server: Names = ()
     template: Names = ()
     set: Settings = Field(default_factory=dict)
-    vary: dict[
-        Name, Annotated[tuple[Value, ...], BeforeValidator(_listed), Field(min_length=1)]
-    ] = Field(default_factory=dict)
+    vary: dict[Name, Annotated[tuple[Value, ...], BeforeValidator(listed), Field(min_length=1)]] = (
+        Field(default_factory=dict)
+    )
     variant: tuple[NamedVariant, ...] = ()
-    jobs: Annotated[int, BeforeValidator(_whole(1, 4096))] | None = None
+    jobs: Annotated[int, BeforeValidator(whole(1, 4096))] | None = None
 
     suite: Names = ()
     case: Annotated[tuple[Name, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
     engine: Annotated[tuple[Engine, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
     threads: Annotated[tuple[Threads, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
-    time: Annotated[float, BeforeValidator(_duration(0.1))] | None = None
-    warmup: Annotated[float, BeforeValidator(_duration(0))] | None = None
-    rows: Annotated[int, BeforeValidator(_whole(1, 2**31 - 1))] | None = None
-    tables: Annotated[int, BeforeValidator(_whole(1, 100_000))] | None = None
+    time: Annotated[float, BeforeValidator(duration(0.1))] | None = None
+    warmup: Annotated[float, BeforeValidator(duration(0))] | None = None
+    rows: Annotated[int, BeforeValidator(whole(1, 2**31 - 1))] | None = None
+    tables: Annotated[int, BeforeValidator(whole(1, 100_000))] | None = None
     tcp: bool = False
     option: dict[Name, Text] = Field(default_factory=dict)
-    smack_rounds: Annotated[int, BeforeValidator(_whole(1, 10**12))] | None = None
+    smack_rounds: Annotated[int, BeforeValidator(whole(1, 10**12))] | None = None
     part: Annotated[str, BeforeValidator(_part)] | None = None
 
-    rounds: Annotated[int, BeforeValidator(_whole(1, 100_000))] | None = None
-    budget: Annotated[float, BeforeValidator(_duration(0.1))] | None = None
+    rounds: Annotated[int, BeforeValidator(whole(1, 100_000))] | None = None
+    budget: Annotated[float, BeforeValidator(duration(0.1))] | None = None
     margin: Annotated[float, BeforeValidator(_percent)] = 1.0
     schedule: Literal["auto", "turns", "whole"] = "auto"
     fail_on_regression: bool = False
@@ -167,7 +133,7 @@ class Experiment(Strict):
     client_cpus: Cpus = ()
     cold_cache: bool = False
     tune: bool = False
-    seed: Annotated[int, BeforeValidator(_whole(0, 2**63 - 1))] | None = None
+    seed: Annotated[int, BeforeValidator(whole(0, 2**63 - 1))] | None = None
 
     @property
     def fixed_schedule(self) -> Schedule | None:

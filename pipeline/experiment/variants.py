@@ -101,7 +101,10 @@ def expand(experiment: Experiment, notes: list[str], *, unpatched: bool = True) 
         bases = [Variant("", *pair, settings) for pair in itertools.product(origins, templates)]
     choices = ([(key, value) for value in values] for key, values in experiment.vary.items())
     combinations = list(itertools.product(*choices))
-    return _with_names([replace(base, varied=each) for base in bases for each in combinations])
+    named = _with_names([replace(base, varied=each) for base in bases for each in combinations])
+    if len(set(experiment.names)) == len(experiment.names) == len(named):
+        return [replace(v, name=name) for v, name in zip(named, experiment.names, strict=True)]
+    return named
 
 
 def _labels(variant: Variant) -> dict[str, tuple[str, str]]:

@@ -39,11 +39,18 @@ class Job:
     cell: Cell
     # By variant. They are one and the same unless a scenario's variable is varied.
     workloads: Mapping[str, Workload]
+    # Whether the run has other cases of its suite, whose parts could have the same names.
+    has_siblings: bool = False
 
     @property
     def workload(self) -> Workload:
         """The baseline's."""
         return next(iter(self.workloads.values()))
+
+    def part_name(self, name: str) -> str:
+        case = self.cell.case
+        apart = name.startswith(f"{case}/") or not (self.has_siblings or name == case)
+        return name if apart else f"{case}/{name}"
 
     def engine_on(self, contender: Contender) -> str:
         return contender.default_engine if self.cell.engine == OWN_ENGINE else self.cell.engine

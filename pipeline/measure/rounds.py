@@ -125,8 +125,8 @@ class Round:
         )
         within = self.job.cell.case
         for part in reading.outcome.parts:
-            metrics = _rounded(part.metrics, 9)
-            self._record(name, case=part.case, within=within, metrics=metrics, marks=part.marks)
+            case, metrics = self.job.part_name(part.case), _rounded(part.metrics, 9)
+            self._record(name, case=case, within=within, metrics=metrics, marks=part.marks)
 
     def _rotate(self, seconds: float, windows: Mapping[str, Window]) -> Counter[str]:
         """Give every side `seconds` of active time, or let it end. Counts each one's turns."""

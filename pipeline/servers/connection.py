@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pymysql
+from pymysql.constants import CLIENT
 
 DATABASE = "sbtest"
 Row = tuple[bytes | None, ...]
@@ -34,6 +35,7 @@ def rows(socket: Path, sql: str, session: Sequence[str], seconds: float) -> Iter
         read_timeout=seconds,
         use_unicode=False,
         conv={},
+        client_flag=CLIENT.MULTI_STATEMENTS,
     ) as connection:
         cursor = connection.cursor(pymysql.cursors.SSCursor)
         for statement in (*session, sql):

@@ -1,6 +1,6 @@
 """What a suite tells the pipeline. Suites describe the work; `measure` runs and times it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -149,6 +149,10 @@ class Workload(Protocol):
     @property
     def threads(self) -> tuple[int, ...]:
         """Its thread counts, if --threads has no say in them."""
+
+    @property
+    def defaults(self) -> Mapping[str, object]:
+        """Its own choice of `engine` and `threads`, for when the user names none."""
 
     @property
     def files(self) -> tuple[Path, ...]:

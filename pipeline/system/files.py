@@ -12,13 +12,15 @@ from pipeline.model.errors import InputError
 MAX_TEXT_BYTES = 4_000_000
 
 
-def read_text(path: Path) -> str:
-    """A user's UTF-8 file, with or without a BOM, with any line endings."""
+def read_text(path: Path, fallback: str | None = None) -> str:
+    """A user's UTF-8 file, with or without a BOM, with any line endings; else in `fallback`."""
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path} is larger than 4 MB.", "Check that it is the right file.")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
+        if fallback and b"\0" not in error.object:
+            return path.read_text(encoding=fallback)
         line = error.object[: error.start].count(b"\n") + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text.", "Save it as UTF-8.") from error
     except OSError as error:

@@ -1,5 +1,8 @@
 """Users' TOML files: parse, validate against a model, and name the file, key and near miss."""
 
+import bisect
+import contextlib
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +21,10 @@ class Strict(pydantic.BaseModel):
 
 
 Model = TypeVar("Model", bound=Strict)
+# A path into a file: names of keys, and positions in lists.
+Keys = tuple[str | int, ...]
+# Lines in one value that look like the start of another.
+_TRIES = 200
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -29,13 +36,17 @@ def read(path: Path) -> dict[str, Any]:
 
 def validate(model: type[Model], data: dict[str, Any], where: Callable[[str], str]) -> Model:
     """Check `data`. `where` turns a dotted key into the place that a message should name."""
+    return validate_at(model, data, lambda keys: where(_dotted(keys)))
+
+
+def validate_at(model: type[Model], data: dict[str, Any], where: Callable[[Keys], str]) -> Model:
     try:
         return model.model_validate(data)
     except pydantic.ValidationError as failure:
         errors = failure.errors()
         # A misspelt key also shows as a missing one; the misspelling is the better message.
         error = next((e for e in errors if e["type"] == "extra_forbidden"), errors[0])
-        place = where(".".join(part for part in error["loc"] if isinstance(part, str)))
+        place = where(error["loc"])
         if error["type"] == "extra_forbidden":
             known = _keys_at(model, error["loc"][:-1])
             raise InputError(
@@ -43,9 +54,42 @@ def validate(model: type[Model], data: dict[str, Any], where: Callable[[str], st
             ) from None
         cause = error["msg"].removeprefix("Value error, ")
         cause = cause[0].lower() + cause[1:] if error["type"] != "value_error" else cause
-        if error["type"] not in ("value_error", "missing"):
-            cause += f", not {error['input']!r}"
+        if error["type"] not in ("value_error", "missing", "too_long", "too_short"):
+            cause += f", not {error['input']!r:.200}"
         raise InputError(f"{place}: {cause}.") from None
+
+
+def _dotted(keys: Keys) -> str:
+    return ".".join(key for key in keys if isinstance(key, str) and key != "[key]")
+
+
+def place(path: Path, keys: Keys) -> str:
+    """`FILE:LINE: key`. tomllib keeps no lines, so this finds the shortest start that has the key."""
+    lines = read_text(path).split("\n")
+    starts = [n for n, line in enumerate(lines) if re.match(r"\s*(\[|[\w.\"' -]+=)", line)]
+    ends = [*starts[1:], len(lines)]
+
+    def depth(index: int) -> int:
+        """How many of the keys are there, once the statement that begins at this start is."""
+        for end in ends[index : index + _TRIES]:
+            with contextlib.suppress(tomllib.TOMLDecodeError):
+                return _depth(tomllib.loads("\n".join(lines[:end])), keys)
+        return len(keys)
+
+    index = (
+        bisect.bisect_left(range(len(starts)), depth(len(starts) - 1), key=depth) if starts else 0
+    )
+    where = f"{path}:{starts[index] + 1 if starts else 1}"
+    return f"{where}: {_dotted(keys)}" if keys else where
+
+
+def _depth(data: Any, keys: Keys) -> int:
+    for count, key in enumerate(keys):
+        try:
+            data = data[key]
+        except (LookupError, TypeError):
+            return count
+    return len(keys)
 
 
 def in_file(path: Path) -> Callable[[str], str]:

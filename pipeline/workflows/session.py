@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,9 +102,11 @@ def _jobs(
         for key, variables in distinct.items()
     }
     own = {c.name: {w.case: w for w in loaded[files.key_of(c.variables)]} for c in contenders}
+    first = next(iter(loaded.values()))
+    cases = Counter(workload.suite for workload in first)
     return [
-        Job(cell, {name: workloads[cell.case] for name, workloads in own.items()})
-        for cell in cells_of(experiment, next(iter(loaded.values())), engines)
+        Job(cell, {name: each[cell.case] for name, each in own.items()}, cases[cell.suite] > 1)
+        for cell in cells_of(experiment, first, engines)
     ]
 
 

@@ -8,13 +8,19 @@ local ffi = require("ffi")
 -- Own names for the C functions, so that a script may declare them as well.
 ffi.cdef [[
 typedef struct { long seconds, nanoseconds; } sqldyno_time;
-typedef struct { volatile double stop, frozen, opened, closed; double unused[4]; } sqldyno_control;
 typedef struct {
-   volatile double started, transactions, queries, errors;
-   volatile double transactions_inside, queries_inside, latency_sum;
+   volatile double stop, frozen, opened, closed, lanes, gated;
+   double unused[10];
+} sqldyno_control;
+typedef struct { volatile double count, sum, least, greatest; } sqldyno_spread;
+typedef struct {
+   volatile double started, finished, errors, transactions, queries;
+   volatile double transactions_inside, queries_inside;
+   sqldyno_spread latency, connect;
    double unused;
    uint32_t histogram[4096];
-} sqldyno_thread;
+} sqldyno_lane;
+int sqldyno_sleep(const sqldyno_time *, void *) asm("nanosleep");
 int sqldyno_clock(int, sqldyno_time *) asm("clock_gettime");
 int sqldyno_open(const char *, int) asm("open");
 int sqldyno_close(int) asm("close");
@@ -26,6 +32,57 @@ local C = ffi.C
 local O_RDWR, PROT_READ_WRITE, MAP_SHARED, CLOCK_MONOTONIC = 2, 3, 1, 1
 local OTHER, READ, WRITE = 0, 1, 2
 local BUCKETS_PER_E, LAST_BUCKET = 200, 4095
+
+local time = ffi.new("sqldyno_time")
+local control, lanes
+
+-- What a compiled scenario uses of the meter. It may replace `next_event`, which gives the lane
+-- that the coming event counts in, or nothing once the thread's work is done.
+sqldyno = {next_event = function() return 0 end}
+
+function sqldyno.map(path, size)
+   local file = C.sqldyno_open(path, O_RDWR)
+   local memory = C.sqldyno_map(nil, size, PROT_READ_WRITE, MAP_SHARED, file, 0)
+   assert(ffi.cast("intptr_t", memory) ~= -1, "cannot map " .. path)
+   C.sqldyno_close(file)
+   return memory
+end
+
+local function attach(thread_id)
+   if control then return end
+   local path, head = os.getenv("SQLDYNO_METER"), ffi.sizeof("sqldyno_control")
+   control = ffi.cast("sqldyno_control *", sqldyno.map(path, head))
+   local size = control.lanes * ffi.sizeof("sqldyno_lane")
+   local offset = head + thread_id * size
+   lanes = ffi.cast("sqldyno_lane *", sqldyno.map(path, offset + size) + offset)
+end
+
+local function now()
+   local frozen
+   repeat -- a freeze between the two readings would count as work
+      frozen = control and control.frozen or 0
+      C.sqldyno_clock(CLOCK_MONOTONIC, time)
+   until not control or frozen == control.frozen
+   return tonumber(time.seconds) + tonumber(time.nanoseconds) * 1e-9 - frozen
+end
+sqldyno.now = now
+
+function sqldyno.sleep(seconds)
+   time.seconds, time.nanoseconds = math.floor(seconds), seconds % 1 * 1e9
+   C.sqldyno_sleep(time, nil)
+end
+
+local function add(spread, seconds)
+   spread.least = spread.count > 0 and math.min(spread.least, seconds) or seconds
+   spread.greatest = math.max(spread.greatest, seconds)
+   spread.count, spread.sum = spread.count + 1, spread.sum + seconds
+end
+
+function sqldyno.connected(began)
+   local seconds = now() - began
+   attach(sysbench.tid)
+   add(lanes.connect, seconds)
+end
 
 local stock_thread_run = thread_run
 local script = os.getenv("SQLDYNO_SCRIPT")
@@ -46,35 +103,15 @@ sysbench.cmdline.commands.describe = {function()
    end
 end}
 
-local function map_shared_memory(thread_id)
-   local offset = ffi.sizeof("sqldyno_control") + thread_id * ffi.sizeof("sqldyno_thread")
-   local file = C.sqldyno_open(os.getenv("SQLDYNO_METER"), O_RDWR)
-   local size = offset + ffi.sizeof("sqldyno_thread")
-   local memory = C.sqldyno_map(nil, size, PROT_READ_WRITE, MAP_SHARED, file, 0)
-   assert(ffi.cast("intptr_t", memory) ~= -1, "cannot map the meter")
-   C.sqldyno_close(file)
-   return ffi.cast("sqldyno_control *", memory), ffi.cast("sqldyno_thread *", memory + offset)
-end
-
 function thread_run(thread_id)
-   local control, mine = map_shared_memory(thread_id)
-   local time = ffi.new("sqldyno_time")
-
-   local function now()
-      local frozen
-      repeat -- a freeze between the two readings would count as work
-         frozen = control.frozen
-         C.sqldyno_clock(CLOCK_MONOTONIC, time)
-      until frozen == control.frozen
-      return tonumber(time.seconds) + tonumber(time.nanoseconds) * 1e-9 - frozen
-   end
+   attach(thread_id)
 
    local function queries()
       local count = C.sqldyno_counter
       return tonumber(count(thread_id, OTHER) + count(thread_id, READ) + count(thread_id, WRITE))
    end
 
-   local function record(began, ended, sent)
+   local function record(mine, began, ended, sent)
       mine.transactions, mine.queries = mine.transactions + 1, mine.queries + sent
       local opened, closed, latency = control.opened, control.closed, ended - began
       if ended <= opened or began >= closed then return end
@@ -87,15 +124,22 @@ function thread_run(thread_id)
          local bucket = math.floor(math.log(math.max(latency * 1e6, 1)) * BUCKETS_PER_E)
          bucket = math.min(bucket, LAST_BUCKET)
          mine.histogram[bucket] = mine.histogram[bucket] + 1
-         mine.latency_sum = mine.latency_sum + latency
+         add(mine.latency, latency)
       end
    end
 
    if thread_id == 0 then
       print("sqldyno: the figures below include warm-up and frozen time; the sample's do not.")
    end
-   mine.started = 1
+   lanes.started = 1
+   while control.gated == 1 and control.opened == math.huge do sqldyno.sleep(0.001) end
+   local next_event = sqldyno.next_event
    while control.stop == 0 and C.sb_more_events(thread_id) do
+      local lane = next_event()
+      if not lane then
+         lanes.finished = now()
+         break
+      end
       C.sb_event_start(thread_id)
       local began = now()
       local succeeded, result, before
@@ -106,7 +150,7 @@ function thread_run(thread_id)
             if type(result) ~= "table" or result.errcode ~= sysbench.error.RESTART_EVENT then
                error(result, 0)
             end
-            mine.errors = mine.errors + 1
+            lanes.errors = lanes.errors + 1
             if control.stop ~= 0 then return end
             if sysbench.hooks.before_restart_event then
                sysbench.hooks.before_restart_event(result)
@@ -114,7 +158,7 @@ function thread_run(thread_id)
          end
       until succeeded
       if result then break end
-      record(began, now(), queries() - before)
+      record(lanes + lane, began, now(), queries() - before)
       C.sb_event_stop(thread_id)
    end
 end

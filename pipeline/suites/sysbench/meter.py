@@ -4,41 +4,60 @@ import bisect
 import itertools
 import math
 import mmap
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.model.errors import SqldynoError
-from pipeline.suites.protocol import Command, Counts, Outcome
+from pipeline.suites.protocol import Command, Counts, Outcome, Part
 
 SCRIPT = Path(__file__).with_suffix(".lua")
 
-# Positions, in doubles: a control block, then for each thread a block and its histogram.
-_BLOCK = 8
-_STOP, _FROZEN, _OPENED, _CLOSED = range(4)
-_STARTED, _TRANSACTIONS, _QUERIES, _ERRORS = range(4)
-_TRANSACTIONS_INSIDE, _QUERIES_INSIDE, _LATENCY_SUM = range(4, 7)
+# Positions, in doubles: a control block, then for each lane of each thread a block and its
+# histogram. A lane counts one kind of event. What concerns a whole thread is in its first lane.
+_BLOCK = 16
+_STOP, _FROZEN, _OPENED, _CLOSED, _LANES, _GATED = range(6)
+_STARTED, _FINISHED, _ERRORS, _TRANSACTIONS, _QUERIES = range(5)
+_TRANSACTIONS_INSIDE, _QUERIES_INSIDE = range(5, 7)
+# Each of these is a count, a sum, a least and a greatest.
+_LATENCY, _CONNECT = 7, 11
 # Buckets are 0.5% wide and run from 1 microsecond to 13 minutes.
 _BUCKETS, _BUCKETS_PER_E = 4096, 200
-_THREAD = _BLOCK + _BUCKETS // 2
+_LANE = _BLOCK + _BUCKETS // 2
 
 
 class Meter:
-    def __init__(self, command: Command, path: Path, threads: int) -> None:
-        self.command = command
+    def __init__(
+        self,
+        command: Command,
+        folder: Path,
+        threads: int,
+        lanes: Sequence[str] = ("",),
+        *,
+        finite: bool = False,
+    ) -> None:
+        """A lane with a name is reported as a part."""
+        path = folder / "meter"
+        self.command = replace(command, env={**command.env, "SQLDYNO_METER": str(path)})
+        self._lanes, self._finite = lanes, finite
         # Written out in full: a hole in a mapped file is a SIGBUS once the disk is full.
-        path.write_bytes(bytes(8 * (_BLOCK + threads * _THREAD)))
+        path.write_bytes(bytes(8 * (_BLOCK + threads * len(lanes) * _LANE)))
         with path.open("r+b") as file:
             self._memory = memoryview(mmap.mmap(file.fileno(), 0))
         self._doubles = self._memory.cast("d")
         self._doubles[_OPENED] = self._doubles[_CLOSED] = math.inf
+        self._doubles[_LANES], self._doubles[_GATED] = float(len(lanes)), float(finite)
 
-    def _of_threads(self, position: int) -> list[float]:
-        return list(self._doubles[_BLOCK + position :: _THREAD])
+    def _all(self, position: int, lane: int | None = None) -> list[float]:
+        """That figure of every thread, in one lane or in each."""
+        stride = _LANE if lane is None else _LANE * len(self._lanes)
+        return list(self._doubles[_BLOCK + (lane or 0) * _LANE + position :: stride])
 
     def ready(self) -> bool:
-        return all(self._of_threads(_STARTED))
+        return all(self._all(_STARTED, 0))
 
     def counts(self) -> Counts:
-        return Counts(*(sum(self._of_threads(at)) for at in (_TRANSACTIONS, _QUERIES, _ERRORS)))
+        return Counts(*(sum(self._all(at)) for at in (_TRANSACTIONS, _QUERIES, _ERRORS)))
 
     def discount(self, seconds: float) -> None:
         self._doubles[_FROZEN] += seconds
@@ -49,28 +68,65 @@ class Meter:
     def close_window(self, frozen_at: float) -> None:
         self._doubles[_CLOSED] = frozen_at - self._doubles[_FROZEN]
 
+    def stop(self) -> None:
+        self._doubles[_STOP] = 1.0
+
     def outcome(self, output: str) -> Outcome:
-        inside = (sum(self._of_threads(at)) for at in (_TRANSACTIONS_INSIDE, _QUERIES_INSIDE))
-        if not (latencies := self.latencies()):
+        if self._finite and not all(self._all(_FINISHED, 0)):
+            raise SqldynoError("The client ended before its work was done.")
+        if not any(self._all(_LATENCY)):
             errors = self.counts().errors
             raise SqldynoError(
                 "No transaction finished in the measured time.",
                 f"{errors:.0f} ended in an ignored error." if errors else "Raise --time.",
             )
-        return Outcome(Counts(*inside), latencies)
+        parts = (
+            Part(name, self._figures(lane))
+            for lane, name in enumerate(self._lanes)
+            if name and any(self._all(_LATENCY, lane))
+        )
+        inside = (sum(self._all(at)) for at in (_TRANSACTIONS_INSIDE, _QUERIES_INSIDE))
+        metrics = self._figures(None) | self._spread("connect", _CONNECT, None)
+        return Outcome(Counts(*inside), metrics, parts=tuple(parts))
 
-    def stop(self) -> None:
-        self._doubles[_STOP] = 1.0
+    def _figures(self, lane: int | None) -> dict[str, float]:
+        end = self._doubles[_CLOSED]
+        if self._finite:
+            # When the last of the clients that had this work was done.
+            ends = self._all(_FINISHED, 0)
+            had = ends if lane is None else self._all(_TRANSACTIONS, lane)
+            end = max(itertools.compress(ends, had))
+        seconds = end - self._doubles[_OPENED]
+        transactions = sum(self._all(_TRANSACTIONS_INSIDE, lane))
+        queries = sum(self._all(_QUERIES_INSIDE, lane))
+        return {
+            "tps": transactions / seconds,
+            "qps": queries / seconds,
+            "transactions": round(transactions),
+            "queries": round(queries),
+            "seconds": seconds,
+            **self._spread("latency", _LATENCY, lane),
+            **self._percentiles(lane),
+        }
 
-    def latencies(self) -> dict[str, float]:
-        words = self._memory.cast("I")
-        starts = range(4 * _BLOCK, len(words), 2 * _THREAD)
-        histograms = (words[start : start + _BUCKETS] for start in starts)
-        running = list(itertools.accumulate(map(sum, zip(*histograms, strict=True))))
-        if not (total := running[-1]):
+    def _spread(self, name: str, at: int, lane: int | None) -> dict[str, float]:
+        counts, sums, least, greatest = (self._all(at + step, lane) for step in range(4))
+        if not any(counts):
             return {}
-        metrics = {"latency_avg_ms": 1000 * sum(self._of_threads(_LATENCY_SUM)) / total}
+        return {
+            f"{name}_min_ms": 1000 * min(itertools.compress(least, counts)),
+            f"{name}_avg_ms": 1000 * sum(sums) / sum(counts),
+            f"{name}_max_ms": 1000 * max(greatest),
+        }
+
+    def _percentiles(self, lane: int | None) -> dict[str, float]:
+        words = self._memory.cast("I")
+        starts = range(4 * _BLOCK, len(words), 2 * _LANE)
+        chosen = starts if lane is None else starts[lane :: len(self._lanes)]
+        histograms = (words[start : start + _BUCKETS] for start in chosen)
+        running = list(itertools.accumulate(map(sum, zip(*histograms, strict=True))))
+        metrics = {}
         for percent in (50, 95, 99):
-            bucket = bisect.bisect_left(running, total * percent / 100)
+            bucket = bisect.bisect_left(running, running[-1] * percent / 100)
             metrics[f"latency_p{percent}_ms"] = math.exp((bucket + 0.5) / _BUCKETS_PER_E) / 1000
         return metrics

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 
 from pipeline.servers import Limits
 from pipeline.suites.protocol import Client, Command, Target
@@ -52,6 +53,7 @@ class Sysbench:
     min_seconds = None
     threads = ()
     variables = frozenset[str]()
+    defaults = MappingProxyType[str, object]({})
 
     @property
     def case(self) -> str:
@@ -96,7 +98,7 @@ class Sysbench:
         return ()
 
     def tool_versions(self) -> dict[str, str]:
-        return {"sysbench": process.run(["sysbench", "--version"]).stdout.split()[-1]}
+        return version()
 
     def limits(self, threads: int) -> Limits:
         # oltp_read_write prepares nine statements a table, and BEGIN and COMMIT.
@@ -126,29 +128,36 @@ class Sysbench:
         if not target.transactional and ignored != "all":
             # Without transactions, two writers race between a row's DELETE and its INSERT.
             options["mysql_ignore_errors"] = f"{ignored},{_DUPLICATE_KEY}"
-        command = self._command(target, folder, "run", options)
-        memory = folder / "meter"
-        command = replace(command, env={**command.env, "SQLDYNO_METER": str(memory)})
-        return meter.Meter(command, memory, target.threads)
+        return meter.Meter(self._command(target, folder, "run", options), folder, target.threads)
 
     def _command(
         self, target: Target, folder: Path, verb: str, extra: Mapping[str, object]
     ) -> Command:
-        address = target.address
-        options: dict[str, object] = {"mysql_user": address.user, "mysql_db": address.database}
-        if address.port:
-            options |= {"mysql_host": address.host, "mysql_port": address.port}
-        else:
-            options["mysql_socket"] = address.socket
+        options, env = connection(target)
         if self.takes_engine:
             options["mysql_storage_engine"] = target.engine
         command = self.script.command(
             {**options, **self.sizes, **self.options, **extra}, verb, folder
         )
-        return replace(command, env={**command.env, "MYSQL_PWD": address.password or None})
+        return replace(command, env={**command.env, **env})
 
     def cause(self, output: str) -> str:
         return first_error(output)
+
+
+def version() -> dict[str, str]:
+    return {"sysbench": process.run(["sysbench", "--version"]).stdout.split()[-1]}
+
+
+def connection(target: Target) -> tuple[dict[str, object], process.Environment]:
+    """The options and the environment that aim sysbench at the private server."""
+    address = target.address
+    options: dict[str, object] = {"mysql_user": address.user, "mysql_db": address.database}
+    if address.port:
+        options |= {"mysql_host": address.host, "mysql_port": address.port}
+    else:
+        options["mysql_socket"] = address.socket
+    return options, {"MYSQL_PWD": address.password or None}
 
 
 def neighbours(script: Path) -> list[Path]:

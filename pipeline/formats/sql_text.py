@@ -1,0 +1,49 @@
+"""The little that must be known about SQL text. It is never rewritten, only looked at."""
+
+import re
+
+_QUOTED_OR_COMMENT = re.compile(
+    r"""'(?:[^'\\]++|\\.|'')*+'|"(?:[^"\\]++|\\.|"")*+"|`(?:[^`]++|``)*+`"""
+    r"|/\*(?!M?!).*?(?:\*/|\Z)|(?:--\s|#)[^\n]*",
+    re.DOTALL,
+)
+_READ = re.compile(r"[\s(]*(select|with|table|values)\b", re.IGNORECASE)
+_WRITE = re.compile(r"\b(into|update|delete|nextval|setval|next\s+value)\b", re.IGNORECASE)
+_CHANGEABLE = re.compile(
+    r"@@|\b(current_\w+|localtime\w*|utc_\w+|information_schema|performance_schema)\b"
+    r"|\b(rand\w*|now|sysdate|cur(date|time)|uuid\w*|version|connection_id|user|sleep)\s*\("
+    r"|\bunix_timestamp\s*\(\s*\)",
+    re.IGNORECASE,
+)
+
+
+def spans(sql: str) -> list[tuple[int, int]]:
+    """Where its strings, quoted names and comments begin and end."""
+    return [match.span() for match in _QUOTED_OR_COMMENT.finditer(sql)]
+
+
+def _bare(sql: str) -> str:
+    return _QUOTED_OR_COMMENT.sub(" ", sql)
+
+
+def gives_several_results(sql: str) -> bool:
+    return bool(re.search(r"^\s*call\b|;\s*\S", _bare(sql), re.IGNORECASE))
+
+
+def only_reads(sql: str) -> bool:
+    bare = _bare(sql)
+    return bool(_READ.match(bare)) and not _WRITE.search(bare) and not gives_several_results(sql)
+
+
+def is_repeatable(sql: str) -> bool:
+    """Whether the same data should give the same rows, on any server and at any time."""
+    return only_reads(sql) and not _CHANGEABLE.search(_bare(sql))
+
+
+def escaped(text: str, quote: str) -> str:
+    """`text` as it must stand between these quotes, or with a backslash between ' or "."""
+    if quote == "\\":
+        return re.sub(r"""['"\\]""", r"\\\g<0>", text)
+    if quote != "`":
+        text = text.replace("\\", "\\\\").replace("\n", "\\n").replace("\0", "\\0")
+    return text.replace(quote, quote * 2)

@@ -1,0 +1,150 @@
+"""Compiles a step to the Lua table that runner.lua carries out."""
+
+import array
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.formats import sql_text
+from pipeline.suites.scenario.model import Generator, Load, Preparation, Query, Slot, Step
+
+RUNNER = Path(__file__).with_name("runner.lua")
+# Of one INSERT. The oldest servers take packets of 1 MB.
+_BATCH_BYTES = 200_000
+_ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
+
+
+def literal(value: object) -> str:
+    """Lua source. In text, every byte that Lua could read as syntax is written as its number."""
+    if isinstance(value, str | Path):
+        raw = str(value).encode(errors="surrogateescape")
+        return '"' + re.sub(rb"[^ !#-\[\]-~]", lambda m: b"\\%03d" % m[0][0], raw).decode() + '"'
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"[{literal(k)}] = {literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "{" + ", ".join(map(literal, value)) + "}"
+    return "nil" if value is None else str(value).lower()
+
+
+def lanes(step: Step) -> list[str]:
+    """The names under which its queries are counted."""
+    return list(dict.fromkeys(query.name for query in step.queries))
+
+
+class Compiler:
+    """Writes a plan, and the files of values that it names, into a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._numbers = itertools.count()
+        self._lists: dict[tuple[int, str], Path] = {}
+
+    def measuring(self, step: Step, threads: int) -> Path:
+        return self._write(self._step(step, threads))
+
+    def preparing(self, preparation: Preparation) -> Path:
+        return self._write([self._preparation(each) for each in preparation])
+
+    def _write(self, plan: object) -> Path:
+        path = self._folder / "plan.lua"
+        path.write_text(f"return {literal(plan)}\n")
+        return path
+
+    def _preparation(self, part: str | Load | Step) -> dict[str, object]:
+        if isinstance(part, Step):
+            return {"step": self._step(part, 1)}
+        if isinstance(part, str):
+            return {"sql": part}
+        path = self._folder / f"rows-{next(self._numbers)}"
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(_inserts(part))
+        return {"file": path}
+
+    def _step(self, step: Step, threads: int) -> dict[str, object]:
+        crews = [
+            {
+                "threads": crew.threads or threads,
+                "rounds": crew.rounds,
+                "session": crew.session,
+                "queries": [
+                    self._query(step, each) if isinstance(each, Query) else {"pause": each}
+                    for each in crew.queries
+                ],
+            }
+            for crew in step.crews
+        ]
+        return {
+            "crews": crews,
+            "generators": {
+                name: {"order": each.order, "first": each.first, "last": each.last}
+                for name, each in step.generators.items()
+            },
+            **{
+                key: getattr(step, key) for key in ("count", "transaction", "prepared", "reconnect")
+            },
+        }
+
+    def _query(self, step: Step, query: Query) -> dict[str, object]:
+        def piece(part: str | Slot) -> object:
+            if isinstance(part, str):
+                return part
+            return self._slot(part, step.generators[query.draws[part.draw]])
+
+        statements = [
+            {"pieces": list(map(piece, pieces)), "several": sql_text.gives_several_results(sql)}
+            for pieces, sql in zip(query.statements, step.filled(query, 0), strict=True)
+        ]
+        lane = lanes(step).index(query.name)
+        return {
+            "lane": lane,
+            "weight": query.weight,
+            "draws": query.draws,
+            "statements": statements,
+        }
+
+    def _slot(self, slot: Slot, generator: Generator) -> dict[str, object]:
+        found: dict[str, object] = {"draw": slot.draw + 1}
+        if not generator.values:
+            found["format"] = slot.text(generator.format) if generator.format else "%d"
+            widest = len(str(generator.value(generator.first))) + 20
+            return found | {"width": 4 * widest if generator.format else None}
+        key = (id(generator), slot.quote)
+        if key not in self._lists:
+            # Offsets, then the texts. All threads map this one file, instead of a copy for each.
+            texts = [slot.text(value).encode() for value in generator.values]
+            ends = itertools.accumulate(map(len, texts), initial=8 * (len(texts) + 1))
+            self._lists[key] = self._folder / f"values-{next(self._numbers)}"
+            self._lists[key].write_bytes(array.array("d", ends).tobytes() + b"".join(texts))
+        whole = all(isinstance(value, int) for value in generator.values)
+        width = None if whole else max(len(str(value).encode()) for value in generator.values) + 1
+        path = self._lists[key]
+        return found | {"file": path, "size": path.stat().st_size, "width": width}
+
+
+def _inserts(load: Load) -> Iterator[str]:
+    """Statements, one on a line. LOAD DATA would need rights and settings that differ by server."""
+    batch: list[str] = []
+    size = 0
+    for line in itertools.chain(load.rows.lines(), [None]):
+        if line is not None:
+            batch.append(f"({','.join(map(_value, _fields(line)))})")
+            size += len(batch[-1])
+        if batch and (line is None or size > _BATCH_BYTES):
+            yield f"INSERT INTO {load.table} VALUES {','.join(batch)}\n"
+            batch, size = [], 0
+
+
+def _fields(line: str) -> list[str]:
+    if "\\" not in line:
+        return line.split(",")
+    return re.findall(r"(?:^|,)((?:[^,\\]|\\.?)*)", line)
+
+
+def _value(field: str) -> str:
+    """As LOAD DATA reads it."""
+    if "\\" in field:
+        if field == "\\N":
+            return "NULL"
+        field = re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), field)
+    return "'" + sql_text.escaped(field, "'") + "'"

@@ -1,0 +1,148 @@
+"""One step of a scenario as a case: its data, limits and commands."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from pipeline.formats import sql_text
+from pipeline.servers import Limits
+from pipeline.suites.protocol import Client, Command, Example, Target
+from pipeline.suites.scenario import lua
+from pipeline.suites.scenario.model import Load, Preparation, Rows, Step
+from pipeline.suites.sysbench.meter import Meter
+from pipeline.suites.sysbench.workload import Script, connection, first_error, version
+from pipeline.system import files, paths
+
+# So many sets of values are tried when the variants' rows are compared.
+EXAMPLES = 5
+_BYTES_PER_EVENT = 200
+
+
+@dataclass(frozen=True)
+class Scenario:
+    suite: str
+    step: Step
+    preparation: Preparation
+    files: tuple[Path, ...]
+    # Every variable with its value, and those of them that the request gave.
+    values: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str] = field(default_factory=dict)
+    defaults: dict[str, object] = field(default_factory=dict)
+    fixed_rate = False
+
+    @property
+    def case(self) -> str:
+        return self.step.name
+
+    @property
+    def metric(self) -> str:
+        return "seconds" if self.step.count else "qps"
+
+    @property
+    def writes(self) -> bool:
+        return self.step.writes or any(crew.session for crew in self.step.crews)
+
+    @property
+    def finite(self) -> bool:
+        return self.step.finite
+
+    @property
+    def min_seconds(self) -> float | None:
+        return self.step.seconds
+
+    @property
+    def threads(self) -> tuple[int, ...]:
+        return (self._clients(0),) if all(crew.threads for crew in self.step.crews) else ()
+
+    @property
+    def known_options(self) -> frozenset[str]:
+        return frozenset(self.values)
+
+    @property
+    def variables(self) -> frozenset[str]:
+        return self.known_options
+
+    @cached_property
+    def facts(self) -> dict[str, str]:
+        return {**self.values, "work": files.key_of(repr(self.step), repr(self.preparation))[:8]}
+
+    @property
+    def data_bytes(self) -> int:
+        loaded = sum(2 * part.rows.size for part in self.preparation if isinstance(part, Load))
+        steps = [part for part in (*self.preparation, self.step) if isinstance(part, Step)]
+        return loaded + sum((s.count or 0) * _BYTES_PER_EVENT for s in steps if s.writes)
+
+    def _clients(self, threads: int) -> int:
+        return sum(crew.threads or threads for crew in self.step.crews)
+
+    def tool_versions(self) -> dict[str, str]:
+        return version()
+
+    def limits(self, threads: int) -> Limits:
+        clients, statements = (
+            self._clients(threads),
+            sum(len(q.statements) for q in self.step.queries),
+        )
+        # The server may still be closing a client's last connection when its next one comes.
+        return Limits(clients * (3 if self.step.reconnect else 1), clients * statements)
+
+    def skip_reason(self, target: Target) -> str | None:
+        if self.step.transaction and not target.transactional:
+            return f"the step asks for transactions, and {target.engine} has none"
+        return None
+
+    def examples(self) -> list[Example]:
+        found = []
+        for crew in self.step.crews:
+            for query in (each for each in crew.queries if not isinstance(each, float)):
+                for seed in range(EXAMPLES if query.draws else 1):
+                    statements = self.step.filled(query, seed)
+                    for index, sql in enumerate(statements):
+                        name = query.name or self.case
+                        name += f", statement {index + 1}" if len(statements) > 1 else ""
+                        before = (*crew.session, *statements[:index])
+                        found.append(Example(name, sql, sql_text.is_repeatable(sql), before))
+        return list(dict.fromkeys(found))
+
+    def data_key(self, threads: int) -> object:
+        return files.key_of(repr(self.preparation))
+
+    def prepare(self, target: Target, folder: Path) -> Command | None:
+        if not self.preparation:
+            return None
+        return _command(target, lua.Compiler(folder).preparing(self.preparation), "prepare")
+
+    def client(self, target: Target, folder: Path, seed: int) -> Client:
+        plan, clients = (
+            lua.Compiler(folder).measuring(self.step, target.threads),
+            self._clients(target.threads),
+        )
+        command = _command(target, plan, "run", threads=clients, time=0, rand_seed=seed)
+        return Meter(command, folder, clients, lua.lanes(self.step), finite=self.finite)
+
+    def cause(self, output: str) -> str:
+        return first_error(output)
+
+
+def _command(target: Target, plan: Path, verb: str, **options: int) -> Command:
+    flags, env = connection(target)
+    command = Script("scenario", lua.RUNNER).command({**flags, **options}, verb, plan.parent)
+    return replace(command, env={**command.env, **env, "SQLDYNO_PLAN": str(plan)}, cwd=plan.parent)
+
+
+def data_file(name: str, folders: Sequence[Path]) -> Rows | None:
+    """A file that is not at its path may lie in the first folder, as it does after travelling."""
+    path = paths.expand(name)
+    places = [*(folder / path for folder in folders), folders[0] / path.name]
+    found = next((place for place in places if os.path.isfile(place)), None)  # noqa: PTH113
+    return Rows(found, files.sha256(found)) if found else None
+
+
+def with_charset(step: Step) -> Step:
+    """Client libraries differ in their default character set, so text beyond ASCII names its own."""
+    if repr(step).isascii():
+        return step
+    crews = (replace(crew, session=("SET NAMES utf8mb4", *crew.session)) for crew in step.crews)
+    return replace(step, crews=tuple(crews))
