@@ -62,8 +62,11 @@ def paired(log_ratios: Sequence[float], alpha: float, *, fixed: bool = False) ->
 
 
 def welch(baseline: Sequence[float], candidate: Sequence[float], alpha: float) -> Estimate:
-    """From the logarithms of two independent series."""
-    mean = fmean(candidate) - fmean(baseline)
+    """From the logarithms of two independent series.
+
+    The change is that of their plain averages, as whoever holds such a list works it out.
+    """
+    mean = _log_of_average(candidate) - _log_of_average(baseline)
     shares = []
     for side in (baseline, candidate):
         if (deviation := spread(side)) is None:
@@ -73,6 +76,11 @@ def welch(baseline: Sequence[float], candidate: Sequence[float], alpha: float) -
     freedom = variance**2 / sum(share**2 / degrees for share, degrees in shares)
     error = math.sqrt(variance)
     return Estimate(mean, error, t_critical(freedom, alpha) * error)
+
+
+def _log_of_average(logs: Sequence[float]) -> float:
+    top = max(logs)
+    return top + math.log(fmean(math.exp(each - top) for each in logs))
 
 
 def spread(values: Sequence[float]) -> float | None:

@@ -39,7 +39,7 @@ class Figures(InCell):
     variant: str
     rounds: int
     schedule: Schedule | None
-    # Geometric means over the rounds, so that their ratios agree with the comparisons.
+    # Means over the rounds whose ratios agree with the comparisons: geometric where paired.
     metrics: dict[str, float]
     # The standard deviation of the deciding metric from round to round.
     spread_pct: float | None

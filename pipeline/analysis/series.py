@@ -53,9 +53,11 @@ class Series:
         found = (sample.metrics.get(metric, math.nan) for sample in self.good.values())
         return list(filter(math.isfinite, found))
 
-    def figures(self) -> Figures:
+    def figures(self, paired: bool = True) -> Figures:
         logs = {name: list(self.logs(name).values()) for name in (self.facts.metric, *_SHOWN)}
         metrics = {name: math.exp(fmean(values)) for name, values in logs.items() if values}
+        if not paired:
+            metrics = {name: fmean(self.values(name)) for name in metrics}
         if errors := self.values("errors_per_second"):
             metrics["errors_per_second"] = fmean(errors)
         if self.within or self.facts.metric == "seconds" or self.values("connect_avg_ms"):
@@ -114,6 +116,11 @@ def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str,
     schedule = next((s.schedule for s in samples if s.status == "ok"), None)
     within = samples[0].within if samples else ""
     row = {name: Series(facts, name, schedule, within=within) for name in names}
+    timed = {
+        sample.variant
+        for sample in samples
+        if sample.metrics.get(facts.metric) != 0 or facts.metric != "seconds"
+    }
     for sample in sorted(samples, key=lambda sample: sample.round):
         if (series := row.get(sample.variant)) is None:
             continue
@@ -121,6 +128,8 @@ def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str,
         series.attempted.add(sample.round)
         if sample.status == "skipped":
             series.skipped = sample.reason or "no reason was recorded"
+        elif sample.variant not in timed:
+            series.skipped = "too short for the clock that timed it"
         elif reason := _fault(sample, facts.metric):
             series.failures.append(Failure(sample.variant, sample.round, reason))
             series.failing += 1

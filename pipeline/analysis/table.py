@@ -22,18 +22,25 @@ NOT_INTERLEAVED = Caveat(
 )
 
 
-def analyse(run: Run) -> Analysis:
-    """Each candidate against the first variant, round by round."""
-    return analyse_table(run, collect(run), {variant.name: run for variant in run.variants})
+def analyse(run: Run, parts: int = 1) -> Analysis:
+    """Each candidate against the first variant, round by round.
+
+    A run that is one of so many `parts` of an experiment has that share of the allowed error.
+    """
+    origins = {variant.name: run for variant in run.variants}
+    return analyse_table(run, collect(run), origins, ALPHA / parts)
 
 
-def analyse_table(run: Run, table: Table, origins: Mapping[str, Run]) -> Analysis:
+def analyse_table(
+    run: Run, table: Table, origins: Mapping[str, Run], alpha: float = ALPHA
+) -> Analysis:
     """`origins` gives the run that measured each variant. Only those of one run are paired."""
     names = list(origins)
     if not names:
         return Analysis(warnings=tuple(dict.fromkeys(run.warnings)), undecided=tuple(table))
     first = origins[names[0]]
     paired = [name for name in names[1:] if origins[name] is first and first.interleaved]
+    all_paired = len(paired) == len(names) - 1
     # The parts of a case are compared, but are no reason to go on, and weigh on no summary.
     whole = [cell for cell, row in table.items() if not any(s.within for s in row.values())]
     pairs = [
@@ -51,14 +58,14 @@ def analyse_table(run: Run, table: Table, origins: Mapping[str, Run]) -> Analysi
             method = "t" if len(baseline.attempted) == run.stopping.rounds else "sequence"
         # Bonferroni over the plan, so that no interval depends on how the other cells fared.
         comparison, unsettled = compare(
-            baseline, candidate, method, ALPHA / len(pairs), run.stopping
+            baseline, candidate, method, alpha / len(pairs), run.stopping
         )
         comparisons.append(_timed(comparison, run))
         if unsettled:
             wanted.add(comparison.cell)
 
     findings = [
-        *([Finding(NOT_INTERLEAVED)] if len(paired) < len(names) - 1 else []),
+        *([] if all_paired else [Finding(NOT_INTERLEAVED)]),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
         *setups.check(run.variants, comparisons),
@@ -66,7 +73,7 @@ def analyse_table(run: Run, table: Table, origins: Mapping[str, Run]) -> Analysi
     ]
     return Analysis(
         figures=tuple(
-            replace(series.figures(), warnings=_concerning(findings, cell, name))
+            replace(series.figures(all_paired), warnings=_concerning(findings, cell, name))
             for cell, row in table.items()
             for name, series in row.items()
         ),
@@ -79,7 +86,8 @@ def analyse_table(run: Run, table: Table, origins: Mapping[str, Run]) -> Analysi
         undecided=tuple(
             cell
             for cell in whole
-            if _needs_rounds(list(table[cell].values()), run.stopping.rounds, cell in wanted)
+            if run.interleaved
+            and _needs_rounds(list(table[cell].values()), run.stopping.rounds, cell in wanted)
         ),
         gate_status=_gate_status(names[1:], comparisons),
     )

@@ -105,7 +105,7 @@ def cells_of(
         for engine in engines
         for threads in workload.threads or experiment.threads
     ]
-    part, parts = map(int, (experiment.part or "1/1").split("/"))
+    part, parts = experiment.share
     if part > len(cells):
         raise InputError(
             f"--part {experiment.part} is empty, as there are only {counted(len(cells), 'cell')}.",

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextvars import ContextVar
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
@@ -10,6 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pipeline.model.sample import Schedule
 from pipeline.system.tomlfile import Strict
 from pipeline.system.values import Text, as_text, duration, filled, listed, whole
+
+# Set while an experiment is checked here, but will run elsewhere.
+FOR_A_HOST = ContextVar("for_a_host", default=False)
 
 
 def _split(value: Any) -> Any:
@@ -39,7 +43,8 @@ def _cpus(value: Any) -> list[int]:
         if not match or int(match[2] or match[1]) < int(match[1]):
             raise ValueError(f"'{part}' is not a CPU or a range of CPUs; write a list like 0-3,6")
         cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    if missing := cpus - (usable := os.sched_getaffinity(0)):
+    usable = os.sched_getaffinity(0)
+    if not FOR_A_HOST.get() and (missing := cpus - usable):
         raise ValueError(f"CPU {min(missing)} cannot be used here; choose from {sorted(usable)}")
     return sorted(cpus)
 
@@ -134,6 +139,12 @@ class Experiment(Strict):
     cold_cache: bool = False
     tune: bool = False
     seed: Annotated[int, BeforeValidator(whole(0, 2**63 - 1))] | None = None
+
+    @property
+    def share(self) -> tuple[int, int]:
+        """Which part of the cells it measures, and of how many."""
+        part, parts = (self.part or "1/1").split("/")
+        return int(part), int(parts)
 
     @property
     def fixed_schedule(self) -> Schedule | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipeline import builds, servers
 from pipeline.experiment.recipes import Recipe, recipes_of
-from pipeline.experiment.schema import Experiment, NamedVariant
+from pipeline.experiment.schema import FOR_A_HOST, Experiment, NamedVariant
 from pipeline.model.errors import InputError
 from pipeline.system import files
 
@@ -38,6 +38,8 @@ class Variant:
 
 
 def _installed(server: str) -> Existing:
+    if FOR_A_HOST.get():
+        return Existing(server, Path(server))
     if server == PACKAGED:
         return Existing(server, servers.packaged().binary)
     binary = servers.find_installation(Path(server)).binary
@@ -47,6 +49,8 @@ def _installed(server: str) -> Existing:
 
 
 def _fallback(notes: list[str]) -> Existing:
+    if FOR_A_HOST.get():
+        return _installed(PACKAGED)
     if build := builds.latest():
         notes.append(
             f"No server named: using the latest build, {build.server}. "

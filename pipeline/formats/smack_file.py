@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 import lark
 
@@ -86,6 +87,7 @@ def parse(text: str, name: str) -> SmackFile:
         raise _mistake(error, name) from None
     found = SmackFile({kind: {} for kind in KEYS})
     for node in tree.children:
+        assert isinstance(node, lark.Tree)
         first, *rest = _children(node)
         if node.data == "section":
             _check(first, KEYS, name, "kind of section")
@@ -106,7 +108,7 @@ def parse(text: str, name: str) -> SmackFile:
     return found
 
 
-def _children(node: object) -> list[lark.Token]:
+def _children(node: object) -> list[Any]:
     assert isinstance(node, lark.Tree)
     return list(node.children)
 

@@ -30,6 +30,12 @@ METRICS = {
     "ignored_errors": Metric("errors", "lower"),
     "errors_per_second": Metric("errors/s", "lower"),
     "server_cpu_us_per_query": Metric("us/query", "lower"),
+    "client_user_seconds": Metric("s", "lower"),
+    "client_system_seconds": Metric("s", "lower"),
+    # Of imported logs, which may also hold any other latency_pNN_ms.
+    "rw_requests_per_s": Metric("requests/s", "higher"),
+    "deadlocks": Metric("errors", "lower"),
+    "reconnects": Metric("reconnects", "lower"),
     "server_context_switches": Metric("switches", "lower"),
     **{
         f"{side}_{name}": Metric(unit, "lower")

@@ -29,7 +29,9 @@ class Cell:
     threads: int
 
     def __str__(self) -> str:
-        return f"{self.case}, {self.engine}, {counted(self.threads, 'thread')}"
+        # An imported result may not say its engine or its thread count.
+        threads = counted(self.threads, "thread") if self.threads else ""
+        return ", ".join(filter(None, (self.case, self.engine, threads)))
 
 
 @dataclass(frozen=True)

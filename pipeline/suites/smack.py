@@ -126,7 +126,7 @@ class _Translator:
                 del words[0]
                 given[flag[1] or flag[2] or flag[3]] = flag[4] or (words.pop(0) if words else "")
             if Path(program).name != "gen-data" or words or given.keys() != {"n", "f"}:
-                remedy = f"Write `gen-data -n ROWS -f FORMAT`, or run it yourself and save its output as {name}."
+                remedy = f"Use `gen-data -n ROWS -f FORMAT`, or save its output as {name}."
                 raise self._error(
                     command, "this command is not gen-data alone, and no other is run", remedy
                 )

@@ -64,7 +64,7 @@ def _dotted(keys: Keys) -> str:
 
 
 def place(path: Path, keys: Keys) -> str:
-    """`FILE:LINE: key`. tomllib keeps no lines, so this finds the shortest start that has the key."""
+    """`FILE:LINE: key`. tomllib keeps no lines, so this finds the shortest start that has it."""
     lines = read_text(path).split("\n")
     starts = [n for n, line in enumerate(lines) if re.match(r"\s*(\[|[\w.\"' -]+=)", line)]
     ends = [*starts[1:], len(lines)]

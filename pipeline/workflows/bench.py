@@ -12,7 +12,7 @@ from platform import python_version
 
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.schema import Experiment
-from pipeline.measure.rig import OWN_ENGINE, Contender, Rig
+from pipeline.measure.rig import OWN_ENGINE, Contender
 from pipeline.model.errors import InputError
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run, Stopping, VariantFacts
@@ -42,7 +42,7 @@ def bench(
                 command=(Path(sys.argv[0]).name, *sys.argv[1:]),
                 folder=str(Path.cwd()),
                 seed=session.rig.seed,
-                machine=_machine(session.rig),
+                machine=_machine(session),
                 tools=_own_versions() | session.tool_versions(),
                 stopping=plan.stopping,
                 experiment=experiment.model_dump(mode="json"),
@@ -71,7 +71,7 @@ def resume(
         ledger = runs.read(folder)
         stopping = ledger.stopping
         if budget is not None:
-            if len(ledger.manifest.variants) == 1:
+            if len(ledger.manifest.variants) == 1 and ledger.manifest.pins:
                 raise InputError("This run has one variant, so no verdict for --budget to decide.")
             stopping = replace(stopping, rounds=None, budget=ledger.spent + budget)
         elif ledger.ended and ledger.manifest.pins:
@@ -125,9 +125,10 @@ def _inspect(session: Session) -> tuple[list[VariantFacts], list[Caveat]]:
     return facts, warnings
 
 
-def _machine(rig: Rig) -> dict[str, object]:
+def _machine(session: Session) -> dict[str, object]:
     facts = machine.facts() | {"load_average": os.getloadavg()[0]}
-    return facts | ({"client_cores": len(rig.client_cpus)} if rig.client_cpus else {})
+    optional = {"client_cores": len(session.rig.client_cpus), "tuning": session.tuning}
+    return facts | {key: value for key, value in optional.items() if value}
 
 
 def _own_versions() -> dict[str, str]:

@@ -28,12 +28,13 @@ class Conductor:
     def __init__(self, session: Session, recorder: Recorder, undecided: Undecided | None) -> None:
         self.rig, self.store, self.contenders = session.rig, session.store, session.contenders
         self.jobs, self.recorder, self._own_rule = session.jobs, recorder, undecided
+        self._parts = session.experiment.share[1]
 
     def conduct(self) -> None:
         ledger, progress = self.recorder.ledger, self.rig.progress
         jobs = {job.cell: job for job in self.jobs}
         while True:
-            found = analysis.analyse(run := ledger.run())
+            found = analysis.analyse(run := ledger.run(), self._parts)
             undecided = self._own_rule(run, found) if self._own_rule else found.undecided
             affordable = [cell for cell in undecided if self._affordable(cell)]
             if not affordable:

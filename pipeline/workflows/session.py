@@ -3,7 +3,7 @@
 import contextlib
 import resource
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.run import CellFacts
 from pipeline.results import folder as runs
 from pipeline.servers import Limits
-from pipeline.system import files, machine
+from pipeline.system import files, machine, tuning
 from pipeline.system.scratch import scratch
 from pipeline.workflows import contenders as lineup
 
@@ -28,6 +28,8 @@ class Session:
     store: DataStore
     contenders: Sequence[Contender]
     jobs: Sequence[Job]
+    # What --tune set, and what it could not.
+    tuning: Mapping[str, object] | None
 
     def cells(self) -> tuple[CellFacts, ...]:
         conditions = {"tcp", "cold_cache", "warmup", "server_cpus", "client_cpus"}
@@ -65,7 +67,10 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
     """The very servers and work that a stored run measured, or an error."""
     manifest = runs.read(folder).manifest
     if not manifest.pins:
-        raise InputError(f"Run {folder.name} was imported, so it has no servers to measure.")
+        raise InputError(
+            f"Run {folder.name} was imported, so it has no servers to measure.",
+            "`sqldyno bench` measures yours.",
+        )
     try:
         experiment = Experiment.model_validate(manifest.experiment)
     except ValueError as error:
@@ -134,5 +139,6 @@ def _equipped(
         client_cpus=experiment.client_cpus,
         progress=progress,
     )
-    with scratch("data") as folder:
-        yield Session(experiment, rig, DataStore(rig, folder), contenders, jobs)
+    tuned = tuning.tuned(progress) if experiment.tune else contextlib.nullcontext()
+    with tuned as settings, scratch("data") as folder:
+        yield Session(experiment, rig, DataStore(rig, folder), contenders, jobs, settings)

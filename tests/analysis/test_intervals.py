@@ -19,12 +19,13 @@ def test_a_fixed_number_of_rounds_gives_the_t_interval_of_scipy():
     assert estimate.bounds_pct == pytest.approx((100 * math.expm1(low), 100 * math.expm1(high)))
 
 
-def test_separate_series_give_the_welch_interval_of_scipy():
+def test_separate_series_give_the_ratio_of_averages_and_the_welch_width_of_scipy():
     other = [0.1, 0.16, 0.02]
     estimate = intervals.welch(RATIOS, other, 0.05)
     expected = stats.ttest_ind(other, RATIOS, equal_var=False).confidence_interval()
-    found = estimate.mean - estimate.radius, estimate.mean + estimate.radius
-    assert found == pytest.approx(tuple(expected))
+    assert 2 * estimate.radius == pytest.approx(expected.high - expected.low)
+    after, before = (sum(map(math.exp, logs)) / len(logs) for logs in (other, RATIOS))
+    assert math.exp(estimate.mean) == pytest.approx(after / before)
 
 
 def test_the_evidence_is_the_published_martingale_in_its_own_terms():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipeline.model.errors import InputError, suggest
+from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request, Workload
 from pipeline.suites.scenario import model, schema, statements
 from pipeline.suites.scenario.model import Crew, Generator, Load, Query, Rows, Step
@@ -115,9 +115,7 @@ class _Reader:
         if not values:
             tables = {load.table: load.rows for load in loads}
             if parameter.table and parameter.table not in tables:
-                raise ValueError(
-                    f"no [[load]] fills '{parameter.table}'. {suggest(parameter.table, tables)}".strip()
-                )
+                raise ValueError(f"no [[load]] fills a table '{parameter.table}'")
             rows = tables[parameter.table] if parameter.table else self._rows(parameter.file)
             split = parameter.table or {"column", "delimiter"} & parameter.model_fields_set
             delimiter = parameter.delimiter if split else None

@@ -141,7 +141,7 @@ def data_file(name: str, folders: Sequence[Path]) -> Rows | None:
 
 
 def with_charset(step: Step) -> Step:
-    """Client libraries differ in their default character set, so text beyond ASCII names its own."""
+    """Clients differ in their default character set, so text beyond ASCII names its own."""
     if repr(step).isascii():
         return step
     crews = (replace(crew, session=("SET NAMES utf8mb4", *crew.session)) for crew in step.crews)

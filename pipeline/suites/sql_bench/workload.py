@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
 from pipeline.servers import Address, Limits
 from pipeline.suites.protocol import Client, Command, Example, Target
@@ -32,6 +33,7 @@ class SqlBench:
     min_seconds = 5.0
     threads = (1,)
     variables = frozenset[str]()
+    defaults = MappingProxyType[str, object]({})
 
     @property
     def files(self) -> tuple[Path, ...]:
