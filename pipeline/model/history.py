@@ -22,6 +22,13 @@ class Point:
     reason: str | None = None
     # Whether a new level begins here.
     change_point: bool = False
+    # For a change point: the new level against the one before it.
+    shift_pct: float | None = None
+    # What people call the commit: the start of its hash, or its revision number.
+    label: str = ""
+    tags: tuple[str, ...] = ()
+    verdict: str | None = None
+    rounds: int = 0
 
 
 @dataclass(frozen=True)

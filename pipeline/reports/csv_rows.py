@@ -1,9 +1,14 @@
-"""One row for each variant in each cell; a candidate's row also holds its comparison."""
+"""One row for each variant in each cell; a candidate's row also holds its comparison.
+
+A history has one row for each commit in each cell instead.
+"""
 
 import csv
 import io
+from collections.abc import Iterator
 
 from pipeline.analysis import Analysis
+from pipeline.model.history import History
 from pipeline.model.run import Run
 from pipeline.reports.wording import HEADINGS, plain
 
@@ -28,19 +33,35 @@ _COLUMNS = (
     "failed_rounds",
     "reason",
     "warnings",
+    "within",
+    "marks",
 )
+_POINT = ("commit", "label", "tags", "date", "subject", "metric", "rounds", *_COMPARISON[1:5])
 
 
 def render(run: Run, analysis: Analysis) -> str:
-    comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS)
+    rows = _points(run.history) if run.history else _figures(run, analysis)
+    csv.writer(text, lineterminator="\n").writerows(map(_field, row) for row in rows)
+    return text.getvalue()
+
+
+def _points(history: History) -> Iterator[list[object]]:
+    cell, rest = _FIGURES[:4], (*_POINT, "change_point", "shift_pct", "reason", "run")
+    yield ["reference", *cell, *rest]
+    for point in history.points:
+        place = (getattr(point.cell, name) for name in cell)
+        yield [history.reference, *place, *(getattr(point, name) for name in rest)]
+
+
+def _figures(run: Run, analysis: Analysis) -> Iterator[list[object]]:
+    comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
+    yield list(_COLUMNS)
     for figures in analysis.figures:
         comparison = comparisons.get((figures.cell, figures.variant))
         reasons = [figures.skipped, *(failure.reason for failure in figures.failures)]
         reasons.append(comparison.reason if comparison else None)
-        row = [
+        yield [
             run.id,
             *(getattr(figures, name) for name in _FIGURES),
             figures.metrics.get(figures.metric),
@@ -50,14 +71,16 @@ def render(run: Run, analysis: Analysis) -> str:
             len(figures.failures),
             "; ".join(dict.fromkeys(filter(None, reasons))),
             " ".join(dict.fromkeys(caveat.code for caveat in (comparison or figures).warnings)),
+            figures.within,
+            figures.marks,
         ]
-        writer.writerow(map(_field, row))
-    return text.getvalue()
 
 
 def _field(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.8g}"
+    if isinstance(value, tuple):
+        value = " ".join(value)
     if not isinstance(value, str):
         return value
     # A spreadsheet would run a label that starts like a formula.

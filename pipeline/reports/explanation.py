@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline.model.explanation import MEASURED, Evidence, Explanation
 from pipeline.model.units import counted
 from pipeline.reports.layout import page, wrap
-from pipeline.reports.markdown import _text as escaped
+from pipeline.reports.markdown import escaped
 
 CAUTION = "This is evidence, and no proof of a cause. The most telling comes first."
 # Of each kind, in the formats that people read.

@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.analysis import Analysis
 from pipeline.model.run import Run
+from pipeline.results.redaction import Redactor
 
 
 def render(run: Run, analysis: Analysis) -> str:
@@ -14,15 +15,18 @@ def render(run: Run, analysis: Analysis) -> str:
         "run": run.id,
         "status": run.status,
         "started": run.started,
-        "command": run.command,
+        "command": Redactor().json(list(run.command)),
         "seed": run.seed,
         "stopping": run.stopping,
         "machine": run.machine,
         "tools": run.tools,
+        "interleaved": run.interleaved,
         "comparisons": analysis.comparisons,
         "summaries": analysis.summaries,
         "warnings": analysis.warnings,
         "gate_status": analysis.gate_status,
+        "explanations": run.explanations,
+        "history": run.history,
         "figures": analysis.figures,
         "cells": [
             {

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from pipeline.analysis import Analysis
 from pipeline.model.run import Run
-from pipeline.reports.sections import problems
+from pipeline.reports import history_rows, sections
 from pipeline.reports.wording import plain
 
 WIDTH = 80
@@ -31,17 +31,39 @@ def aligned(entries: Sequence[str], columns: Sequence[int]) -> str:
     return "".join(entry.rjust(width) for entry, width in zip(entries, columns, strict=True))
 
 
+def row(label: str, entries: Sequence[str], left: int, columns: Sequence[int]) -> list[str]:
+    """A label that is longer than its `left` columns gets lines of its own."""
+    if len(label) <= left:
+        return [label.ljust(left) + aligned(entries, columns)]
+    indent = label[: len(label) - len(label.lstrip())]
+    return [*wrap(label, indent), " " * left + aligned(entries, columns)]
+
+
 def notices(run: Run, analysis: Analysis) -> list[list[str]]:
-    """The blocks of failures and of warnings."""
-    blocks = {
-        "Failed or not measured:": problems(run, analysis),
-        "Warnings:": [caveat.message for caveat in analysis.warnings],
-    }
+    """The blocks of failures, of marks and of warnings."""
     return [
-        [title, *(line for item in items for line in wrap(item, "- ", "  "))]
-        for title, items in blocks.items()
-        if items
+        [f"{title}:", *(line for item in items for line in wrap(item, "- ", "  "))]
+        for title, items in sections.notices(run, analysis).items()
     ]
+
+
+def history(run: Run) -> list[list[str]]:
+    """A line for each commit, and then the change points."""
+    if not run.history:
+        return []
+    blocks = []
+    for title, points in history_rows.series(run.history).items():
+        rows = [(point, *history_rows.figures(point)) for point in points]
+        columns = widths([figures for _, *figures in rows])
+        lines = wrap(f"{title}:")
+        for point, *figures in rows:
+            start = f"{'>' if point.change_point else ' '} {plain(history_rows.short(point)):10}"
+            start += f"{aligned(figures, columns)}  "
+            lines.append((start + plain(history_rows.subject(point)))[:WIDTH])
+        blocks.append(lines)
+    gaps = [line for gap in history_rows.gaps(run.history) for line in wrap(gap, "- ", "  ")]
+    found = [line for text in history_rows.findings(run.history) for line in wrap(text)]
+    return [*blocks, ["Not measured:", *gaps] if gaps else [], found]
 
 
 def page(blocks: Iterable[Sequence[str]]) -> str:

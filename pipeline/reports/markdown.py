@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from pipeline.analysis import Analysis, Comparison
+from pipeline.model.history import History
 from pipeline.model.run import Run
-from pipeline.reports import sections
+from pipeline.reports import history_rows, parts, sections
 from pipeline.reports.layout import page
 from pipeline.reports.wording import CellNames, outcome, pct, plain, remarks, summary_lines
 
@@ -18,60 +19,111 @@ _WORD_JOINER = "&#8288;"
 
 def render(run: Run, analysis: Analysis) -> str:
     name = CellNames(analysis)
-    blocks: list[list[str]] = []
+    blocks = _history(run.history) if run.history else []
     for variant in run.variants[1:]:
         if own := [c for c in analysis.comparisons if c.candidate == variant.name]:
-            headings = ["Test", "Verdict", "Server CPU/query", "p95 latency"]
             blocks += [
-                [f"### {_text(variant.name)} against {_text(own[0].baseline)}"],
-                _table(headings, [_verdict_row(c, name) for c in own], labels=2),
+                [f"### {escaped(variant.name)} against {escaped(own[0].baseline)}"],
+                _verdicts(list(filter(parts.worth_a_line, own)), analysis, name),
+                [tally] if (tally := parts.tally(own)) else [],
             ]
     if analysis.comparisons:
         blocks.append([sections.confidence(run, analysis)])
-    blocks += [[_text(line)] for line in summary_lines(analysis.summaries, name)]
+    blocks += [[escaped(line)] for line in summary_lines(analysis.summaries, name)]
 
-    headings, rows = sections.figure_rows(analysis)
-    figures = _table(
-        ["Test", "Variant", *map(_text, headings)],
-        [[_text(name(f.cell)), _text(f.variant), *entries] for f, entries in rows],
-        labels=2,
-    )
-    if not rows:
+    figures = [
+        _table(
+            ["Test", "Variant", *headings],
+            [[name(f.cell), f.variant, *entries] for f, entries in rows],
+            labels=2,
+        )
+        for headings, rows in sections.figure_tables(analysis)
+    ]
+    if not figures and not run.history:
         blocks.append(["No round was finished."])
     elif not analysis.comparisons:
-        blocks.append(figures)
-    for title, items in (
-        ("Failed or not measured", sections.problems(run, analysis)),
-        ("Warnings", [caveat.message for caveat in analysis.warnings]),
-    ):
-        if items:
-            blocks += [[f"**{title}**"], [f"- {_text(item)}" for item in items]]
-    if rows and analysis.comparisons:
-        blocks += [["<details><summary>Figures</summary>"], figures, ["</details>"]]
+        blocks += figures
+    for title, items in sections.notices(run, analysis).items():
+        blocks += _listed(title, items)
+    if figures and analysis.comparisons:
+        blocks += _folded("Figures", figures)
+    for table in parts.tables(run, analysis):
+        blocks += _folded(f"All {table.noun}s", [[escaped(table.title)], _parts(table, name)])
     servers = [(role, sections.described(variant)) for role, variant in sections.roles(run)]
     facts = [*sections.header(run, analysis), *servers]
-    blocks += [["**Measured**"], [f"- {label}: {_text(text)}" for label, text in facts]]
-    return page(blocks)
+    return page([*blocks, *_listed("Measured", [f"{label}: {text}" for label, text in facts])])
 
 
-def _text(text: str) -> str:
-    pieces = _LINKS.split(plain(text))
-    escaped = [_MARKUP.sub(r"\\\g<0>", piece) for piece in pieces]
-    return "".join(piece + _WORD_JOINER * (index % 2) for index, piece in enumerate(escaped))
+def _verdicts(comparisons: Sequence[Comparison], analysis: Analysis, name: CellNames) -> list[str]:
+    beside = {
+        "Server CPU/query": [c.server_cpu_change_pct for c in comparisons],
+        "p95 latency": [c.latency_p95_change_pct for c in comparisons],
+    }
+    beside = {title: known for title, known in beside.items() if set(known) - {None}}
+    rows = []
+    for comparison, *changes in zip(comparisons, *beside.values(), strict=True):
+        verdict = escaped(outcome(comparison))
+        if comparison.verdict in ("faster", "slower"):
+            verdict = f"**{verdict}**"
+        cell = name.brief(comparison.cell) if comparison.within else name(comparison.cell)
+        said = "; ".join([verdict, *remarks(comparison, analysis.figures)])
+        rows.append(
+            [escaped(cell), said, *("-" if each is None else pct(each) for each in changes)]
+        )
+    return _marked_up(["Test", "Verdict", *beside], rows, labels=2)
 
 
-def _verdict_row(comparison: Comparison, name: CellNames) -> list[str]:
-    verdict = _text(outcome(comparison))
-    if comparison.verdict in ("faster", "slower"):
-        verdict = f"**{verdict}**"
-    beside = (comparison.server_cpu_change_pct, comparison.latency_p95_change_pct)
-    return [
-        _text(name(comparison.cell)),
-        "; ".join([verdict, *remarks(comparison)]),
-        *("-" if change is None else pct(change) for change in beside),
+def _parts(table: parts.Table, name: CellNames) -> list[str]:
+    rows = [
+        [name.brief(row.sides[0].cell), *row.entries]
+        + [outcome(row.comparison) if row.comparison else "-"] * table.compares
+        for row in table.rows
     ]
+    return _table([table.noun, *table.headings] + ["verdict"] * table.compares, rows, labels=1)
+
+
+def _history(history: History) -> list[list[str]]:
+    whole, *found = history_rows.findings(history)
+    blocks = [[f"### {escaped(whole)}"], [f"- {escaped(line)}" for line in found]]
+    for title, points in history_rows.series(history).items():
+        rows = [
+            [
+                history_rows.short(p),
+                p.date[:10],
+                history_rows.subject(p),
+                *history_rows.figures(p),
+                "change point" * p.change_point,
+            ]
+            for p in points
+        ]
+        table = _table(["Commit", "Date", "Subject", "Change", "Interval", ""], rows, labels=3)
+        blocks += _folded("Commits", [[escaped(title)], table])
+    return blocks + _listed("Not measured", history_rows.gaps(history))
+
+
+def _listed(title: str, items: Sequence[str]) -> list[list[str]]:
+    return [[f"**{escaped(title)}**"], [f"- {escaped(item)}" for item in items]] if items else []
+
+
+def _folded(summary: str, blocks: Sequence[list[str]]) -> list[list[str]]:
+    return [[f"<details><summary>{summary}</summary>"], *blocks, ["</details>"]]
+
+
+def escaped(text: str) -> str:
+    pieces = _LINKS.split(plain(text))
+    safe = [_MARKUP.sub(r"\\\g<0>", piece) for piece in pieces]
+    return "".join(piece + _WORD_JOINER * (index % 2) for index, piece in enumerate(safe))
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> list[str]:
+    """The entries after the first `labels` are figures, whose only markup is a mark's star."""
+    safe = (
+        [*map(escaped, row[:labels]), *(entry.replace("*", r"\*") for entry in row[labels:])]
+        for row in rows
+    )
+    return _marked_up(headings, safe, labels)
+
+
+def _marked_up(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> list[str]:
     rule = ["---" if index < labels else "--:" for index in range(len(headings))]
     return [f"| {' | '.join(row)} |" for row in (headings, rule, *rows)]

@@ -1,14 +1,32 @@
 """The parts that the readable formats share, as text without layout."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pipeline.analysis import Analysis, Comparison, Failure, Figures
 from pipeline.model.run import Run, VariantFacts
+from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
 from pipeline.model.units import counted, format_size
-from pipeline.reports.wording import HEADINGS, CellNames, failed_rounds, number, pct
+from pipeline.reports.parts import execution
+from pipeline.reports.wording import (
+    HEADINGS,
+    CellNames,
+    amount,
+    failed_rounds,
+    grouped,
+    heading,
+    level,
+    pct,
+)
 
 _SCHEDULES = {"turns": "in turns", "whole": "in whole runs"}
+_MARKS = {
+    ESTIMATED: "Estimated, as the test was cut short and its time extrapolated",
+    WRONG: "Wrong result",
+    DIFFERENT_COUNT: "Not the baseline's count, so not the same work",
+}
+
+Rows = list[tuple[Figures, list[str]]]
 
 
 def header(run: Run, analysis: Analysis) -> list[tuple[str, str]]:
@@ -27,7 +45,7 @@ def header(run: Run, analysis: Analysis) -> list[tuple[str, str]]:
         if all(other.workload.get(key) == value for other in run.cells)
     ]
     schedules = dict.fromkeys(_SCHEDULES[f.schedule] for f in analysis.figures if f.schedule)
-    schedule = " and ".join(schedules)
+    schedule = " and ".join(schedules) if run.interleaved else "imported"
     reasons = {pace.reason for pace in run.paces.values()}
     if len(schedules) == len(reasons) == 1 and len(run.variants) > 1:
         schedule += f" ({reasons.pop()})"
@@ -58,20 +76,30 @@ def _joined(*parts: object) -> str:
 
 def confidence(run: Run, analysis: Analysis) -> str:
     count = len(analysis.comparisons)
+    if all(comparison.low_pct is None for comparison in analysis.comparisons):
+        return "There is no interval, so no change can be told from noise."
     holds = f"Intervals hold at 95% for all {count} together" if count > 1 else "95% interval"
     return f'{holds}; "same" means within {run.stopping.margin_pct:g}%.'
 
 
-def figure_rows(analysis: Analysis) -> tuple[list[str], list[tuple[Figures, list[str]]]]:
-    """The headings, and the entries for each variant in each cell in which it has a round."""
-    measured = [figures for figures in analysis.figures if figures.rounds]
+def figure_tables(analysis: Analysis) -> list[tuple[list[str], Rows]]:
+    """For each suite and deciding metric: the headings, and a row for each variant in each cell.
+
+    The parts of a case are left to `parts.tables`.
+    """
+    measured = [f for f in analysis.figures if f.rounds and not f.within]
+    kinds = grouped(measured, lambda figures: (figures.suite, figures.metric))
+    return [_figure_table(alike, analysis) for alike in kinds.values()]
+
+
+def _figure_table(measured: Sequence[Figures], analysis: Analysis) -> tuple[list[str], Rows]:
     metrics = [
         name
         for name in dict.fromkeys([*(figures.metric for figures in measured), *HEADINGS])
         if any(figures.metrics.get(name) for figures in measured)
     ]
     comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
-    headings = ["rounds", *(HEADINGS.get(name, name) for name in metrics)]
+    headings = ["rounds", *map(heading, metrics)]
     rows = []
     for figures in measured:
         comparison = comparisons.get((figures.cell, figures.variant))
@@ -94,17 +122,47 @@ def _entry(figures: Figures, metric: str, comparison: Comparison | None) -> str:
         change = comparison.latency_p95_change_pct
     elif comparison and metric == "server_cpu_us_per_query":
         change = comparison.server_cpu_change_pct
-    value = number(figures.metrics[metric])
+    value = level(figures) if metric == figures.metric else amount(figures.metrics[metric], metric)
     return value if change is None else f"{value} ({pct(change)})"
+
+
+def notices(run: Run, analysis: Analysis) -> dict[str, list[str]]:
+    """Under its title, each list of things to know before trusting a figure."""
+    lists = {
+        "Failed or not measured": problems(run, analysis),
+        "Marked with *": _marked(run, analysis),
+        "Warnings": [caveat.message for caveat in analysis.warnings],
+    }
+    return {title: items for title, items in lists.items() if items}
+
+
+def _marked(run: Run, analysis: Analysis) -> list[str]:
+    name = CellNames(analysis)
+    marks = [(mark, figures) for figures in analysis.figures for mark in figures.marks]
+    lines = []
+    for mark, marked in grouped(marks, lambda pair: pair[0]).items():
+        places = [
+            cell
+            if len(own) == len(run.variants)
+            else f"{cell} ({_joined(*(f.variant for f in own))})"
+            for cell, own in grouped((f for _, f in marked), lambda f: name.brief(f.cell)).items()
+        ]
+        lines.append(f"{_MARKS.get(mark, mark)}: {'; '.join(places)}")
+    return lines
 
 
 def problems(run: Run, analysis: Analysis) -> list[str]:
     """Every failed, skipped and unmeasured cell, with its reason."""
     name = CellNames(analysis)
     events: dict[tuple[str, str], list[str]] = defaultdict(list)
+    lost = {(f.cell, f.variant) for f in analysis.figures if not f.rounds and not f.within}
     for figures in analysis.figures:
+        # That a lost test's operations are missing too goes without saying.
+        if figures.within and (execution(figures), figures.variant) in lost:
+            continue
+        cell = name.brief(figures.cell) if figures.within else name(figures.cell)
         for event in _events(figures):
-            events[name(figures.cell), event].append(figures.variant)
+            events[cell, event].append(figures.variant)
     # Cells that met the same fate share a line.
     cells = defaultdict(list)
     for (cell, event), variants in events.items():

@@ -1,59 +1,99 @@
 """The terminal report. It ends with the verdicts, as the last lines are those that get read."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from pipeline.analysis import Analysis, Comparison
 from pipeline.model.run import Run
 from pipeline.model.units import counted
-from pipeline.reports import layout, sections
+from pipeline.reports import layout, parts, sections
 from pipeline.reports.layout import WIDTH, wrap
-from pipeline.reports.wording import CellNames, outcome, plain, remarks, summary_lines
+from pipeline.reports.wording import WORDS, CellNames, outcome, pct, plain, remarks, summary_lines
+
+# A name that is this short gains nothing from a number in its place.
+_SHORT_LABEL = 7
 
 
 def render(run: Run, analysis: Analysis) -> str:
     name = CellNames(analysis)
-    headings, rows = sections.figure_rows(analysis)
-    columns = layout.widths([headings, *(entries for _, entries in rows)])
+    tables = sections.figure_tables(analysis)
+    widest = max((sum(_columns(*table)) for table in tables), default=0)
     labels = {variant.name: plain(variant.name) for variant in run.variants}
     servers = [(role, sections.described(variant)) for role, variant in sections.roles(run)]
     several = len(labels) > 1
     # Long names would push the figures off the screen, so the header gives them numbers.
-    if several and 2 + max(map(len, labels.values())) + sum(columns) > WIDTH:
+    if several and 2 + max(map(len, labels.values())) > max(WIDTH - widest, _SHORT_LABEL):
         labels = {variant: f"[{index}]" for index, variant in enumerate(labels, 1)}
         servers = [
             (f"{role} {label}", text)
             for (role, text), label in zip(servers, labels.values(), strict=True)
         ]
 
-    # Rows are variants under each cell or, with one variant, thread counts under each case.
-    titled = [
-        (name(f.cell), labels[f.variant], entries)
-        if several
-        else (name.case(f.cell), counted(f.threads, "thread"), entries)
-        for f, entries in rows
-    ]
+    blocks = [layout.labelled([*sections.header(run, analysis), *servers])]
+    for headings, rows in tables:
+        # Rows are variants under each cell or, with one variant, thread counts under each case.
+        titled = [
+            (name(f.cell), labels[f.variant], entries)
+            if several
+            else (name.case(f.cell), counted(f.threads, "thread"), entries)
+            for f, entries in rows
+        ]
+        blocks += _figures(headings, titled, _columns(headings, rows))
+    if not tables and not run.history:
+        blocks.append(["No round was finished."])
     return layout.page(
         [
-            layout.labelled([*sections.header(run, analysis), *servers]),
-            _figures(headings, titled, columns),
+            *blocks,
+            *(_parts(table, name) for table in parts.tables(run, analysis)),
             *layout.notices(run, analysis),
             [line for text in summary_lines(analysis.summaries, name) for line in wrap(text)],
             *_verdicts(run, analysis, name),
+            *layout.history(run),
         ]
     )
 
 
+def _columns(headings: list[str], rows: sections.Rows) -> list[int]:
+    return layout.widths([headings, *(entries for _, entries in rows)])
+
+
 def _figures(
     headings: list[str], rows: list[tuple[str, str, list[str]]], columns: list[int]
-) -> list[str]:
-    if not rows:
-        return ["No round was finished."]
-    width = max(len(label) for _, label, _ in rows)
-    lines = [" " * (2 + width) + layout.aligned(headings, columns)]
-    for title, group in groupby(rows, key=lambda row: row[0]):
-        lines += wrap(title)
-        lines += [f"  {label:{width}}{layout.aligned(row, columns)}" for _, label, row in group]
+) -> Iterator[list[str]]:
+    """One block, or several if the columns do not fit side by side."""
+    left, start = 2 + max(len(label) for _, label, _ in rows), 0
+    while start < len(columns):
+        end = start + 1
+        while end < len(columns) and left + sum(columns[start : end + 1]) <= WIDTH:
+            end += 1
+        lines = layout.row("", headings[start:end], left, columns[start:end])
+        for title, group in groupby(rows, key=lambda row: row[0]):
+            lines += wrap(title)
+            for _, label, entries in group:
+                lines += layout.row(f"  {label}", entries[start:end], left, columns[start:end])
+        yield lines
+        start = end
+
+
+def _parts(table: parts.Table, name: CellNames) -> list[str]:
+    headings = table.headings + ["change", ""] * table.compares
+    entries = [row.entries + _change(row.comparison) * table.compares for row in table.rows]
+    labels = [f"  {plain(parts.short(row.sides[0]))}" for row in table.rows]
+    columns = layout.widths([headings, *entries])
+    left = min(max(map(len, labels)), WIDTH - sum(columns))
+    lines = [*wrap(table.title), *layout.row("", headings, left, columns)]
+    test = None
+    for row, label, own in zip(table.rows, labels, entries, strict=True):
+        if test != (test := parts.execution(row.sides[0])):
+            lines += wrap(name.brief(test))
+        lines += layout.row(label, own, left, columns)
     return lines
+
+
+def _change(comparison: Comparison | None) -> list[str]:
+    if comparison is None or comparison.change_pct is None:
+        return ["-", ""]
+    return [pct(comparison.change_pct), WORDS[comparison.verdict]]
 
 
 def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
@@ -62,8 +102,10 @@ def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
     blocks = []
     for variant in run.variants[1:]:
         if own := [c for c in analysis.comparisons if c.candidate == variant.name]:
-            title = wrap(f"{variant.name} against {own[0].baseline}:")
-            blocks.append(title + [line for c in own for line in _verdict(c, name)])
+            lines = wrap(f"{variant.name} against {own[0].baseline}:")
+            for comparison in filter(parts.worth_a_line, own):
+                lines += _verdict(comparison, name, remarks(comparison, analysis.figures))
+            blocks.append(lines + wrap(parts.tally(own)))
     preface = [sections.confidence(run, analysis)]
     # After a long table the warnings have scrolled away.
     if codes := dict.fromkeys(caveat.code for caveat in analysis.warnings):
@@ -71,10 +113,13 @@ def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
     return [preface, *blocks]
 
 
-def _verdict(comparison: Comparison, name: CellNames) -> list[str]:
+def _verdict(comparison: Comparison, name: CellNames, remarked: list[str]) -> list[str]:
     """Lines break between the cell, the outcome and the remarks, never inside an interval."""
-    lines = wrap(f"{name(comparison.cell)}:")
-    said = "; ".join(remarks(comparison))
+    if comparison.within:
+        lines = wrap(f"{parts.short(comparison)}:", "  ")
+    else:
+        lines = wrap(f"{name(comparison.cell)}:")
+    said = "; ".join(remarked)
     for part in filter(None, [outcome(comparison) + (";" if said else ""), said]):
         if len(lines[-1]) + 1 + len(part) <= WIDTH:
             lines[-1] += f" {part}"

@@ -1,10 +1,11 @@
 """Numbers, names and verdicts in words, the same in every format that people read."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
-from pipeline.analysis import Analysis, Comparison, Failure, Summary
-from pipeline.model.sample import Cell
+from pipeline.analysis import Analysis, Comparison, Failure, Figures, Summary
+from pipeline.model.sample import ESTIMATED, Cell
 from pipeline.model.units import counted, format_duration
 
 # The heading of each per-variant figure. A deciding metric that is not here goes by its name.
@@ -14,7 +15,25 @@ HEADINGS = {
     "latency_p95_ms": "p95 ms",
     "server_cpu_us_per_query": "CPU us/query",
     "errors_per_second": "errors/s",
+    "queries": "count",
+    "connect_avg_ms": "connect ms",
 }
+# Where there is room for one short word.
+WORDS = {"faster": "faster", "slower": "slower", "same": "same", "inconclusive": "?"}
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+def grouped(items: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:
+    groups: dict[K, list[V]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def heading(metric: str) -> str:
+    return "time" if metric == "seconds" else HEADINGS.get(metric, metric)
 
 
 def plain(text: str) -> str:
@@ -28,6 +47,31 @@ def number(value: float) -> str:
     return f"{value:#.3g}".rstrip(".") if value else "0"
 
 
+def amount(value: float, metric: str) -> str:
+    """A time brings its unit, as one column may reach from microseconds to minutes."""
+    if metric == "seconds":
+        for size, unit in ((1e-6, "us"), (1e-3, "ms")):
+            if 0 < value < 999.5 * size:
+                return f"{number(value / size)} {unit}"
+        return f"{number(value)} s"
+    return f"{value:,.0f}" if metric == "queries" else number(value)
+
+
+def absence(figures: Figures) -> str:
+    return "failed" if figures.failures else "skip" if figures.skipped else "n/a"
+
+
+def level(figures: Figures) -> str:
+    """The deciding metric. A star refers to the list of marked figures."""
+    if not figures.rounds:
+        return absence(figures)
+    return amount(figures.metrics[figures.metric], figures.metric) + "*" * bool(figures.marks)
+
+
+def bounds(low: float | None, high: float | None) -> str:
+    return "no interval" if low is None or high is None else f"{pct(low)} to {pct(high)}"
+
+
 def pct(value: float, sign: str = "+") -> str:
     # The end of an interval that excludes zero must not read as 0.0%.
     size = abs(value)
@@ -38,16 +82,34 @@ def pct(value: float, sign: str = "+") -> str:
 class CellNames:
     """Names cells, giving the suite and the engine only where there are several."""
 
-    def __init__(self, analysis: Analysis) -> None:
-        self._suites = len({figures.suite for figures in analysis.figures}) > 1
-        self._engines = len({figures.engine for figures in analysis.figures}) > 1
+    def __init__(self, analysis: Analysis, others: Iterable[Cell] = ()) -> None:
+        cells = {*(figures.cell for figures in analysis.figures), *others}
+        self._suites = len({cell.suite for cell in cells}) > 1
+        self._engines = len({cell.engine for cell in cells}) > 1
+        self._threads = len({cell.threads for cell in cells}) > 1
+
+    def test(self, cell: Cell) -> str:
+        return f"{cell.suite} {cell.case}" if self._suites else cell.case
+
+    def setting(self, cell: Cell) -> str:
+        """The engine and the thread count, so far as they tell cells apart."""
+        parts = (
+            cell.engine * self._engines,
+            counted(cell.threads, "thread") if self._threads and cell.threads else "",
+        )
+        return ", ".join(filter(None, parts))
+
+    def brief(self, cell: Cell) -> str:
+        return ", ".join(filter(None, (self.test(cell), self.setting(cell))))
 
     def case(self, cell: Cell) -> str:
-        name = f"{cell.suite} {cell.case}" if self._suites else cell.case
+        name = self.test(cell)
         return f"{name}, {cell.engine}" if self._engines and cell.engine else name
 
     def __call__(self, cell: Cell) -> str:
-        return f"{self.case(cell)}, {counted(cell.threads, 'thread')}"
+        """An imported log may have ended before it gave its thread count."""
+        threads = f", {counted(cell.threads, 'thread')}" if cell.threads else ""
+        return f"{self.case(cell)}{threads}"
 
 
 def verdict_line(comparison: Comparison) -> str:
@@ -66,8 +128,8 @@ def outcome(comparison: Comparison) -> str:
         near, far = sorted((abs(c.low_pct), abs(c.high_pct)))
         size = pct(abs(c.change_pct), "")
         return f"{size} {c.verdict} ({pct(near, '')} to {pct(far, '')}), {rounds(c)}"
-    bounds = f"{pct(c.low_pct)} to {pct(c.high_pct)}"
-    return f"{c.verdict}, {c.metric} {pct(c.change_pct)} ({bounds}), {rounds(c)}"
+    change = f"{pct(c.change_pct)} ({bounds(c.low_pct, c.high_pct)})"
+    return f"{c.verdict}, {c.metric} {change}, {rounds(c)}"
 
 
 def rounds(comparison: Comparison) -> str:
@@ -76,7 +138,7 @@ def rounds(comparison: Comparison) -> str:
     return counted(comparison.rounds, "round")
 
 
-def remarks(comparison: Comparison) -> list[str]:
+def remarks(comparison: Comparison, figures: Iterable[Figures] = ()) -> list[str]:
     """What must be read with a verdict: failed rounds, a missing interval, the time to decide."""
     said = [
         f"the {side} failed in {failed_rounds(failures)}"
@@ -85,6 +147,9 @@ def remarks(comparison: Comparison) -> list[str]:
     ]
     if comparison.reason and not said:
         said.append(comparison.reason)
+    estimated = {f.variant for f in figures if ESTIMATED in f.marks and f.cell == comparison.cell}
+    if estimated & {comparison.baseline, comparison.candidate}:
+        said.append("from an estimated time")
     if comparison.more_seconds is not None:
         said.append(f"about {format_duration(comparison.more_seconds)} more would decide it")
     elif comparison.more_rounds is not None:
@@ -109,10 +174,8 @@ def summary_lines(summaries: Sequence[Summary], name: CellNames) -> list[str]:
     lines = []
     for s in summaries:
         if s.speed_change_pct is not None:
-            known = s.low_pct is not None and s.high_pct is not None
-            bounds = f"{pct(s.low_pct or 0)} to {pct(s.high_pct or 0)}" if known else "no interval"
             who = f", {s.candidate}" if len(summaries) > 1 else ""
-            speed = f"speed {pct(s.speed_change_pct)} ({bounds})"
+            speed = f"speed {pct(s.speed_change_pct)} ({bounds(s.low_pct, s.high_pct)})"
             lines.append(f"Geometric mean of {counted(count, 'cell')}{who}: {speed}")
     if left_out:
         lines.append(

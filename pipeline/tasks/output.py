@@ -1,7 +1,9 @@
 """Where a report goes and in which format, and the exit status that goes with it."""
 
 import os
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from pipeline import analysis, reports
 from pipeline.model.errors import InputError
@@ -10,27 +12,65 @@ from pipeline.system import paths
 from pipeline.tasks.flags import Report
 from pipeline.tasks.terminal import Terminal
 
-_BY_SUFFIX = {".md": "markdown", ".csv": "csv", ".json": "json"}
+BUNDLE = "bundle"
+_SUFFIXES = {
+    "html": (".html", ".htm"),
+    "markdown": (".md",),
+    "csv": (".csv",),
+    "json": (".json",),
+    BUNDLE: (".tar.gz", ".tgz"),
+}
+
+
+def format_of(output: str | None) -> str | None:
+    """The format that a file's name asks for."""
+    name = (output or "").lower()
+    return next((format for format, ends in _SUFFIXES.items() if name.endswith(ends)), None)
+
+
+def default_name(runs: Sequence[Run], format: str) -> str:
+    others = f"+{len(runs) - 1}" * (len(runs) > 1)
+    return f"sqldyno-{runs[0].id}{others}{_SUFFIXES.get(format, ('',))[0]}"
+
+
+def writable(output: str, format: str) -> Path:
+    """The file, or for some formats the folder, that --output names."""
+    path, is_folder = paths.expand(output), format in reports.FILES
+    if (
+        (path.exists() and path.is_dir() != is_folder)
+        or not path.parent.is_dir()
+        or not os.access(path if path.exists() else path.parent, os.W_OK)
+    ):
+        what = f"a folder for the files of {format}," if is_folder else "a file"
+        remedy = f"Name {what} in a folder that exists and that you can write to."
+        raise InputError(f"--output: cannot write {path}.", remedy)
+    return path
+
+
+def write(run: Run, found: analysis.Analysis, format: str, path: Path) -> list[Path]:
+    """Gives the files that it wrote."""
+    if format in reports.FILES:
+        texts = {path / name: text for name, text in reports.files(run, found, format).items()}
+        path.mkdir(exist_ok=True)
+    else:
+        texts = {path: reports.render(run, found, format)}
+    for file, text in texts.items():
+        file.write_text(text, encoding="utf-8", errors="replace")
+    return list(texts)
 
 
 class Output:
     def __init__(self, asked: Report, terminal: Terminal) -> None:
         """Checks the flags, so that a mistake in them shows before the measuring and not after."""
         self._asked, self._terminal = asked, terminal
-        self._file = file = paths.expand(asked.output) if asked.output else None
-        by_suffix = _BY_SUFFIX.get(file.suffix) if file else None
-        self.format = asked.format or by_suffix or ("json" if asked.json else "table")
+        self.format = asked.format or format_of(asked.output) or ("json" if asked.json else "table")
+        if self.format == BUNDLE:
+            raise InputError("Only `report` writes a bundle.", "Run `report --format bundle`.")
         reports.check_format(self.format)
-        if asked.json and self.format != "json" and not file:
+        if asked.json and self.format != "json" and not asked.output:
             remedy = "Add --output FILE for that format, or leave one of them out."
             raise InputError(f"--json and --format {self.format} both want stdout.", remedy)
-        if file and (
-            file.is_dir()
-            or not file.parent.is_dir()
-            or not os.access(file if file.exists() else file.parent, os.W_OK)
-        ):
-            remedy = "Name a file in a folder that exists and that you can write to."
-            raise InputError(f"--output: cannot write {file}.", remedy)
+        self._file = writable(asked.output, self.format) if asked.output else None
 
     def measured(self, run: Run) -> int:
         gate_status = self._print([run])
@@ -53,11 +93,13 @@ class Output:
 
     def _print(self, runs: Sequence[Run]) -> int:
         run, found = analysis.compare_runs(runs)
-        shown = self.format
-        if self._file:
-            report = reports.render(run, found, self.format)
-            self._file.write_text(report, encoding="utf-8", errors="replace")
-            self._terminal.note(f"Wrote {self._file}.")
+        shown, file = self.format, self._file
+        # Nobody reads a page's source on a terminal.
+        if not file and self.format == "html" and sys.stdout.isatty():
+            file = Path(default_name(runs, self.format))
+        if file:
+            write(run, found, self.format, file)
+            self._terminal.note(f"Wrote {file}.")
             shown = "json" if self._asked.json else "table"
         self._terminal.result(reports.render(run, found, shown))
         return found.gate_status

@@ -1,0 +1,99 @@
+"""The plot of changes: each estimate with its interval, against the margin."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from statistics import median
+
+from pipeline.analysis import Comparison
+from pipeline.model.metrics import METRICS
+from pipeline.model.units import counted
+from pipeline.reports.html_page.canvas import BAND, INK, MUTED, Canvas, Chart, room, round_values
+from pipeline.reports.html_page.looks import Look
+from pipeline.reports.wording import WORDS, CellNames, grouped, pct
+
+# With more, the figures beside the marks are left to the matrix, and each test gets a chart.
+_MOST_LABELLED = 24
+
+
+def charts(
+    canvas: Canvas,
+    comparisons: Sequence[Comparison],
+    looks: Mapping[str, Look],
+    name: CellNames,
+    margin: float,
+) -> list[Chart]:
+    known = [c for c in comparisons if c.change_pct is not None]
+    dense = len(known) > _MOST_LABELLED and len({c.threads for c in known}) > 1
+    drawings = {}
+    for metric, alike in grouped(known, lambda c: c.metric).items():
+        # One scale for a metric, so that its charts can be compared at a glance.
+        span = _span(alike, margin)
+        for case, own in grouped(alike, lambda c: name.case(c.cell) if dense else "").items():
+            rows = grouped(
+                own, lambda c: counted(c.threads, "thread") if dense else name.brief(c.cell)
+            )
+            title = f"{case}: change in {metric}" if case else f"Change in {metric}"
+            drawings[title] = partial(_draw, canvas, rows, looks, span, margin, dense)
+    return canvas.charts(drawings)
+
+
+def _span(comparisons: Sequence[Comparison], margin: float) -> tuple[float, float]:
+    """Holds every estimate, but not the ends of a few vast intervals that would dwarf the rest."""
+    estimates = [c.change_pct or 0 for c in comparisons]
+    ends = [end for c in comparisons for end in (c.low_pct, c.high_pct) if end is not None]
+    reach = max(3 * median(map(abs, ends or [0])), 1.5 * max(map(abs, estimates)))
+    values = [*estimates, *(min(max(end, -reach), reach) for end in ends), -margin, margin]
+    pad = (max(values) - min(values)) * 0.06
+    return min(values) - pad, max(values) + pad
+
+
+def _draw(
+    canvas: Canvas,
+    rows: Mapping[str, Sequence[Comparison]],
+    looks: Mapping[str, Look],
+    span: tuple[float, float],
+    margin: float,
+    dense: bool,
+) -> None:
+    axes, placed = canvas.axes, canvas.rows(rows, dense)
+    if not dense:
+        tags = [looks[c.candidate].tag * (len(looks) > 2) for _, c in placed]
+        texts = [_brief(c) for _, c in placed]
+        for (y, _), tag, text in zip(placed, tags, texts, strict=True):
+            canvas.margin_text("left", y, tag, color=MUTED)
+            canvas.margin_text("right", y, text)
+        canvas.frame(canvas.rows_height, left=max(room(tags), 16), right=room(texts))
+    for candidate, mine in grouped(placed, lambda row: row[1].candidate).items():
+        _intervals(canvas, mine, looks[candidate], span)
+    axes.axvspan(-margin, margin, color=BAND, zorder=0)
+    axes.axvline(0, color=INK, linewidth=0.8, zorder=1)
+    labels = {value: f"{value:+g}%" if value else "0" for value in round_values(*span)}
+    canvas.ticks("x", labels, "left of 0 is slower, right is faster")
+    # Slower is to the left, whichever way the metric runs.
+    axes.set_xlim(span if METRICS[placed[0][1].metric].better == "higher" else span[::-1])
+
+
+def _brief(c: Comparison) -> str:
+    if c.verdict in ("faster", "slower"):
+        return f"{pct(abs(c.change_pct or 0), '')} {c.verdict}"
+    return f"{pct(c.change_pct or 0)} {WORDS[c.verdict]}"
+
+
+def _intervals(
+    canvas: Canvas, rows: Sequence[tuple[float, Comparison]], look: Look, span: tuple[float, float]
+) -> None:
+    axes, nan = canvas.axes, float("nan")
+    bounded = [(y, c.low_pct or 0, c.high_pct or 0) for y, c in rows if c.low_pct is not None]
+    xs = [x for _, low, high in bounded for x in (low, high, nan)]
+    ys = [y for y, _, _ in bounded for _ in range(3)]
+    # An end that lies off the chart has no stop.
+    stops = [index for index, x in enumerate(xs) if span[0] < x < span[1]]
+    axes.plot(xs, ys, "|-", color=look.colour, markevery=stops, markeredgewidth=1.6)
+    for undecided, own in grouped(rows, lambda row: row[1].verdict == "inconclusive").items():
+        axes.plot(
+            [c.change_pct or 0 for _, c in own],
+            [y for y, _ in own],
+            **look.point,
+            markerfacecolor="white" if undecided else look.colour,
+            markeredgewidth=1.4,
+        )

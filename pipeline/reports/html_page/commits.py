@@ -1,0 +1,61 @@
+"""The history chart: each commit against the reference, and where a new level begins."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from pipeline.model.history import History, Point
+from pipeline.model.metrics import METRICS
+from pipeline.reports import history_rows
+from pipeline.reports.html_page.canvas import INK, Canvas, Chart, room, round_values, shortened
+from pipeline.reports.html_page.looks import Look
+
+_POINTS, _CHANGE = Look(1, "", ""), Look(2, "", "")
+
+
+def charts(canvas: Canvas, history: History) -> list[Chart]:
+    return canvas.charts(
+        {
+            f"{title} ({METRICS[points[0].metric].better} is faster)": partial(
+                _draw, canvas, points
+            )
+            for title, points in history_rows.series(history).items()
+            if any(point.change_pct is not None for point in points)
+        }
+    )
+
+
+def _draw(canvas: Canvas, points: Sequence[Point]) -> None:
+    axes = canvas.axes
+    changes = [math.nan if p.change_pct is None else p.change_pct for p in points]
+    bounded = [(x, p.low_pct, p.high_pct) for x, p in enumerate(points) if p.low_pct is not None]
+    known = [0, *filter(math.isfinite, changes)]
+    # A vast interval may run off the chart, or it would flatten the steps.
+    reach = max(max(known) - min(known), 2)
+    ends = [end for _, *both in bounded for end in both if end is not None]
+    low = max(min([*known, *ends, -1]), min(known) - reach)
+    high = min(max([*known, *ends, 1]), max(known) + reach)
+    low, high = low - (high - low) * 0.08, high + (high - low) * 0.08
+
+    size = min(5.5, max(2, canvas.width / len(points) / 2))
+    axes.axhline(0, color=INK, linewidth=0.8)
+    if bounded:
+        axes.vlines(*zip(*bounded, strict=True), color=_POINTS.colour, linewidth=1, alpha=0.6)
+    axes.plot(changes, **{**_POINTS.point, "marker": "o", "linestyle": "-"}, markersize=size, lw=1)
+    for x, point in enumerate(points):
+        if point.change_point:
+            axes.axvline(x - 0.5, color=_CHANGE.colour, linestyle=(0, (4, 2)))
+            axes.plot([x], [changes[x]], **_CHANGE.point, markersize=10)
+    missing = [x for x, point in enumerate(points) if point.change_pct is None]
+    axes.plot(missing, [low] * len(missing), "x", color=INK, clip_on=False)
+
+    levels = {value: f"{value:+g}%" if value else "0" for value in round_values(low, high, 5)}
+    canvas.frame(200, left=room(list(levels.values())), right=28)
+    step = math.ceil(len(points) / (canvas.width // 95))
+    labels: dict[float, str] = {
+        x: shortened(min(points[x].tags, default=history_rows.short(points[x])), 10)
+        for x in range(0, len(points), step)
+    }
+    canvas.ticks("x", labels, "commits, oldest first")
+    canvas.ticks("y", levels)
+    axes.set(xlim=(-0.6, len(points) - 0.4), ylim=(low, high))

@@ -1,0 +1,75 @@
+"""The verdict of a whole run in a sentence."""
+
+from collections.abc import Sequence
+
+from pipeline.analysis import Analysis, Comparison
+from pipeline.model.run import Run
+from pipeline.model.units import counted
+from pipeline.reports import history_rows, parts
+from pipeline.reports.wording import CellNames, bounds, grouped, level, pct
+
+
+def sentences(run: Run, analysis: Analysis) -> list[str]:
+    """The headline, and then what goes with it."""
+    if not run.history:
+        return _of_results(run, analysis)
+    own = _of_results(run, analysis) if analysis.figures else []
+    return [*history_rows.findings(run.history), *own]
+
+
+def _of_results(run: Run, analysis: Analysis) -> list[str]:
+    name = CellNames(analysis)
+    measured = [f for f in analysis.figures if f.rounds and not f.within]
+    if not measured:
+        return ["No round was finished."]
+    if len(run.variants) == 1:
+        first = measured[0]
+        what = f"was measured in {counted(len(measured), 'cell')}"
+        if len(measured) == 1:
+            figure = (
+                f"took {level(first)}"
+                if first.metric == "seconds"
+                else (f"reached {level(first)} {first.metric}")
+            )
+            what = f"{figure} in {name(first.cell)}"
+        return [f"{first.variant} {what}.", "There is one variant, so nothing is compared."]
+    whole = [c for c in analysis.comparisons if not c.within]
+    if all(c.change_pct is None for c in whole):
+        return ["No verdict: no round can be compared."]
+    candidates = grouped(analysis.comparisons, lambda c: c.candidate)
+    said = [
+        " ".join([_about([c for c in own if not c.within], run, name), parts.tally(own)]).strip()
+        for own in candidates.values()
+        if not all(c.within for c in own)
+    ]
+    if len(said) == 1:
+        tally = parts.tally(analysis.comparisons)
+        return [_about(whole, run, name), *([tally] if tally else [])]
+    count = f"{counted(len(said), 'candidate')} against {whole[0].baseline}"
+    return [f"{count}, in {counted(len(whole), 'comparison')}: {parts.counts(whole)}.", *said]
+
+
+def _about(own: Sequence[Comparison], run: Run, name: CellNames) -> str:
+    first = own[0]
+    if len(own) == 1:
+        return _one(first, name(first.cell), run.stopping.margin_pct)
+    whole = f"{first.candidate} against {first.baseline}, in {counted(len(own), 'cell')}"
+    for verdict, word in (("slower", "loss"), ("faster", "gain")):
+        if changed := [c for c in own if c.verdict == verdict]:
+            most = max(changed, key=lambda c: abs(c.change_pct or 0))
+            size = f"{pct(abs(most.change_pct or 0), '')}, in {name.brief(most.cell)}"
+            return f"{whole}: {parts.counts(own)}; the largest {word} is {size}."
+    return f"{whole}: {parts.counts(own)}."
+
+
+def _one(c: Comparison, cell: str, margin: float) -> str:
+    if c.change_pct is None:
+        return f"{c.candidate} could not be compared with {c.baseline} in {cell}."
+    if c.verdict == "same":
+        return f"{c.candidate} is as fast as {c.baseline}, within {margin:g}%, in {cell}."
+    if c.verdict == "inconclusive":
+        change = f"{c.metric} {pct(c.change_pct)} ({c.reason or bounds(c.low_pct, c.high_pct)})"
+        return f"Inconclusive: {c.candidate} against {c.baseline} gives {change} in {cell}."
+    near, far = (pct(end, "") for end in sorted((abs(c.low_pct or 0), abs(c.high_pct or 0))))
+    size = f"{pct(abs(c.change_pct), '')} {c.verdict}"
+    return f"{c.candidate} is {size} than {c.baseline} ({near} to {far}) in {cell}."

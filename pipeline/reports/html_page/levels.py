@@ -1,0 +1,97 @@
+"""Charts of each variant's own figures: lines against threads, and grouped bars."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from pipeline.analysis import Figures
+from pipeline.model.metrics import METRICS
+from pipeline.model.run import Run
+from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart, room, round_values
+from pipeline.reports.html_page.looks import Look
+from pipeline.reports.wording import CellNames, grouped, heading, level
+
+# With more bars in a chart, an axis takes the place of a figure on each.
+_MOST_LABELLED = 16
+
+
+def against_threads(
+    canvas: Canvas, figures: Sequence[Figures], looks: Mapping[str, Look], name: CellNames
+) -> list[Chart]:
+    """For each test that ran at several thread counts, its deciding metric and its latency."""
+    drawings = {}
+    for case, own in grouped(figures, lambda f: name.case(f.cell)).items():
+        for metric in dict.fromkeys([own[0].metric, "latency_p95_ms"]):
+            if len({f.threads for f in own if metric in f.metrics}) > 1:
+                what = "p95 latency, ms" if metric == "latency_p95_ms" else heading(metric)
+                drawings[f"{case}: {what}"] = partial(_lines, canvas, own, looks, metric)
+    return canvas.charts(drawings)
+
+
+def _lines(
+    canvas: Canvas, figures: Sequence[Figures], looks: Mapping[str, Look], metric: str
+) -> None:
+    axes, threads = canvas.axes, sorted({f.threads for f in figures})
+    places = [math.log(max(count, 1)) for count in threads]
+    for variant, own in grouped(figures, lambda f: f.variant).items():
+        # A count that was not measured leaves a gap, which no line bridges.
+        values = {f.threads: f.metrics.get(metric, math.nan) for f in own}
+        axes.plot(places, [values.get(n, math.nan) for n in threads], **looks[variant].line)
+    top = 1.08 * max(f.metrics.get(metric, 0) for f in figures)
+    labels = {value: axis_label(value) for value in round_values(0, top)}
+    canvas.frame(160, left=room(list(labels.values())), right=14)
+    width = (places[-1] - places[0]) or 1
+    marked: dict[float, str] = {}
+    for place, count in zip(places, threads, strict=True):
+        if not marked or place - max(marked) > width / 11:
+            marked[place] = str(count)
+    canvas.ticks("x", marked, "threads")
+    canvas.ticks("y", labels)
+    axes.set(xlim=(places[0] - width / 25, places[-1] + width / 50), ylim=(0, top))
+
+
+def axis_label(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:g}"
+
+
+def is_build_matrix(run: Run, figures: Sequence[Figures]) -> bool:
+    """Several profiles; or, where threads give no curves, more figures than one pair."""
+    profiles = {variant.build.get("profile") for variant in run.variants if variant.build}
+    flat = len({f.threads for f in figures}) == 1
+    return len(profiles) > 1 or (flat and len(run.variants) > 1 and len(figures) > 2)
+
+
+def bars(
+    canvas: Canvas, figures: Sequence[Figures], looks: Mapping[str, Look], name: CellNames
+) -> list[Chart]:
+    """A chart for each test, a group for each engine and thread count, a bar for each variant."""
+    drawings = {}
+    for test, own in grouped(figures, lambda f: name.test(f.cell)).items():
+        if any(f.rounds for f in own):
+            metric = own[0].metric
+            title = f"{test}: {heading(metric)}, {METRICS[metric].better} is faster"
+            groups = grouped(own, lambda f: name.setting(f.cell))
+            drawings[title] = partial(_bars, canvas, groups, looks)
+    return canvas.charts(drawings)
+
+
+def _bars(canvas: Canvas, groups: Mapping[str, list[Figures]], looks: Mapping[str, Look]) -> None:
+    from matplotlib.collections import PolyCollection
+
+    dense = len(groups) > 1 and sum(map(len, groups.values())) > _MOST_LABELLED
+    axes, half = canvas.axes, 4 if dense else 7.5
+    placed = [(y, f, f.metrics.get(f.metric, 0)) for y, f in canvas.rows(groups, dense)]
+    for variant, mine in grouped(placed, lambda row: row[1].variant).items():
+        boxes = [[(0, y - half), (x, y - half), (x, y + half), (0, y + half)] for y, _, x in mine]
+        axes.add_collection(PolyCollection(boxes, **looks[variant].bar), autolim=False)
+    longest = max(x for _, _, x in placed)
+    if dense:
+        canvas.ticks("x", {value: axis_label(value) for value in round_values(0, longest, 3)})
+    else:
+        for y, f, x in placed:
+            canvas.margin_text("left", y, looks[f.variant].tag, color=MUTED)
+            axes.text(x, y, f"\N{NO-BREAK SPACE}{level(f)}", va="center_baseline")
+        left, right = room([look.tag for look in looks.values()]), room(["1,000,000*"])
+        canvas.frame(canvas.rows_height, left, right, bottom=0)
+        axes.spines["bottom"].set_visible(False)
+    axes.set_xlim(0, longest)

@@ -1,0 +1,105 @@
+"""Throughput second by second, where a stall or a server that is still warming up shows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from pipeline.model.run import Run
+from pipeline.model.sample import OPEN_ROUND, Sample
+from pipeline.model.units import counted
+from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart, room, round_values
+from pipeline.reports.html_page.levels import axis_label
+from pipeline.reports.html_page.looks import Look
+from pipeline.reports.wording import CellNames, grouped, number
+
+Point = tuple[float, float]
+
+# A longer line is thinned, to about one low and one high for every three pixels of a phone.
+_MOST_STRETCHES = 100
+_HEADING = 22
+
+
+def charts(canvas: Canvas, run: Run, looks: Mapping[str, Look], name: CellNames) -> list[Chart]:
+    """A chart for each test, with a strip for each thread count."""
+    samples = [
+        s
+        for s in run.samples
+        if s.purpose == "measure" and s.status == "ok" and s.variant in looks
+        if s.intervals and OPEN_ROUND not in s.marks
+    ]
+    drawings = {}
+    for case, own in grouped(samples, lambda s: name.case(s.cell)).items():
+        strips = {n: lines_of(cell) for n, cell in grouped(own, lambda s: s.threads).items()}
+        if strips := {n: lines for n, lines in strips.items() if _highest(lines)}:
+            title = f"{case}, {counted(min(strips), 'thread')}" if len(strips) == 1 else case
+            drawings[f"{title}: qps"] = partial(_draw, canvas, strips, looks)
+    return canvas.charts(drawings)
+
+
+def lines_of(samples: Sequence[Sample]) -> dict[str, list[Point]]:
+    """Each variant's (second, qps) in one cell, with the rounds laid end to end."""
+    lines: dict[str, list[Point]] = {sample.variant: [] for sample in samples}
+    start = 0.0
+    for _, together in sorted(grouped(samples, lambda s: s.round).items()):
+        end = start
+        for sample in together:
+            for index, entry in enumerate(sample.intervals, 1):
+                second, rate = start + entry.get("second", index), entry.get("qps", math.nan)
+                if math.isfinite(second) and 0 <= rate < math.inf:
+                    lines[sample.variant].append((second, rate))
+                    end = max(end, second)
+        start = end
+    return {variant: thinned(points) for variant, points in lines.items() if points}
+
+
+def thinned(points: list[Point]) -> list[Point]:
+    """The lowest and highest of each stretch. A mean would hide a stall of one second."""
+    step = math.ceil(len(points) / _MOST_STRETCHES)
+    if step <= 2:
+        return points
+    stretches = (points[start : start + step] for start in range(0, len(points), step))
+    return [
+        point
+        for stretch in stretches
+        for point in sorted({pick(stretch, key=lambda p: p[1]) for pick in (min, max)})
+    ]
+
+
+def _highest(lines: Mapping[str, list[Point]]) -> float:
+    return max((rate for points in lines.values() for _, rate in points), default=0)
+
+
+def _draw(
+    canvas: Canvas, strips: Mapping[int, Mapping[str, list[Point]]], looks: Mapping[str, Look]
+) -> None:
+    axes, alone = canvas.axes, len(strips) == 1
+    height = max(150 / len(strips), 40)
+    pitch = height + (8 if alone else _HEADING)
+    floors = [pitch * index for index in reversed(range(len(strips)))]
+    drawn: dict[str, list[Point]] = {}
+    marked: dict[str, list[int]] = {}
+    for floor, (threads, lines) in zip(floors, strips.items(), strict=True):
+        top = _highest(lines)
+        if not alone:
+            label = f"{counted(threads, 'thread')}, 0 to {number(top)}"
+            canvas.margin_text("left", floor + height + 10, label, color=MUTED)
+        for variant, points in lines.items():
+            line, every = drawn.setdefault(variant, []), math.ceil(len(points) / 6)
+            # Markers are staggered, so that lines that coincide all show theirs.
+            first = len(line) + looks[variant].index * every // len(looks)
+            marked.setdefault(variant, []).extend(range(first, len(line) + len(points), every))
+            line += [(second, floor + height * rate / top) for second, rate in points]
+            line.append((math.nan, math.nan))
+    for variant, line in drawn.items():
+        style = {**looks[variant].line, "markersize": 4.5, "linewidth": 1.2}
+        axes.plot(*zip(*line, strict=True), markevery=marked[variant], **style)
+
+    last = max(second for line in drawn.values() for second, _ in line if second > -math.inf) or 1
+    levels = {height * v / top: axis_label(v) for v in round_values(0, top)} if alone else {}
+    canvas.frame(pitch * len(strips), left=room(list(levels.values())), right=14)
+    canvas.rules(floors[:-1])
+    seconds = {value: axis_label(value) for value in round_values(0, last, 5)}
+    canvas.ticks("x", seconds, "measured seconds, rounds end to end")
+    if alone:
+        canvas.ticks("y", levels)
+    axes.set(xlim=(0, last), ylim=(0, pitch * len(strips)))

@@ -1,0 +1,96 @@
+"""The parts of a case, which are sql-bench's operations and a barrel's query types, as tables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from pipeline.analysis import Analysis, Comparison, Figures
+from pipeline.model.run import Run
+from pipeline.model.sample import DIFFERENT_COUNT, Cell
+from pipeline.model.units import counted
+from pipeline.reports.wording import amount, grouped, heading, level
+
+
+@dataclass(frozen=True)
+class Row:
+    # The baseline's figures, and then the candidate's if there is one.
+    sides: tuple[Figures, ...]
+    comparison: Comparison | None
+
+    @property
+    def count(self) -> float | None:
+        return next((f.metrics["queries"] for f in self.sides if "queries" in f.metrics), None)
+
+    @property
+    def entries(self) -> list[str]:
+        known = [
+            amount(f.metrics["queries"], "queries") for f in self.sides if "queries" in f.metrics
+        ]
+        differ = any(DIFFERENT_COUNT in f.marks for f in self.sides)
+        count = " / ".join(known if differ else known[:1]) or "-"
+        return [count, *map(level, self.sides)]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    noun: str
+    # Of a row's entries.
+    headings: list[str]
+    rows: list[Row]
+
+    @property
+    def compares(self) -> bool:
+        return len(self.rows[0].sides) > 1
+
+
+def execution(part: Figures | Comparison) -> Cell:
+    return replace(part.cell, case=part.within or part.case)
+
+
+def short(part: Figures | Comparison) -> str:
+    """Its name beneath that of its test."""
+    return part.case.removeprefix(f"{part.within}/")
+
+
+def noun(parts: Iterable[Figures | Comparison]) -> str:
+    return "query type" if all("smack" in part.suite for part in parts) else "operation"
+
+
+def tables(run: Run, analysis: Analysis) -> list[Table]:
+    """One for each candidate and deciding metric, so that each stays narrow."""
+    names = [variant.name for variant in run.variants]
+    comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
+    found = []
+    for metric, parts in grouped(
+        (f for f in analysis.figures if f.within), lambda f: f.metric
+    ).items():
+        cells, what = grouped(parts, lambda f: f.cell), noun(parts)
+        for pair in [[names[0], name] for name in names[1:]] or [names]:
+            rows = [
+                Row(sides, comparisons.get((cell, pair[-1])))
+                for cell, own in cells.items()
+                if len(sides := tuple(f for f in own if f.variant in pair)) == len(pair)
+            ]
+            title = f"{what.capitalize()}s, {heading(metric)}: {' against '.join(pair[::-1])}"
+            values = ["baseline", "candidate"] if len(pair) > 1 else [heading(metric)]
+            if rows:
+                found.append(Table(title, what, ["count", *values], rows))
+    return found
+
+
+def worth_a_line(comparison: Comparison) -> bool:
+    """A hundred verdicts would bury those of the tests, so a part gets one only if it changed."""
+    return not comparison.within or comparison.verdict in ("faster", "slower")
+
+
+def tally(comparisons: Iterable[Comparison]) -> str:
+    """`Of 96 operations: 2 slower, 10 same, 84 inconclusive.` Nothing if there is no part."""
+    if not (parts := [comparison for comparison in comparisons if comparison.within]):
+        return ""
+    return f"Of {counted(len(parts), noun(parts))}: {counts(parts)}."
+
+
+def counts(comparisons: Iterable[Comparison]) -> str:
+    found = grouped(comparisons, lambda comparison: str(comparison.verdict))
+    order = ("slower", "faster", "same", "inconclusive")
+    return ", ".join(f"{len(found[verdict])} {verdict}" for verdict in order if verdict in found)
