@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pipeline import suites
+from pipeline.experiment import old_names
 from pipeline.experiment.schema import Experiment
 from pipeline.experiment.variants import Variant, expand
 from pipeline.model.errors import InputError
@@ -39,6 +40,7 @@ def make(experiment: Experiment) -> Plan:
 
 def _make(experiment: Experiment) -> Plan:
     notes = list(experiment.notes)
+    experiment = old_names.modernise(experiment, notes)
     variants = expand(experiment, notes)
     if experiment.cold_cache and experiment.schedule == "turns":
         raise InputError("--cold-cache needs whole runs.", "Leave out --schedule turns.")

@@ -114,12 +114,16 @@ class Round:
     def _store(self, name: str, side: Side, reading: Reading, extra: dict[str, float]) -> None:
         if not reading.metrics.get(self.job.workload.metric):
             raise SqldynoError("The client sent no query.", "Check the script's event().")
+        # A client's own figures are those of one repetition, so the pipeline's must be too.
+        repeats = self.pace.repeats or 1
+        summed = ("_cpu_seconds", "_read_bytes", "_write_bytes")
+        totals = {k: v / repeats for k, v in reading.metrics.items() if k.endswith(summed)}
         self._record(
             name,
-            metrics=_rounded(reading.metrics | extra, 6),
+            metrics=_rounded(reading.metrics | totals | extra, 6),
             marks=reading.outcome.marks,
             intervals=tuple(_rounded(interval, 3) for interval in reading.intervals),
-            counters=reading.counters,
+            counters={key: value / repeats for key, value in reading.counters.items()},
             warnings=(*side.warnings, *probes.idle_writes(self.job.cell, reading.counters)),
             commands={"server": list(side.server.argv), "client": side.child.argv},
         )

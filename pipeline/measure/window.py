@@ -68,6 +68,9 @@ class Window:
             **used,
             **outcome.metrics,
         }
+        if not done.transactions:  # a client that counts only queries
+            for name in ("tps", "transactions", "ignored_errors", "errors_per_second"):
+                del metrics[name]
         if done.queries and "server_cpu_seconds" in used:
             metrics["server_cpu_us_per_query"] = 1e6 * used["server_cpu_seconds"] / done.queries
         intervals = [

@@ -10,7 +10,7 @@ from pipeline.system import paths
 
 DEFAULT_SUITE = "sysbench"
 # Modules with CASES and load(request), which gives those of its cases that are asked for. One
-# with translate(request) first renames the cases and options that it knows by older names.
+# with translate(request) first renames the cases and options that it knows by other names.
 BUILT_IN = {"sysbench": "sysbench", "sql-bench": "sql_bench"}
 # Modules with load_file(path, request), which gives all of the file's cases.
 BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}

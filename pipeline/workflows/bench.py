@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from platform import python_version
 
+from pipeline import analysis, reports
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.schema import Experiment
 from pipeline.measure.rig import OWN_ENGINE, Contender
@@ -19,10 +20,11 @@ from pipeline.model.run import Run, Stopping, VariantFacts
 from pipeline.model.sample import Caveat
 from pipeline.results import folder as runs
 from pipeline.results import records
-from pipeline.system import machine
+from pipeline.system import files, machine
 from pipeline.system.queue import machine_turn
 from pipeline.workflows import contenders as lineup
 from pipeline.workflows.conductor import Conductor, Undecided
+from pipeline.workflows.inputs import keep_inputs
 from pipeline.workflows.session import Session, opened, reopened
 
 
@@ -52,6 +54,7 @@ def bench(
                 warnings=tuple(dict.fromkeys(warnings)),
             )
             folder = runs.create(manifest)
+            keep_inputs(folder, plan, contenders, progress)
             progress.note(f"Run {folder.name}, kept in {folder}")
             return _conduct(folder, session, undecided)
 
@@ -95,7 +98,20 @@ def _conduct(
             session.rig.progress.warn(f"Interrupted. {again}")
         except OSError as error:
             session.rig.progress.warn(f"The run stopped: {error}. {again}")
-    return runs.read(folder).run()
+    run = runs.read(folder).run()
+    _write_run_files(folder, run, session.rig.progress)
+    return run
+
+
+def _write_run_files(folder: Path, run: Run, progress: Progress) -> None:
+    """sql-bench's users have scripts that read its RUN files."""
+    if not any(sample.suite == "sql-bench" for sample in run.samples):
+        return
+    try:
+        for name, text in reports.files(run, analysis.analyse(run), "sql-bench").items():
+            files.write_atomically(folder / "sql-bench" / name, text)
+    except OSError as error:
+        progress.warn(f"No RUN files were written: {error}. --format sql-bench makes them.")
 
 
 def _engines(
