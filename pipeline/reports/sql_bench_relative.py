@@ -60,7 +60,7 @@ def _missing(column: Column) -> Iterator[str]:
 
 def _table(group: Sequence[Column]) -> Iterator[str]:
     # Old files hold whole seconds, and further digits would claim more than they do.
-    times = (t.seconds for c in group for t in (*c.tests.values(), *c.operations.values()))
+    times = (each.seconds for each in (*group[0].tests.values(), *group[0].operations.values()))
     digits = 2 if all(abs(time - round(time, 2)) < 1e-9 for time in times) else 6
     heads = [
         ("Operation", [str(number) for number in range(1, len(group) + 1)]),

@@ -7,15 +7,14 @@ from pipeline.analysis import Analysis
 from pipeline.formats.sql_bench_output import Timing
 from pipeline.model.run import Run
 from pipeline.model.sample import ESTIMATED, WRONG
-from pipeline.model.units import counted
 from pipeline.reports.sql_bench_columns import SUITE, TOTALS, Column, columns, required
 from pipeline.reports.wording import plain
 
 # run-all-tests cuts names to this, and only equal names meet in a row of compare-results.
 _NAME_WIDTH = 35
 _SIGNS = {ESTIMATED: "+", WRONG: "?"}
-# The facts that have a header line of their own.
-_HEADERS = {"Limits from": "cmp", "Optimization": "optimization", "Hardware": "hw"}
+# Less the private server's address, and those that have a header line of their own.
+_ARGUMENT = re.compile(r"--(?!(socket|database|comments|cmp|hw|optimization)=)")
 
 
 def files(run: Run, analysis: Analysis) -> dict[str, str]:
@@ -57,6 +56,8 @@ def _lines(run: Run, column: Column) -> Iterator[str]:
         yield f"Of {len(reasons)} tests, {len(column.failed)} tests didn't work"
     else:
         yield f"All {len(reasons)} test executed successfully"
+    if column.rounds > 1:
+        yield f"Times are geometric means of up to {column.rounds} rounds"
     marks = {mark for timing in column.operations.values() for mark in timing.marks}
     if ESTIMATED in marks:
         yield "A + at the end of a line marks an estimated time"
@@ -70,30 +71,31 @@ def _lines(run: Run, column: Column) -> Iterator[str]:
 
 
 def _header(run: Run, column: Column) -> dict[str, str]:
-    cells = (each for each in run.cells if each.cell.suite == SUITE)
-    facts = dict(next((each.workload for each in cells if each.cell.engine == column.engine), {}))
     variant, machine = column.variant, run.machine
-    own = {name: facts.get(key, "") for name, key in _HEADERS.items()}
-    # The header has room for little, so the client's real command line says what was run.
+    cells = (c for c in run.cells if (c.cell.suite, c.cell.engine) == (SUITE, column.engine))
+    facts = next((each.workload for each in cells), {})
     clients = (
-        sample.commands.get("client", ())
+        sample.commands.get("client")
         for sample in run.samples
         if (sample.suite, sample.variant, sample.engine) == (SUITE, variant.name, column.engine)
     )
-    left_out = r"--(socket|database|comments|cmp|hw|optimization)="
-    words = [w for w in next(filter(None, clients), ()) if re.match(rf"(?!{left_out})--", w)]
-    comments = (facts.get("comments"), variant.name, f"mean of {counted(column.rounds, 'round')}")
-    return {
+    arguments = filter(_ARGUMENT.match, next(filter(None, clients), []))
+    header = {
         "Benchmark DBD suite": run.tools.get(SUITE, ""),
         "Date of test": run.started[:19].replace("T", " "),
         "Running tests on": " ".join(str(machine.get(key, "")) for key in ("host", "kernel")),
-        "Arguments": " ".join(words) or facts.get("arguments", ""),
-        "Comments": ", ".join(filter(None, comments)),
-        "Limits from": own["Limits from"] or facts.get("limits", ""),
+        "Arguments": " ".join(arguments),
+        "Comments": ", ".join(filter(None, (facts.get("comments"), variant.name))),
+        "Limits from": facts.get("cmp", ""),
         "Server version": f"{variant.flavour} {variant.version}",
-        "Optimization": own["Optimization"] or "None",
-        "Hardware": own["Hardware"] or str(machine.get("cpu", "")),
+        "Optimization": facts.get("optimization", "None"),
+        "Hardware": facts.get("hw") or str(machine.get("cpu", "")),
     }
+    if variant.binary:
+        return header
+    # An imported variant keeps its file's header, and the run's date is only that of the import.
+    header |= {"Date of test": "", "Arguments": " ".join(variant.options)}
+    return {name: variant.variables.get(name, text) for name, text in header.items()}
 
 
 def _skipped(reason: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from pipeline import analysis, reports
 from pipeline.model.errors import InputError
 from pipeline.model.sample import OPEN_ROUND, Sample
-from tests.runs import noisy_run, run_with
+from tests.runs import noisy_run, run_with, with_facts
 
 
 def timed(variant, case, seconds, count=None, engine="myisam", number=1, **fields):
@@ -120,6 +120,13 @@ def test_run_files_hold_microseconds_and_leave_out_sums_that_lack_a_failed_test(
     assert {"select: Failed (the server died)", "Of 2 tests, 1 tests didn't work"} <= set(failed)
     assert failed[-2].startswith("Operation")
     assert failed[-1].startswith("scan")
+
+
+def test_the_run_file_of_an_imported_variant_has_the_header_that_it_came_with():
+    own = {"options": ("--fast",), "variables": {"Date of test": "2010-12-08 10:00:00"}}
+    run = with_facts(run_of(timed("old", "insert", 3), started="2030-01-01T00:00:00"), old=own)
+    lines = reports.render(run, analysis.analyse(run), "sql-bench").splitlines()
+    assert {"Date of test:        2010-12-08 10:00:00", "Arguments:           --fast"} <= set(lines)
 
 
 @pytest.mark.parametrize("name", ["relative", "sql-bench"])

@@ -34,11 +34,21 @@ sub active_seconds {
     }
 }
 
+# Called at the first look at the clock, so that Perl's start is no part of the window.
+my $opened;
+sub wait_for_window {
+    put(READY, 1);
+    sleep(0.001) until $opened = get(OPENED);
+}
+
 my ($connect, $timestr) = (\&DBI::connect, \&Benchmark::timestr);
 {
     no warnings 'redefine';
     # sql-bench takes its timings, time limits and estimates from Benchmark objects.
-    *Benchmark::new = sub { bless [active_seconds(), times, 0], 'Benchmark' };
+    *Benchmark::new = sub {
+        wait_for_window() unless $opened;
+        return bless [active_seconds(), times, 0], 'Benchmark';
+    };
     *Benchmark::timestr = sub { $timestr->(@_) =~ s/^\s*\S+/sprintf('%.6f', $_[0][0])/er };
     # Old trees ask for DBD::mysql, and a password must stay off the recorded command line.
     *DBI::connect = sub {
@@ -62,13 +72,12 @@ sub check_engine {
 }
 
 check_engine() unless get(READY);
-put(READY, 1);
-sleep(0.001) until get(OPENED);
 srand($ENV{SQLDYNO_SEED});
 
 END {
     # exec keeps the process id, by which the pipeline freezes the client and reads its CPU time.
     if ($? == 0) {
+        wait_for_window();
         $| = 1;
         print "\n-- end of repetition --\n";
         put(FINISHED, get(FINISHED) + 1);
