@@ -60,8 +60,9 @@ class Meter:
         # An estimate's count includes queries that were never sent.
         sent = 0 if ESTIMATED in total.marks else total.count * self._repeats
         rate = {"qps": total.count / total.seconds} if total.count else {}
-        marks = tuple(sorted(total.marks))
-        return Outcome(Counts(queries=sent), _metrics(total) | rate, marks, tuple(parts))
+        # The process's own CPU time includes starting Perl for each repetition.
+        metrics = _metrics(total) | rate | {"client_cpu_seconds": total.user + total.system}
+        return Outcome(Counts(queries=sent), metrics, tuple(sorted(total.marks)), tuple(parts))
 
 
 def _metrics(timing: printed.Timing) -> dict[str, float]:
