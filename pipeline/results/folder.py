@@ -72,10 +72,29 @@ def _manifest(path: Path) -> records.Manifest:
         ) from error
 
 
-def create(manifest: records.Manifest) -> Path:
+def new_id() -> str:
     # The microseconds, in hexadecimal, keep ids apart and in order.
     now = datetime.now(UTC)
-    folder = index.root() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond >> 4:04x}"
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond >> 4:04x}"
+
+
+class Clerk:
+    """Names new runs, and hears of each that is written to. A submitted job has its own, as its
+    id is given out before its run exists, and its runs must go back to whoever submitted it."""
+
+    def name(self) -> str:
+        return new_id()
+
+    def writing(self, run: str) -> None:
+        pass
+
+
+clerk = Clerk()
+
+
+def create(manifest: records.Manifest) -> Path:
+    folder = index.root() / clerk.name()
+    clerk.writing(folder.name)
     folder.mkdir(parents=True)
     stored = records.MANIFEST.dump_python(manifest)
     files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")
@@ -137,6 +156,7 @@ def _slug(text: str) -> str:
 
 @contextlib.contextmanager
 def recording(folder: Path) -> Iterator[Recorder]:
+    clerk.writing(folder.name)
     with _sole_writer(folder), (folder / JOURNAL).open("a+b", buffering=0) as journal:
         journal.seek(0)
         journal.truncate(journal.read().rfind(b"\n") + 1)

@@ -15,6 +15,11 @@ from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.system import locks
 
+# How the status of a job in the queue begins.
+WAITING = "In the queue"
+
+_held_throughout = False
+
 
 def _folder() -> Path:
     folder = Path(os.environ.get("SQLDYNO_QUEUE") or "/tmp/sqldyno-queue")
@@ -51,6 +56,9 @@ def _live_tickets(folder: Path) -> list[tuple[Path, str]]:
 @contextlib.contextmanager
 def machine_turn(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
     """Wait until the machine is ours. With `skip`, go at once; later jobs still wait for us."""
+    if _held_throughout:
+        yield
+        return
     with contextlib.ExitStack() as stack:
         try:
             folder = _folder()
@@ -76,6 +84,20 @@ def machine_turn(job: str, progress: Progress, *, skip: bool = False) -> Iterato
                     f"Waiting for {ahead[0]}; {len(ahead)} ahead in this machine's queue. "
                     "--no-queue skips it."
                 )
+                progress.status(f"{WAITING}, with {len(ahead)} ahead")
                 said = ahead
             time.sleep(0.25)
+        progress.status("")
         yield
+
+
+@contextlib.contextmanager
+def one_turn(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
+    """A turn that also stands for all that this process asks for meanwhile."""
+    global _held_throughout
+    with machine_turn(job, progress, skip=skip):
+        _held_throughout = True
+        try:
+            yield
+        finally:
+            _held_throughout = False

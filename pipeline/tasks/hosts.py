@@ -1,1 +1,104 @@
 """The tasks that look after jobs on other machines. They import late, to keep `--list` quick."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pipeline.model.errors import InputError
+from pipeline.tasks import flags
+from pipeline.tasks.task import task
+from pipeline.tasks.terminal import Terminal
+
+if TYPE_CHECKING:
+    from pipeline.remote.visiting import Errand
+
+
+@dataclass(frozen=True)
+class Jobs(flags.Json):
+    host: tuple[str, ...] = flags.many("Ask this host, also for jobs from other machines.")
+    run: str | None = flags.one("Only this job: its run's id, a unique prefix, or `last`.")
+
+
+@dataclass(frozen=True)
+class OneJob(Jobs):
+    run: str | None = flags.one("The job's run: an id, a unique prefix, or `last` (the default).")
+
+
+@dataclass(frozen=True)
+class Logs(OneJob):
+    follow: bool = flags.switch("Stay until the job ends, and end as its command would have.")
+
+
+def _errand(asked: Jobs, terminal: Terminal) -> "Errand":
+    from pipeline.remote import hosts, submitting, visiting
+
+    job, _ = submitting.find(asked.run or "last", hosts.choose(asked.host), terminal)
+    return visiting.Errand(job, terminal)
+
+
+@task(Jobs)
+def jobs(asked: Jobs, terminal: Terminal) -> int:
+    """List the jobs on other machines, and how each is doing."""
+    from pipeline.remote import hosts, overview
+    from pipeline.tasks.delivering import summary
+
+    found, failed = overview.survey(hosts.choose(asked.host), asked.run, terminal)
+    terminal.answer(asked.json, {"jobs": list(map(summary, found))}, overview.describe(found))
+    return int(failed)
+
+
+@task(Logs)
+def logs(asked: Logs, terminal: Terminal) -> int:
+    """Print what a job on another machine has said."""
+    from pipeline.tasks import delivering
+
+    errand = _errand(asked, terminal)
+    job, follow = errand.job, asked.follow
+    if follow and asked.json and not job.flags.get("json"):
+        remedy = f"Leave --json out; afterwards, `sqldyno show --json --run {job.id}` gives it."
+        raise InputError(f"Job {job.id} was not submitted with --json.", remedy)
+    try:
+        errand.on_each_host(
+            lambda link, _, parts: errand.read_log(
+                link, parts, whole=True, follow=follow, show=follow
+            )
+        )
+    except KeyboardInterrupt:
+        raise delivering.detached(job) from None
+    if follow:
+        return delivering.end(errand, terminal)
+    status = delivering.check(errand)
+    text = "\n".join(
+        f"[{part.label}] {line}" if len(job.parts) > 1 else line
+        for part in job.parts
+        for line in [*errand.endings[part.id].log.splitlines(), f"Now: {part.condition}"]
+    )
+    terminal.answer(asked.json, {**delivering.summary(job), "log": text}, text)
+    return status
+
+
+@task(OneJob)
+def cancel(asked: OneJob, terminal: Terminal) -> int:
+    """End a job on another machine, and fetch the samples that it had finished."""
+    from pipeline.remote.link import Link
+    from pipeline.remote.register import Part
+    from pipeline.tasks import delivering
+
+    errand = _errand(asked, terminal)
+
+    def work(link: Link, trees: list[str], parts: list[Part]) -> None:
+        if not link.call("jobs.cancel", names=[part.id for part in parts]):
+            link.progress.note(f"Job {errand.job.id} had already ended.")
+        errand.fetch(link, parts)
+
+    errand.on_each_host(work)
+    return delivering.fetched(errand, asked.json, terminal)
+
+
+@task(OneJob)
+def pull(asked: OneJob, terminal: Terminal) -> int:
+    """Fetch the runs of a job on another machine, as far as they have got."""
+    from pipeline.tasks import delivering
+
+    errand = _errand(asked, terminal)
+    errand.on_each_host(lambda link, _, parts: errand.fetch(link, parts))
+    return delivering.fetched(errand, asked.json, terminal)

@@ -12,6 +12,7 @@ from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
 from pipeline.model.errors import InputError, SqldynoError
+from pipeline.tasks.flags import Hosted
 from pipeline.tasks.terminal import Terminal
 
 # Takes the flags and a place for progress; returns the exit status, where that may not be 0.
@@ -22,12 +23,21 @@ class FlagTask(Task[Callable[..., None]]):
     def __init__(self, action: Action, flags: type) -> None:
         def body(context: Context, **values: Any) -> None:
             typed = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
-            if status := _run(action, flags(**typed), dry=context.config.run.dry):
+            if status := run(self._anywhere, flags(**typed), Terminal(), context.config.run.dry):
                 sys.exit(status)
 
         body.__name__, body.__doc__ = action.__name__, action.__doc__
         super().__init__(body, positional=())
-        self.flags = flags
+        self.action, self.flags = action, flags
+
+    def _anywhere(self, asked: Any, terminal: Terminal) -> int | None:
+        """The one place that decides whether a task runs here or on a host."""
+        if isinstance(asked, Hosted):
+            from pipeline.tasks import carrying
+
+            if (status := carrying.carry(self.name, asked, terminal)) is not None:
+                return status
+        return self.action(asked, terminal)
 
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
         kinds: dict[object, type] = {None: str, False: bool, (): list}
@@ -47,18 +57,17 @@ def task(flags: type) -> Callable[[Action], FlagTask]:
     return lambda action: FlagTask(action, flags)
 
 
-def _interrupt(*_: object) -> NoReturn:
-    raise KeyboardInterrupt
-
-
-def _run(action: Action, flags: Any, dry: bool) -> int | None:
+def run(action: Action, flags: Any, terminal: Terminal, dry: bool = False) -> int | None:
     from pipeline.workflows.leftovers import sweep
 
-    terminal = Terminal()
+    def interrupt(*_: object) -> NoReturn:
+        terminal.interrupted = True
+        raise KeyboardInterrupt
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # Under nohup, a hang-up stays ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+            signal.signal(number, interrupt)
     try:
         if dry:
             raise InputError("--dry would not stop this task.", "`bench --plan` previews a run.")

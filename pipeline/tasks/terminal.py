@@ -16,6 +16,7 @@ LOGGED_STATUS_SECONDS = 5
 
 class Terminal(Progress):
     def __init__(self) -> None:
+        self.interrupted = False
         self._live = sys.stderr.isatty()
         self._clear = ""
         self._logged_at = time.monotonic()

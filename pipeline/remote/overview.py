@@ -1,0 +1,64 @@
+"""How the jobs are doing."""
+
+from collections.abc import Sequence
+
+from pipeline.model.progress import Progress
+from pipeline.remote import jobs, register, submitting
+from pipeline.remote.hosts import Host
+from pipeline.remote.link import Link
+from pipeline.remote.register import Job
+from pipeline.remote.visiting import hear, visit
+
+# Of the jobs that have ended, only this many are listed.
+NEWEST = 20
+
+
+def survey(hosts: Sequence[Host], name: str | None, progress: Progress) -> tuple[list[Job], bool]:
+    """The jobs, and whether a host could not be asked."""
+    if name is not None:
+        found = [submitting.find(name, hosts, progress)[0]]
+    elif hosts:
+        found, failures = submitting.on_hosts(hosts, progress)
+        if len(hosts) == len(failures) == 1:
+            raise failures[hosts[0]]
+        return _shown(found), bool(failures)
+    else:
+        found = register.all_jobs()
+    # No host is woken for a job that is known to have ended.
+    unsure = [part for job in found for part in job.parts if name or _is_open(part)]
+
+    def ask(link: Link, trees: list[str]) -> None:
+        for part in unsure:
+            if part.host == link.host:
+                hear(part, link.call("jobs.describe", job=part.id))
+
+    failures = visit([part.host for part in unsure], ask, progress)
+    for part in unsure:
+        if part.host in failures:
+            part.state, part.detail = "unreachable", failures[part.host].cause
+    for job in found:
+        if any(part in unsure for part in job.parts):
+            register.save(job)
+    return _shown(found), bool(failures)
+
+
+def _is_open(part: register.Part) -> bool:
+    return part.state in (*jobs.LIVE, "unreachable")
+
+
+def _shown(found: list[Job]) -> list[Job]:
+    return [job for job in found if job in found[-NEWEST:] or any(map(_is_open, job.parts))]
+
+
+def describe(found: Sequence[Job]) -> str:
+    if not found:
+        return "There are no jobs. `sqldyno bench --host NAME` starts one."
+    width = max(4, *(len(part.label) for job in found for part in job.parts))
+    lines = [f"{'run':20}  {'host':{width}}  {'task':7}  state"]
+    for job in found:
+        for number, part in enumerate(job.parts):
+            name = "" if number else job.id
+            lines.append(f"{name:20}  {part.label:{width}}  {job.task:7}  {part.condition}")
+    if stopped := [job.id for job in found if any(p.state == "killed" for p in job.parts)]:
+        lines.append(f"A killed job goes on with: sqldyno resume --run {stopped[-1]}")
+    return "\n".join(lines)

@@ -1,0 +1,141 @@
+"""A local git repository or folder as a host's replica needs it, and the objects that it lacks."""
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pipeline.model.errors import SqldynoError
+from pipeline.remote import transfer
+from pipeline.remote.link import Link
+from pipeline.sources import store, submodules
+from pipeline.sources.mirrors import commit_of, git
+from pipeline.sources.tree import without_credentials
+from pipeline.system import files, process
+from pipeline.system.scratch import scratch
+
+
+@dataclass
+class Repository:
+    local: Path
+    # Where it lies among the host's replicas, and where in the replica it is checked out.
+    folder: str
+    checkout: str | None = None
+    refs: dict[str, str] = field(default_factory=dict)
+    head: str = "ref: refs/heads/none"
+    shallow: str = ""
+    origin: str = ""
+    # Also those commits that are asked for but that no ref leads to.
+    tips: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Replica:
+    key: str
+    name: str
+    repositories: list[Repository]
+    # The files on disk, in the local store, where they are to be built as they are.
+    tree: str | None = None
+
+    def state(self) -> dict[str, Any]:
+        described = [
+            {key: value for key, value in vars(each).items() if key not in ("local", "tips")}
+            for each in self.repositories
+        ]
+        return {**vars(self), "repositories": described}
+
+
+def of_folder(path: Path, name: str) -> Replica:
+    key = files.key_of("folder", path, name)
+    return Replica(key, name, [Repository(store.root() / "store.git", f"{key}/objects.git")])
+
+
+def of_git(path: Path, name: str, *, bare: bool) -> Replica:
+    # Deepening a shallow clone adds commits behind those that the host is known to have.
+    key = files.key_of("git", path, name, bare, _shallow(path))
+    if bare:
+        return Replica(key, name, [_read(path, f"{key}/at/{name}", None)])
+    return Replica(key, name, _with_submodules(key, path, ""))
+
+
+def _with_submodules(key: str, top: Path, prefix: str) -> list[Repository]:
+    path = top / prefix
+    found = [_read(path, f"{key}/{files.key_of(prefix, _shallow(path))}.git", prefix)]
+    if (path / ".gitmodules").exists():
+        for inside in submodules.gitlinks(git(path, "ls-files", "-z", "--stage")):
+            if (path / inside / ".git").exists():
+                found += _with_submodules(key, top, f"{prefix}{inside}/")
+    return found
+
+
+def _shallow(path: Path) -> str:
+    listed = path / git(path, "rev-parse", "--git-path", "shallow").stdout.removesuffix("\n")
+    return listed.read_text() if listed.exists() else ""
+
+
+def _read(path: Path, folder: str, checkout: str | None) -> Repository:
+    rows = git(path, "for-each-ref", "--format=%(refname) %(objectname)").stdout.split("\n")[:-1]
+    refs = {name: value for name, _, value in (row.rpartition(" ") for row in rows)}
+    commit = commit_of(path, "HEAD")
+    branch = git(path, "symbolic-ref", "--quiet", "HEAD", check=False).stdout.strip()
+    origin = git(path, "config", "remote.origin.url", check=False).stdout.strip()
+    return Repository(
+        path,
+        folder,
+        checkout,
+        refs,
+        head=f"ref: {branch}" if branch else commit or "",
+        shallow=_shallow(path),
+        origin=without_credentials(origin),
+        tips={*refs.values(), *filter(None, [commit])},
+    )
+
+
+def send(link: Link, replica: Replica) -> None:
+    for repository in replica.repositories:
+        _bring(link, replica, repository, repository.tips, [])
+    if replica.tree:
+        top = replica.repositories[0]
+        # Most of the files on disk are those of the last commit, which is there by now.
+        _bring(link, replica, top, {replica.tree}, ["HEAD^{tree}"] if top.tips else [])
+
+
+def _bring(
+    link: Link, replica: Replica, repository: Repository, wanted: set[str], there: list[str]
+) -> None:
+    known = link.call("replicas.tips", repository=repository.folder)
+    if not (new := sorted(wanted.difference(known))):
+        return
+    link.progress.status(f"Packing {replica.name}")
+    with scratch("pack") as folder:
+        check = ["cat-file", "--batch-check=%(objectname)"]
+        _git(repository, check, [*known, *there], folder / "shared")
+        shared = [row for row in (folder / "shared").read_text().splitlines() if " " not in row]
+        pack = ["pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout"]
+        _git(repository, pack, [*new, *(f"^{each}" for each in shared)], folder / "objects.pack")
+        key = transfer.send(link, replica.name, {"objects.pack": folder / "objects.pack"})
+    link.progress.status(f"Unpacking {replica.name}")
+    link.call("replicas.receive", repository=repository.folder, pack=key, brought=new)
+
+
+def _git(repository: Repository, arguments: list[str], lines: list[str], output: Path) -> None:
+    """In the user's repository, which is only read, with our store's objects in sight."""
+    objects = str(store.root() / "store.git/objects").replace("\\", "\\\\").replace('"', '\\"')
+    env = {**store.NO_REPOSITORY, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{objects}"'}
+    with (
+        tempfile.TemporaryFile() as given,
+        tempfile.TemporaryFile() as err,
+        output.open("wb") as out,
+    ):
+        given.write("".join(f"{line}\n" for line in lines).encode())
+        given.seek(0)
+        with process.Child(
+            ["git", *arguments], stdin=given, stdout=out, stderr=err, cwd=repository.local, env=env
+        ) as child:
+            if child.wait():
+                err.seek(0)
+                said = err.read().decode(errors="replace").strip()
+                raise SqldynoError(
+                    f"Cannot pack {repository.local}: {said}",
+                    "Check it with `git fsck`, and check the free disk space.",
+                )

@@ -1,0 +1,117 @@
+"""Starting a job on its hosts, and finding one that was started elsewhere."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.progress import Progress
+from pipeline.remote import register, repositories, transfer
+from pipeline.remote.hosts import Host
+from pipeline.remote.link import Link
+from pipeline.remote.register import Job, Part
+from pipeline.remote.visiting import Errand, hear, visit
+from pipeline.results import folder as runs
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def new_job(task: str, command: list[str], hosts: Sequence[Host], cells: int | None) -> Job:
+    """With `cells`, they are shared out, in no more parts than there are cells."""
+    places = list(hosts)
+    if cells is not None:
+        most = max(host.setting.parts for host in hosts)
+        places = [h for turn in range(most) for h in hosts if turn < h.setting.parts][:cells]
+    # The job's own id comes last, so that `last` means the whole and not a part.
+    ids: set[str] = set()
+    while len(ids) < len(places) + (len(places) > 1):
+        ids.add(runs.new_id())
+    parts = [Part(name, host) for name, host in zip(sorted(ids), places, strict=False)]
+    for number, part in enumerate(parts if cells and len(parts) > 1 else (), 1):
+        part.share = f"{number}/{len(parts)}"
+    return Job(max(ids), task, command, now(), parts, began_as=task)
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the hosts are to do."""
+
+    # Python that runs the task there, and the task's flags for each part.
+    entry: str
+    flags: Mapping[str, Mapping[str, Any]]
+    contents: Mapping[str, Path] = field(default_factory=dict)
+    replicas: Sequence[repositories.Replica] = ()
+
+
+def submit(errand: Errand, order: Order, link: Link, trees: list[str], parts: list[Part]) -> None:
+    job, setting = errand.job, link.host.setting
+    for replica in order.replicas:
+        repositories.send(link, replica)
+    inputs = transfer.send(link, "the experiment", order.contents) if order.contents else None
+    for part in parts:
+        if part.id not in order.flags:
+            continue
+        request = {
+            # Makes starting safe to repeat.
+            "attempt": secrets.token_hex(8),
+            "task": job.task,
+            "command": job.command,
+            "submitted": job.submitted,
+            "entry": order.entry,
+            "flags": order.flags[part.id],
+            "trees": trees,
+            "inputs": inputs,
+            "replicas": [replica.state() for replica in order.replicas],
+            "sbatch": setting.sbatch if setting.slurm else None,
+        }
+        # Before the start, so that no job runs that `jobs` does not know of.
+        earlier, part.state = part.state, "running"
+        errand.save()
+        try:
+            link.call("jobs.start", job=part.id, request=request)
+        except SqldynoError:
+            part.state = earlier
+            raise
+
+
+def on_hosts(
+    hosts: Sequence[Host], progress: Progress
+) -> tuple[list[Job], dict[Host, SqldynoError]]:
+    """All jobs of the user's account there, whichever machine they were submitted from."""
+    found: list[Job] = []
+
+    def ask(link: Link, trees: list[str]) -> None:
+        for name, facts in link.call("jobs.everything").items():
+            hear(part := Part(name, link.host), facts)
+            task = facts["task"]
+            found.append(Job(name, task, facts["command"], facts["submitted"], [part], {}, task))
+
+    failures = visit(hosts, ask, progress)
+    return sorted(found, key=lambda job: job.submitted), failures
+
+
+def find(name: str, hosts: Sequence[Host], progress: Progress) -> tuple[Job, str]:
+    """The job that an id, a unique prefix or `last` leads to, and the whole id."""
+    names = {host.name for host in hosts}
+    known = [job for job in register.all_jobs() if names <= {p.host.name for p in job.parts}]
+    if found := register.match(name, known):
+        for part in found[0].parts:  # as they are set up today
+            part.host = next((host for host in hosts if host.name == part.host.name), part.host)
+        return found
+    there, failures = on_hosts(hosts, progress)
+    if found := register.match(name, there):
+        register.save(found[0])
+        return found
+    for failure in failures.values():
+        raise failure
+    where = f" on {', '.join(sorted(names))}" if hosts else ""
+    raise InputError(
+        f"There is no job{where}." if name == "last" else f"There is no job '{name}'{where}.",
+        "`sqldyno jobs` lists them; with --host, also those submitted from another machine. "
+        "A run goes on only on the machine that began it.",
+    )

@@ -1,0 +1,82 @@
+"""The process of a job on a host: the task, as it would run locally, with its words in files."""
+
+import contextlib
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from pipeline.remote import depot, jobs, replicas
+from pipeline.results import folder as runs
+from pipeline.system import files, queue
+from pipeline.tasks import flags, task
+from pipeline.tasks.program import namespace
+from pipeline.tasks.terminal import Terminal
+
+STATUS_SECONDS = 0.5
+
+
+class _Logged(Terminal):
+    """Notes go to the log; the status replaces a file."""
+
+    def __init__(self, place: Path) -> None:
+        super().__init__()
+        self._place, self._written_at = place, 0.0
+
+    def status(self, text: str) -> None:
+        lasting = not text or text.startswith(queue.WAITING)
+        if lasting or time.monotonic() - self._written_at > STATUS_SECONDS:
+            self._written_at = 0 if lasting else time.monotonic()
+            # Not synced, as that would disturb the measuring.
+            with contextlib.suppress(OSError):
+                (draft := self._place / f".{jobs.STATUS}").write_text(text, errors="replace")
+                draft.replace(self._place / jobs.STATUS)
+
+
+class _Clerk(runs.Clerk):
+    def __init__(self, job: str) -> None:
+        self._job = job
+
+    def name(self) -> str:
+        first = depot.run_folder(self._job)
+        with contextlib.suppress(OSError):
+            first.rmdir()  # killed before its manifest was written
+        return super().name() if first.exists() else self._job
+
+    def writing(self, run: str) -> None:
+        with (jobs.folder(self._job) / jobs.RUNS).open("a") as listed:
+            listed.write(f"{run}\n")
+        if node := os.environ.get("SLURMD_NODENAME"):
+            files.write_atomically(jobs.folder(self._job) / jobs.NODE, node)
+
+
+def main() -> None:
+    job = sys.argv[1]
+    place, request = jobs.folder(job), jobs.read(job, jobs.REQUEST)
+    with (place / jobs.STDOUT).open("wb") as stdout:
+        os.dup2(stdout.fileno(), sys.stdout.fileno())
+    sys.argv, runs.clerk = request["command"], _Clerk(job)
+    chosen: Any = namespace[request["task"]]
+    values = {k: tuple(v) if isinstance(v, list) else v for k, v in request["flags"].items()}
+    if values.get("output"):
+        values["output"] = str(place / jobs.OUTPUT / Path(request["flags"]["output"]).name)
+
+    def action(asked: flags.Queued, terminal: Terminal) -> Any:
+        if request["inputs"]:
+            os.chdir(depot.tree(request["inputs"]))
+        with contextlib.ExitStack() as stack:
+            if request["replicas"] and not values.get("plan"):
+                what = f"job {job} ({request['task']})"
+                stack.enter_context(queue.one_turn(what, terminal, skip=asked.no_queue))
+            stack.enter_context(replicas.in_place(request["replicas"], terminal))
+            return chosen.action(asked, terminal)
+
+    terminal, status = _Logged(place), 1
+    try:
+        status = task.run(action, chosen.flags(**values), terminal) or 0
+    finally:
+        ended = {"status": status, "interrupted": terminal.interrupted}
+        files.write_atomically(place / jobs.ENDED, json.dumps(ended))
+    sys.exit(status)

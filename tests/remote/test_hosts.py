@@ -1,0 +1,195 @@
+"""Whole jobs through a real sshd."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.command import (
+    alive,
+    background,
+    bench,
+    closed_rounds,
+    document,
+    family,
+    lua,
+    quick,
+    sqldyno,
+)
+from tests.projects import GitRepository, answer, cmake_project, fingerprint, write
+from tests.support import eventually
+
+# One worker installs sqldyno on the hosts, and their queue is not shared with other tests.
+pytestmark = pytest.mark.xdist_group("remote")
+
+WHOLE = ["--schedule", "whole"]
+
+
+def rounds_there(machine, run):
+    journal = machine.state / "runs" / run / "journal.jsonl"
+    return journal.read_text().count('"kind": "close"') if journal.exists() else 0
+
+
+def job_process(machine, run):
+    started = json.loads((machine.state / "remote/jobs" / run / "started.json").read_text())
+    return started["pid"]
+
+
+def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab):
+    pitbull, trap = lab.machines["pitbull"], "$(touch pwned) `touch pwned` ';x"
+    write(
+        Path("my conf"),
+        {
+            "main.cnf": "[mysqld]\n!include more.cnf\n",
+            "more.cnf": "[mysqld]\nsort_buffer_size=300000\n",
+        },
+    )
+    script = lua('con:query("SELECT 1")', name="it's mine.lua")
+    words = ["--suite", script, "--template", "my conf/main.cnf", "--set", f"report_host={trap}"]
+    words += [
+        "--vary",
+        "join_buffer_size=262144,524288",
+        "--rounds",
+        "2",
+        *WHOLE,
+        "--host",
+        "pitbull",
+    ]
+    with background(
+        "bench", *quick(*words), "--output", "report.md", "--fail-on-regression"
+    ) as job:
+        run = eventually(lambda: next(iter(Path("../home/jobs").glob("*.json")), None), 300).stem
+        for cuts in (1, 2):
+            eventually(lambda: (pitbull.state / "runs" / run).exists(), 120)
+            pitbull.relay.cut()
+            eventually(lambda n=cuts: job.err.read_text().count("to pitbull again") == n, 60)
+        status = job.wait(120)
+
+    said = job.err.read_text()
+    assert said.count(f"Run {run}, kept in {os.environ['SQLDYNO_HOME']}/runs/{run}") == 1, said
+    assert f"Wrote {Path.cwd()}/report.md." in said
+    shown = sqldyno("show", "--fail-on-regression", status=status)
+    assert status in (0, 3, 4) and job.out.read_text() == shown.stdout
+    assert Path("report.md").read_text() == sqldyno("show", "--format", "markdown").stdout
+    assert closed_rounds() == [1, 2]
+    manifest = json.loads(Path(f"../home/runs/{run}/manifest.json").read_text())
+    assert manifest["variants"][0]["variables"]["sort_buffer_size"] == "300000"
+    assert manifest["variants"][0]["variables"]["report_host"] == trap
+    assert not list(pitbull.folder.rglob("pwned"))
+    assert (pitbull.state / "runs" / run).stat().st_uid == pitbull.uid != 0
+
+    # A second pull mends a damaged file, changes nothing else, and installs nothing again.
+    log = next(Path("../home/runs").rglob("*.log"))
+    before, sent = (
+        {p: data for p, (_, data) in fingerprint(Path("../home/runs")).items()},
+        pitbull.relay.bytes,
+    )
+    log.write_text("damaged")
+    assert document("pull", "--run", run[:-1])["status"] == "complete"
+    assert {p: data for p, (_, data) in fingerprint(Path("../home/runs")).items()} == before
+    assert pitbull.relay.bytes - sent < 100_000
+
+
+def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monkeypatch):
+    pitbull = lab.machines["pitbull"]
+    with background("bench", *quick("--rounds", "1000", *WHOLE, "--host", "pitbull")) as client:
+        first = eventually(lambda: next(iter(Path("../home/jobs").glob("*.json")), None), 300).stem
+        eventually(lambda: rounds_there(pitbull, first), 120)
+        client.kill()
+    with background("bench", *quick("--rounds", "1", *WHOLE, "--host", "terrier")) as client:
+        eventually(lambda: "1 ahead" in client.err.read_text(), 120)
+        client.send_signal(signal.SIGINT)
+        assert client.wait(30) == 1
+    assert "Waiting for a benchmark by pitbull" in client.err.read_text()
+
+    # From another folder, which has no sqldyno.toml.
+    monkeypatch.chdir("..")
+    measuring, waiting = document("jobs")["jobs"]
+    second = waiting["run"]
+    assert f"sqldyno cancel --run {second}" in Path("cwd", client.err).read_text()
+    assert (measuring["state"], waiting["state"]) == ("running", "waiting")
+    assert "1 ahead" in waiting["parts"][0]["detail"]
+
+    # Killed in the queue, the second job has no run yet; `resume` begins it again.
+    os.kill(job_process(terrier, second), signal.SIGKILL)
+    assert "killed: its process was killed" in sqldyno("jobs", "--run", second).stdout
+    pid = job_process(pitbull, first)
+    started = eventually(lambda: (found := family(pid)).get("sysbench") and found)
+    cancelled = document("cancel", "--run", first)
+    assert (cancelled["state"], cancelled["status"]) == ("cancelled", "partial")
+    assert not any(alive(process) for each in started.values() for process in each)
+    assert closed_rounds()
+    resumed = document("resume")
+    assert (resumed["run"], resumed["status"]) == (second, "complete")
+    assert "1 ahead" in sqldyno("logs", "--run", second).stdout
+
+
+def test_a_job_that_a_restart_ended_is_resumed_with_each_round_once(lab):
+    pitbull = lab.machines["pitbull"]
+    run = bench("--rounds", 3, *WHOLE, "--host", "pitbull", "--detach")["run"]
+    eventually(lambda: rounds_there(pitbull, run), 120)
+    os.kill(job_process(pitbull, run), signal.SIGKILL)
+    started = pitbull.state / "remote/jobs" / run / "started.json"
+    started.write_text(json.dumps(json.loads(started.read_text()) | {"boot": "an earlier one"}))
+    # Another machine of the user's knows nothing of the job.
+    next(Path("../home/jobs").iterdir()).unlink()
+    listed = sqldyno("jobs", "--host", "pitbull").stdout
+    assert "killed: the machine was restarted" in listed and f"resume --run {run}" in listed
+    assert document("resume", "--run", run, "--host", "pitbull")["status"] == "complete"
+    assert closed_rounds() == [1, 2, 3]
+
+
+def test_a_repository_and_its_uncommitted_files_are_built_there(lab, tmp_path):
+    pitbull = lab.machines["pitbull"]
+    library = GitRepository(tmp_path / "library", answer(7))
+    repository = GitRepository(
+        tmp_path / "my server", {**cmake_project(), "big": os.urandom(300_000).hex()}
+    )
+    repository.git("submodule", "add", library.path, "library")
+    repository.commit(answer(2))
+    repository.git("tag", "-a", "-m", "Two", "two")
+    repository.commit(answer(3))
+    Path("mine.toml").write_text('extends = "debug"\n')
+
+    def built(*words):
+        made = document("build", "--host", "pitbull", "--profile", "mine.toml", *words)["builds"]
+        assert all(build["server"].startswith(str(pitbull.home)) for build in made)
+        return made, [os.popen(f"'{build['server']}'").read() for build in made]
+
+    before = fingerprint(repository.path)
+    made, answers = built("--source", repository.path, "--rev", "two", "--rev", "HEAD@{0}")
+    assert answers == ["2\n", "3\n"] and made[0]["label"] == "two"
+    assert fingerprint(repository.path) == before
+
+    write(repository.path, {**answer(4), "new file": "untracked"})
+    sent = pitbull.relay.bytes
+    (made,), answers = built("--source", repository.path)
+    assert answers == ["4\n"] and pitbull.relay.bytes - sent < 100_000
+    assert made["tree"] == document("fetch", "--source", repository.path)["id"]
+
+
+def test_split_cells_make_one_run_and_a_failed_host_costs_only_its_part(lab, terrier):
+    with Path("sqldyno.toml").open("a") as settings:
+        settings.write(lab.setting("broken", "terrier", 'python = "/no/python"'))
+    hosts = ["--host", "pitbull", "--host", "broken", "--host", "terrier", "--no-queue"]
+    words = quick("--threads", "1,2,3", "--rounds", 1, *WHOLE, *hosts, "--split", "--json")
+    done = sqldyno("bench", *words, status=1)
+    run = json.loads(done.stdout)
+    assert "Cannot run /no/python on broken" in done.stderr
+    assert run["status"] == "partial" and [s["threads"] for s in run["samples"]] == [1, 3]
+    assert (
+        "--part 2/3" in next(w for w in run["warnings"] if w["code"] == "part-missing")["message"]
+    )
+    assert document("show") == run
+
+
+def test_each_hosts_ratios_stand_side_by_side(lab, terrier):
+    twins = ["--server", "packaged", "--server", "packaged", "--rounds", 1, *WHOLE, "--no-queue"]
+    words = quick(*twins, "--host", "pitbull", "--host", "terrier", "--output", "both.json")
+    heading, row = sqldyno("bench", *words).stdout.split("== Side by side ==\n")[1].splitlines()
+    assert heading.split() == ["pitbull", "terrier"] and row.count("%") == 2
+    both = json.loads(Path("both.json").read_text())
+    assert [c["host"] for c in both["comparisons"]] == ["pitbull", "terrier"]
+    assert (both["status"], len(both["samples"])) == ("complete", 4)
