@@ -117,7 +117,8 @@ class Round:
         # A client's own figures are those of one repetition, so the pipeline's must be too.
         repeats = self.pace.repeats or 1
         summed = ("_cpu_seconds", "_read_bytes", "_write_bytes")
-        totals = {k: v / repeats for k, v in reading.metrics.items() if k.endswith(summed)}
+        ours = reading.metrics.keys() - reading.outcome.metrics.keys()
+        totals = {key: reading.metrics[key] / repeats for key in ours if key.endswith(summed)}
         self._record(
             name,
             metrics=_rounded(reading.metrics | totals | extra, 6),

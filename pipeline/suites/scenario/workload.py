@@ -13,7 +13,7 @@ from pipeline.suites.scenario import lua
 from pipeline.suites.scenario.model import Load, Preparation, Rows, Step
 from pipeline.suites.sysbench.meter import Meter
 from pipeline.suites.sysbench.workload import Script, connection, first_error, version
-from pipeline.system import files, paths
+from pipeline.system import files, packed, paths
 
 # So many sets of values are tried when the variants' rows are compared.
 EXAMPLES = 5
@@ -135,7 +135,10 @@ def _command(target: Target, plan: Path, verb: str, **options: int) -> Command:
 def data_file(name: str, folders: Sequence[Path]) -> Rows | None:
     """A file that is not at its path may lie in the first folder, as it does after travelling."""
     path = paths.expand(name)
-    places = [*(folder / path for folder in folders), folders[0] / path.name]
+    places = [
+        *(packed.named_in(folder / "file", path) for folder in folders),
+        folders[0] / path.name,
+    ]
     found = next((place for place in places if os.path.isfile(place)), None)  # noqa: PTH113
     return Rows(found, files.sha256(found)) if found else None
 
