@@ -1,0 +1,68 @@
+"""Where a series of commits moves to another level, by the PELT search of `ruptures`."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import fmean
+
+import numpy as np
+from ruptures import Pelt
+from ruptures.base import BaseCost
+
+from pipeline.analysis import intervals
+from pipeline.analysis.likelihood import Floats, noise
+
+# With fewer commits, their scatter cannot be told from their changes.
+_ENOUGH_FOR_SCATTER = 10
+# The median size of the difference of two standard normal values.
+_MEDIAN_DIFFERENCE = 0.954
+
+
+class _Misfit(BaseCost):  # type: ignore[misc]
+    """Squared errors about a stretch's mean, for rows of a value and its weight."""
+
+    model = "weighted-l2"
+    min_size = 1
+
+    def fit(self, signal: Floats) -> "_Misfit":
+        self.signal = signal
+        values, weights = signal.T
+        self._sums = [[0.0, *np.cumsum(weights * values**power).tolist()] for power in range(3)]
+        return self
+
+    def error(self, start: int, end: int) -> float:
+        weight, total, squares = (sums[end] - sums[start] for sums in self._sums)
+        return float(squares - total**2 / weight)
+
+
+def shifts(
+    series: Sequence[Sequence[float]], margin_pct: float, *, from_reference: bool
+) -> dict[int, float]:
+    """The place at which each new level begins, and its change in percent on the level before.
+
+    `series` holds each commit's log ratios to the reference, which may be the commit before them.
+    """
+    spread = noise(series)
+    if not spread:
+        return {}
+    values = [fmean(ratios) for ratios in series]
+    scatter = 0.0
+    if len(values) >= _ENOUGH_FOR_SCATTER:
+        scatter = float(np.median(np.abs(np.diff(values)))) / _MEDIAN_DIFFERENCE
+    errors = [max(spread / math.sqrt(len(ratios)), scatter) for ratios in series]
+    if from_reference:
+        values, errors = [0.0, *values], [min(errors) / 2, *errors]
+    weights = np.array(errors) ** -2
+
+    # A change point must be significant among all the places where one could be.
+    freedom = sum(len(ratios) - 1 for ratios in series)
+    penalty = intervals.t_critical(freedom, intervals.ALPHA / 2 / len(values)) ** 2
+    search = Pelt(custom_cost=_Misfit(), min_size=1, jump=1)
+    ends = search.fit_predict(np.column_stack([values, weights]), penalty)
+    levels = [np.average(values[a:b], weights=weights[a:b]) for a, b in pairwise([0, *ends])]
+    changes = (intervals.percent(float(after - before)) for before, after in pairwise(levels))
+    return {
+        place - from_reference: change
+        for place, change in zip(ends[:-1], changes, strict=True)
+        if abs(change) >= margin_pct
+    }
