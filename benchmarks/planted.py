@@ -1,14 +1,17 @@
 """Revisions of the real server with a slowdown of known size, or an edit that does no work."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from benchmarks import real_source
 
 Edits = Mapping[str, Callable[[str], str]]
 
-_PARSER = "sql/sql_parse.cc"
+FUNCTION = "planted_slowdown"
+
+_PARSER, _SMALL = "sql/sql_parse.cc", "sql/sql_state.c"
+_FAULT = "int unfinished(void) { return undeclared; }\n"
 _DISPATCH = re.compile(r"^\w+ dispatch_command\([^;{]*\{\n", re.M)
 
 
@@ -25,10 +28,30 @@ def _appended(name: str, code: str) -> Edits:
     return {name: lambda text: f"{text}\n{code}\n"}
 
 
-def loop(count: int) -> Edits:
+def _loop(count: int) -> str:
     """Each multiplication waits for the last, so the cost is the same wherever the loop lies."""
     body = 'x= x * x + 1; asm volatile("" : "+r"(x));'
-    return _in_dispatch(f"for (unsigned long i= 0, x= 3; i < {count}; i++) {{ {body} }}")
+    return f"for (unsigned long i= 0, x= 3; i < {count}; i++) {{ {body} }}"
+
+
+def loop(count: int) -> Edits:
+    return _in_dispatch(_loop(count))
+
+
+def function(count: int) -> Edits:
+    """The loop in a function of its own, which a profile can name."""
+    call = _in_dispatch(f"extern void {FUNCTION}(); {FUNCTION}();")[_PARSER]
+    definition = f"__attribute__((noinline)) void {FUNCTION}() {{ {_loop(count)} }}"
+    return {_PARSER: lambda text: f"{call(text)}\n{definition}\n"}
+
+
+def unused(name: str) -> Edits:
+    """A function that is never called, in a file that compiles quickly. It mends BROKEN."""
+    code = f'const char *{name}(void) {{ return "{name}"; }}\n'
+    return {_SMALL: lambda text: text.replace(_FAULT, "") + code}
+
+
+BROKEN: Edits = {_SMALL: lambda text: text + _FAULT}
 
 
 IDLE: dict[str, Edits] = {
@@ -52,3 +75,13 @@ def revision(repository: Path, name: str, edits: Edits) -> str:
         real_source.git(repository, "checkout", "--quiet", "-b", name, real_source.BASE)
         real_source.commit(repository, f"Plant {name}", edits)
     return name
+
+
+def history(repository: Path, name: str, commits: Sequence[Edits]) -> list[str]:
+    """The hashes of a branch of this name, from the base on. One that exists stays."""
+    if not real_source.git(repository, "branch", "--list", name):
+        real_source.git(repository, "checkout", "--quiet", "--detach", real_source.BASE)
+        for number, edits in enumerate(commits, 1):
+            real_source.commit(repository, f"Change {number}", edits)
+        real_source.git(repository, "branch", name)
+    return real_source.git(repository, "rev-list", "--reverse", name).split()
