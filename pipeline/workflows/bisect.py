@@ -1,0 +1,205 @@
+"""Finding the commit behind a change: along the main line, and then inside a guilty merge."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pipeline import analysis
+from pipeline.analysis.bisection import Outcome, Search
+from pipeline.analysis.likelihood import Trial
+from pipeline.analysis.verdicts import direction
+from pipeline.experiment.schema import Experiment
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.explanation import Explanation
+from pipeline.model.history import History
+from pipeline.model.progress import Progress
+from pipeline.model.run import Run
+from pipeline.model.sample import Cell
+from pipeline.model.units import counted
+from pipeline.reports.bisection import Bisection, Finding, Step, step_line
+from pipeline.results import folder as runs
+from pipeline.results.logbook import Entry, Logbook
+from pipeline.sources import Commit, commits
+from pipeline.system import files
+from pipeline.workflows import explain, pairs, tracing
+from pipeline.workflows.inquiry import Effort
+from pipeline.workflows.pairs import Pairs, Reading
+from pipeline.workflows.tracing import Tracing
+
+
+class UnusableEnd(SqldynoError):
+    """A line cannot be searched, as one of its ends does not build or run."""
+
+
+def prepare(
+    experiment: Experiment, good: str, bad: str, progress: Progress
+) -> tuple[Tracing, list[Commit]]:
+    traced, (old, new) = tracing.trace(experiment, (good, bad), progress)
+    if len(traced.cells) > 1:
+        raise InputError(
+            f"bisect follows one cell, and this experiment has {len(traced.cells)}.",
+            "Choose the one that changed, with one --case, one --threads and one --engine.",
+        )
+    return traced, traced.line(old, new, "--good", progress)
+
+
+def bisect(
+    experiment: Experiment,
+    progress: Progress,
+    *,
+    good: str,
+    bad: str,
+    skip_queue: bool = False,
+    resumed: Logbook | None = None,
+) -> Bisection:
+    traced, line = prepare(experiment, good, bad, progress)
+    old, new = line[0], line[-1]
+    progress.note(f"Searching {counted(len(line) - 1, 'commit')}, {old.label} to {new.label}.")
+    name = files.key_of("bisect", old.id, new.id, traced.setup, *traced.cells.values())
+    with pairs.logged("bisect", name, traced, {"good": old.rev, "bad": new.rev}, resumed) as book:
+        bisector = _Bisector(Pairs(traced, book, progress, skip_queue))
+        return bisector.report(bisector.follow(line))
+
+
+class _Bisector:
+    def __init__(self, measured: Pairs) -> None:
+        self.pairs, self.progress = measured, measured.progress
+        (self.cell,) = measured.tracing.cells
+        self.steps: list[Step] = []
+        self._readings: list[Reading] = []
+        self._stored = list(measured.book.entries)
+        if self._stored:
+            self.progress.note("Going on with the bisection that was cut short.")
+
+    def follow(self, line: Sequence[Commit], merge: Trial | None = None) -> Finding:
+        outcome, shown = self._search(line, merge)
+        finding = Finding(outcome.kind, tuple(line[outcome.old : outcome.new + 1]), shown)
+        parent, culprit = finding.commits[0], finding.commits[-1]
+        others = [each for each in culprit.parents if each != parent.id]
+        if outcome.kind != "culprit" or not others:
+            return finding
+        # A branch may be faster or slower than the main line for its own reasons, so its commits
+        # are measured against its own start.
+        source, quiet, cleared = self.pairs.tracing.source, self.pairs.quiet, True
+        for other in others:
+            start = commits.fork(source, parent.id, other, quiet)
+            if start and start.id == other:
+                continue
+            self.progress.note(f"{culprit.label} is a merge. Searching the branch that it brings.")
+            inside = None
+            try:
+                if start:
+                    branch = commits.line(source, start, commits.by_id(source, other, quiet), quiet)
+                    inside = self.follow(branch, outcome.shown_by)
+            except UnusableEnd as error:
+                self.progress.warn(error.cause)
+            if inside and inside.kind not in ("same", "inconclusive"):
+                return replace(inside, merges=(culprit, *inside.merges))
+            cleared &= bool(inside and inside.kind == "same")
+        if cleared:
+            return finding
+        brought = commits.commits_between(source, parent.id, culprit.id, quiet)
+        return Finding("range", (parent, *brought), shown)
+
+    def _search(self, line: Sequence[Commit], merge: Trial | None) -> tuple[Outcome, Step | None]:
+        search, shown = Search(len(line) - 1, merge=merge), {}
+        while isinstance(trial := search.next(), Trial):
+            entry, reading = self._measure(search, trial, line[trial.old], line[trial.new])
+            if not reading.broken:
+                search = search.after(filled := _filled(trial, reading))
+                shown[filled] = self.steps[-1]
+                continue
+            place = trial.old if reading.broken == entry.old else trial.new
+            if place in (0, search.length):
+                self.pairs.forget(entry)
+                raise UnusableEnd(
+                    f"{line[place].label} cannot be measured: {reading.reason}",
+                    "Choose ends that build and run. A --patch is applied to every commit.",
+                )
+            search = search.without(place)
+        return trial, shown[trial.shown_by] if trial.shown_by else None
+
+    def _measure(
+        self, search: Search, trial: Trial, old: Commit, new: Commit
+    ) -> tuple[Entry, Reading]:
+        wanted = (trial.role, old.id, new.id)
+        stored = next((e for e in self._stored if (e.role, e.old, e.new) == wanted), None)
+        entry = stored or self.pairs.entry(trial.role, old, new)
+
+        def rule(run: Run, found: analysis.Analysis) -> Sequence[Cell]:
+            reading = pairs.read(entry, run, found, self.cell)
+            if reading.broken or not reading.comparison or run.stopping.rounds:
+                return () if reading.broken else found.undecided
+            withheld = reading.comparison.verdict == "inconclusive" and not found.undecided
+            more = not withheld and search.wants_more(_filled(trial, reading))
+            return [reading.cell] if more else []
+
+        if stored:
+            self._stored.remove(stored)
+        if not stored or not self.pairs.is_done(stored):
+            self.pairs.measure(entry, old, new, rule)
+        reading = self.pairs.readings(entry)[self.cell]
+        if not reading.broken and not reading.ratios:
+            reading = replace(reading, broken=new.id, reason="It finished no round.")
+        if not self.steps and not reading.broken:
+            # A change has another size in another schedule, so all steps take that of the ends.
+            pace = runs.read(self.pairs.folder(entry.run)).paces[reading.cell]
+            self.pairs.tracing = self.pairs.tracing.with_settings(schedule=pace.schedule)
+        like = None
+        if trial.role == "step" and not reading.broken:
+            like = "bad" if search.looks_bad(_filled(trial, reading)) else "good"
+        broken = next((each for each in (old, new) if each.id == reading.broken), None)
+        step = Step(
+            trial.role, old, new, reading.run, reading.comparison, like, broken, reading.reason
+        )
+        self.steps.append(step)
+        self._readings.append(reading)
+        self.progress.note(f"Step {len(self.steps)}: {step_line(step)}")
+        return entry, reading
+
+    def report(self, finding: Finding) -> Bisection:
+        ends, explanations = self.steps[0], tuple[Explanation, ...]()
+        run = ends.run
+        if finding.shown_by and finding.kind != "spread":
+            run = finding.shown_by.run
+            self._chart(run, finding)
+            explanations = self._explain(run)
+        gate = analysis.analyse(runs.read(self.pairs.folder(ends.run)).run()).gate_status
+        return Bisection(
+            self._readings[0].cell, finding, tuple(self.steps), run, gate, explanations
+        )
+
+    def _chart(self, run: str, finding: Finding) -> None:
+        good, bad = self.steps[0].old, self.steps[0].new
+        points = {
+            step.new.id: replace(reading.point(step.new), cell=self._readings[0].cell)
+            for step, reading in zip(self.steps, self._readings, strict=True)
+            if step.old.id == good.id
+        }
+        jump = (*finding.merges, finding.commits[-1])[0]
+        shown = [
+            replace(points[commit.id], change_point=commit.id == jump.id)
+            for commit in self.pairs.tracing.line(good, bad, "--good", self.pairs.quiet)
+            if commit.id in points
+        ]
+        self.pairs.chart(run, History(good.label, tuple(shown)))
+
+    def _explain(self, run: str) -> tuple[Explanation, ...]:
+        experiment, folder = self.pairs.tracing.experiment, self.pairs.folder(run)
+        effort = Effort(experiment.rounds and max(experiment.rounds, 2), experiment.time)
+        self.progress.note("Confirmed. Looking for the reason.")
+        try:
+            quiet, skip = self.pairs.quiet, self.pairs.skip_queue
+            return tuple(explain.explain(folder, quiet, effort=effort, skip_queue=skip))
+        except (SqldynoError, KeyboardInterrupt) as error:
+            # What was found is worth printing without it.
+            self.progress.warn(
+                f"No explanation; `sqldyno explain --run {run}` tries again. {error}"
+            )
+            return ()
+
+
+def _filled(trial: Trial, reading: Reading) -> Trial:
+    assert reading.comparison
+    sign = direction(reading.comparison.metric)
+    ratios = tuple(sign * ratio for ratio in reading.ratios)
+    return replace(trial, ratios=ratios, verdict=reading.comparison.verdict)

@@ -1,0 +1,193 @@
+"""Runs of one commit against another, entered in a logbook so that none is measured twice."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline import analysis
+from pipeline.analysis import series
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.history import History, Point
+from pipeline.model.progress import Progress
+from pipeline.model.run import Run
+from pipeline.model.sample import DIFFERENT_COUNT, WRONG, Cell
+from pipeline.results import folder as runs
+from pipeline.results import logbook, records
+from pipeline.results.logbook import Entry, Logbook
+from pipeline.sources import Commit
+from pipeline.system.queue import machine_turn
+from pipeline.workflows import bench, contenders
+from pipeline.workflows.conductor import Undecided
+from pipeline.workflows.tracing import Tracing
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What two commits gave in one cell."""
+
+    cell: Cell
+    run: str = ""
+    comparison: analysis.Comparison | None = None
+    # For each round, the logarithm of the new commit's figure over the old one's.
+    ratios: tuple[float, ...] = ()
+    # The id of a commit that cannot be measured, and why not.
+    broken: str = ""
+    reason: str = ""
+
+    def point(self, commit: Commit) -> Point:
+        kept = ("metric", "change_pct", "low_pct", "high_pct", "verdict", "rounds")
+        figures = {name: getattr(self.comparison, name) for name in kept} if self.comparison else {}
+        return Point(
+            *(commit.id, commit.subject, commit.date, self.cell),
+            run=self.run,
+            reason=self.reason or None,
+            label=commit.label,
+            tags=commit.tags,
+            **figures,
+        )
+
+
+def read(entry: Entry, run: Run, found: analysis.Analysis, planned: Cell) -> Reading:
+    cell = next(
+        cell
+        for cell in (facts.cell for facts in run.cells)
+        if (cell.case, cell.threads) == (planned.case, planned.threads)
+        and planned.engine in ("", cell.engine)
+    )
+    old, new = series.collect(run)[cell].values()
+    for commit, side in ((entry.old, old), (entry.new, new)):
+        if side.given_up or {WRONG, DIFFERENT_COUNT} & set(side.marks):
+            failure = side.failures[-1].reason if side.given_up and side.failures else None
+            reason = side.skipped or failure or "Its results or counts are wrong."
+            return Reading(cell, run.id, broken=commit, reason=reason)
+    comparison = next(each for each in found.comparisons if each.cell == cell)
+    return Reading(cell, run.id, comparison, tuple(series.log_ratios(old, new, old.facts.metric)))
+
+
+class Quiet(Progress):
+    """Keeps a run's own notes off the screen, as they would bury the steps."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._warned = progress, set[str]()
+
+    def note(self, text: str) -> None:
+        (self._progress.note if text.startswith("Waiting") else self._progress.status)(text)
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._progress.warn(text)
+
+    def status(self, text: str) -> None:
+        self._progress.status(text)
+
+
+class Pairs:
+    def __init__(
+        self, tracing: Tracing, book: Logbook, progress: Progress, skip_queue: bool
+    ) -> None:
+        self.tracing, self.book, self.skip_queue = tracing, book, skip_queue
+        self.progress, self.quiet = progress, Quiet(progress)
+        # A run that `clean` has deleted is measured again.
+        self._folders = {folder.name: folder for folder in runs.all_runs()}
+        book.entries = [e for e in book.entries if e.broken or e.run in self._folders]
+
+    def folder(self, run_id: str) -> Path:
+        return self._folders.get(run_id) or runs.find(run_id)
+
+    def is_done(self, entry: Entry) -> bool:
+        return bool(entry.broken) or runs.read(self.folder(entry.run)).ended
+
+    def readings(self, entry: Entry) -> dict[Cell, Reading]:
+        cells = [cell for cell, key in self.tracing.cells.items() if key in entry.cells]
+        if entry.broken:
+            return {cell: Reading(cell, broken=entry.broken, reason=entry.reason) for cell in cells}
+        run = runs.read(self.folder(entry.run)).run()
+        found = analysis.analyse(run)
+        return {cell: read(entry, run, found, cell) for cell in cells}
+
+    def entry(self, role: str, old: Commit, new: Commit) -> Entry:
+        return Entry(role, old.id, new.id, tuple(self.tracing.cells.values()))
+
+    def forget(self, entry: Entry) -> None:
+        self.book.entries = [each for each in self.book.entries if each is not entry]
+        self.book.save()
+
+    def measure(
+        self, entry: Entry, old: Commit, new: Commit, rule: Undecided | None = None
+    ) -> None:
+        """Make the entry's run, or finish it."""
+
+        def undecided(run: Run, found: analysis.Analysis) -> Sequence[Cell]:
+            # This is asked before the first round, so no sample is ever outside the logbook.
+            if entry.run != run.id:
+                entry.run = run.id
+                self._enter(entry)
+            return rule(run, found) if rule else found.undecided
+
+        options: dict[str, Any] = {"skip_queue": self.skip_queue, "undecided": undecided}
+        try:
+            if entry.run:
+                bench.resume(entry.run, None, self.quiet, **options)
+        except InputError as error:
+            self.progress.warn(f"{error.cause} Measuring {new.label} anew.")
+            entry.run = ""
+        if not entry.run:
+            self._start(entry, old, new, options)
+        if not self.is_done(entry):
+            raise SqldynoError(f"The {self.book.task} was cut short.", "The same command goes on.")
+
+    def _start(self, entry: Entry, old: Commit, new: Commit, options: dict[str, Any]) -> None:
+        plan = self.tracing.plan(old, new, len(self.book.entries))
+        # One at a time, to know which of the two does not build.
+        with machine_turn("a build", self.quiet, skip=self.skip_queue):
+            for commit, variant in zip((old, new), plan.variants, strict=True):
+                try:
+                    contenders.resolve([variant], plan.experiment.jobs, self.quiet)
+                except SqldynoError as error:
+                    return self._give_up(entry, commit, error)
+        try:
+            bench.bench(plan, self.quiet, **options)
+        except InputError as error:
+            self._give_up(entry, new, error)
+
+    def _give_up(self, entry: Entry, commit: Commit, error: SqldynoError) -> None:
+        # Until one run has been made, a refused setting is the user's mistake and no commit's.
+        if isinstance(error, InputError) and not any(each.run for each in self.book.entries):
+            raise error
+        entry.broken, entry.reason = commit.id, " ".join(str(error).split())
+        self._enter(entry)
+
+    def _enter(self, entry: Entry) -> None:
+        if not any(each is entry for each in self.book.entries):
+            self.book.entries.append(entry)
+        self.book.save()
+
+    def chart(self, run_id: str, history: History) -> None:
+        """Keep the series with one of its runs, whose report then shows it."""
+        with runs.recording(self.folder(run_id)) as recorder:
+            if recorder.ledger.history != history:
+                recorder.add(records.Traced(history))
+
+
+@contextlib.contextmanager
+def logged(
+    task: str, name: str, tracing: Tracing, arguments: dict[str, Any], resumed: Logbook | None
+) -> Iterator[Logbook]:
+    """The task's logbook. It stays unfinished, for `resume`, unless the block ends well."""
+    if resumed and resumed.name != name:
+        raise InputError(
+            f"The template, the profile, the workload or the machine of this {task} has changed.",
+            "Undo the change, or start it again.",
+        )
+    with logbook.opened(name) as book:
+        if book.finished and task == "bisect":
+            book.entries.clear()
+        book.task, book.folder, book.arguments = task, str(Path.cwd()), arguments
+        book.experiment, book.finished = tracing.experiment.model_dump(mode="json"), False
+        book.save()
+        yield book
+        book.finished = True
+        book.save()

@@ -1,0 +1,138 @@
+"""bisect and history on a tiny project, whose server hands over to the packaged one."""
+
+import csv
+from pathlib import Path
+
+import pytest
+
+from pipeline import servers
+from pipeline.experiment import loading
+from pipeline.model.errors import InputError
+from pipeline.workflows import bisect, history
+from tests.command import background, document, lua, sqldyno
+from tests.projects import GitRepository, answer, cmake_project
+from tests.support import Said, eventually
+from tests.workflows.test_from_source import MAIN
+
+pytestmark = pytest.mark.usefixtures("shared_cache")
+
+BROKEN = {"sql/answer.c": "#error this commit does not compile\n"}
+# The revision's answer is the server's id, and a query takes that many milliseconds.
+FAST, SLOW = answer(4), answer(60)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    main = MAIN.replace("PACKAGED", str(servers.packaged().binary))
+    return GitRepository(tmp_path / "tiny", {**cmake_project(), "sql/main.c": main, **FAST})
+
+
+def work(repository, *words):
+    script = lua('con:query("DO SLEEP(@@server_id / 1000)")')
+    sizes = ["--threads", "1", "--time", "0.15", "--warmup", "0", "--schedule", "whole"]
+    return ["--source", str(repository.path), "--suite", script, *sizes, *map(str, words)]
+
+
+def journals(home):
+    return [path.read_text() for path in sorted(home.glob("runs/*/journal.jsonl"))]
+
+
+def test_a_killed_bisection_goes_on_past_a_broken_commit_to_the_culprit(repository, tmp_path):
+    broken = repository.commit(BROKEN)
+    repository.commit(FAST, "Mend the build")
+    culprit = repository.commit(SLOW, "Wait <b>longer</b>")
+    words = work(repository, "--good", 1, "--bad", "main", "--rounds", 3)
+    with background("bisect", *words):
+        eventually(lambda: '"close"' in "".join(journals(tmp_path / "home")), 120)
+    found = document("resume", "--output", "found.md")
+
+    assert (found["outcome"], found["culprit"]["id"]) == ("culprit", culprit)
+    assert found["effect"]["verdict"] == found["ends"]["verdict"] == "slower"
+    assert found["effect"]["change_pct"] < -60
+    assert [step["skipped"] for step in found["steps"] if step["skipped"]] == [broken]
+    assert found["steps"][-1]["role"] == "confirm"
+    made = journals(tmp_path / "home")
+    assert len(made) == len(found["steps"]) - 1
+    assert [text.count('"close"') for text in made] == [3] * len(made)
+    assert "server_id" in [each["name"] for each in found["explanations"][0]["evidence"]]
+    assert r"Wait \<b\>longer" in Path("found.md").read_text()
+
+
+def test_history_measures_each_commit_once_and_marks_the_change(repository, tmp_path):
+    repository.commit(BROKEN)
+    slow = repository.commit(SLOW, "=Wait longer")
+    words = work(repository, "--range", "1..main", "--rounds", 3)
+    before = document("history", *words)["history"]["points"]
+    assert "does not compile" in before[0]["reason"]
+    assert (before[1]["commit"], before[1]["change_point"]) == (slow, True)
+
+    done = sqldyno("history", *words, "--format", "csv", "--fail-on-regression", status=3)
+    assert "2 done before, 0 to measure" in done.stderr
+    assert len(journals(tmp_path / "home")) == 1
+    assert [row["subject"] for row in csv.DictReader(done.stdout.splitlines())][
+        1
+    ] == "'=Wait longer"
+    newer = repository.commit({})
+    assert document("history", *words, "--plan")["commits"] == [newer]
+    assert len(document("history", *words, "--plan", "--set", "sync_binlog=1")["commits"]) == 3
+
+
+@pytest.mark.slow
+def test_a_gain_is_followed_into_a_merge_and_a_broken_parent_leaves_a_range(repository):
+    start = repository.commit(SLOW)
+    repository.git("checkout", "-b", "side")
+    suspects = [repository.commit(BROKEN), repository.commit(FAST)]
+    repository.commit({"side": ""})
+    repository.git("checkout", "main")
+    repository.commit({"main": ""})
+    repository.git("merge", "side", "-m", "Merge")
+    found = document("bisect", *work(repository, "--good", start, "--bad", "main"))
+    assert (found["outcome"], found["culprit"]) == ("range", None)
+    assert found["effect"]["verdict"] == "faster"
+    assert [commit["id"] for commit in found["suspects"]] == suspects
+    assert [commit["subject"] for commit in found["merges"]] == ["Merge"]
+
+
+@pytest.mark.slow
+def test_a_merge_is_blamed_itself_if_its_branch_is_innocent(repository):
+    repository.git("checkout", "-b", "side")
+    repository.commit({"side": ""})
+    repository.git("checkout", "main")
+    repository.git("merge", "side", "--no-ff", "--no-commit")
+    merge = repository.commit(SLOW, "Merge")
+    found = document("bisect", *work(repository, "--good", 1, "--bad", "main"))
+    assert found["culprit"]["id"] == merge
+    assert "It is a merge" in found["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "good", "bad", "said"),
+    [
+        ({}, "main", "1", "Swap them"),
+        ({}, "main", "main", "Both ends"),
+        ({}, "side", "main", "where they parted"),
+        ({}, "1", "mian", "Did you mean 'main'"),
+        ({"threads": "1,2"}, "1", "main", "one cell"),
+        ({"vary": ["sync_binlog=0,1"]}, "1", "main", "more than one value of --vary"),
+    ],
+)
+def test_a_search_that_cannot_work_is_refused_before_any_build(repository, keys, good, bad, said):
+    repository.git("checkout", "-b", "side")
+    repository.commit({"side": ""})
+    repository.git("checkout", "main")
+    repository.commit({"main": ""})
+    experiment = loading.load({"source": str(repository.path), **keys})
+    with pytest.raises(InputError, match=said):
+        bisect.prepare(experiment, good, bad, Said())
+
+
+def test_history_takes_every_nth_commit_from_the_start_or_the_tags(repository):
+    made = [repository.commit({}) for _ in range(5)]
+    repository.git("tag", "v1", made[2])
+    experiment = loading.load({"source": str(repository.path)})
+
+    def chosen(**how):
+        found = history.select(experiment, history.Choice("1", "main", "1", **how), Said())
+        return [made.index(commit.id) + 1 for commit in found.chosen]
+
+    assert (chosen(), chosen(every=2), chosen(tags=True)) == ([1, 2, 3, 4, 5], [2, 4, 5], [3])
