@@ -53,6 +53,15 @@ def _key(group: Sequence[Column]) -> list[str]:
     ]
 
 
+def _labels(group: Sequence[Column]) -> list[str]:
+    """The start of each name, or its end if that tells more of them apart."""
+    names = [plain(column.variant.name) for column in group]
+    if len(set(names)) < len(group):
+        names = [_name(column) for column in group]
+    cuts = ([name[:_LEAST_WIDTH] for name in names], [name[-_LEAST_WIDTH:] for name in names])
+    return max(cuts, key=lambda labels: len(set(labels)))
+
+
 def _missing(column: Column) -> Iterator[str]:
     for status, reasons in (("failed", column.failed), ("skipped", column.skipped)):
         yield from (f"{_name(column)}: {test} {status}: {why}" for test, why in reasons.items())
@@ -64,7 +73,7 @@ def _table(group: Sequence[Column]) -> Iterator[str]:
     digits = 2 if all(abs(time - round(time, 2)) < 1e-9 for time in times) else 6
     heads = [
         ("Operation", [str(number) for number in range(1, len(group) + 1)]),
-        ("", [_name(column)[:_LEAST_WIDTH] for column in group]),
+        ("", _labels(group)),
     ]
     tests = [
         (name, _entries([_test(column, name) for column in group], digits))

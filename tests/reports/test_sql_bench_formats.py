@@ -93,7 +93,8 @@ def test_each_engine_has_its_own_table_unless_there_is_one_variant():
     ]
     both = re.findall(r"^insert .*", relative(run_of(*samples)), re.M)
     assert [rows(line)["insert"] for line in both] == [["1.00", "2.000"], ["3.00", "2.000"]]
-    assert rows(relative(run_of(*samples[:2])))["insert"] == ["1.00", "3.000"]
+    alone = rows(relative(run_of(*samples[:2])))
+    assert (alone[""], alone["insert"]) == (["base, myis", "base, inno"], ["1.00", "3.000"])
 
 
 def test_a_run_that_was_broken_off_has_no_total_for_the_variant_that_lags():
