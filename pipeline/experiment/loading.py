@@ -70,6 +70,8 @@ def _read(path: Path, full: bool, is_bundle: bool) -> dict[str, Any]:
     for table in (stored, *stored.get("variant", ())):
         for key in table.keys() & _PATH_KEYS:
             table[key] = _beside(path, table[key])
+    if "sql-bench" in str(stored.get("suite")) and "dir" in stored.get("option", {}):
+        stored["option"]["dir"] = str(path.parent / paths.expand(str(stored["option"]["dir"])))
     return stored
 
 

@@ -1,9 +1,11 @@
 """An experiment with copies of the local files that it names, to be run from another place."""
 
 import contextlib
+import functools
+import itertools
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,17 @@ from pipeline.experiment import workload_files
 from pipeline.experiment.bundled import FILE
 from pipeline.experiment.plan import workloads_of
 from pipeline.experiment.schema import Experiment
-from pipeline.experiment.variants import DEFAULT_TEMPLATE
+from pipeline.experiment.variants import DEFAULT_TEMPLATE, expand
 from pipeline.model.errors import SqldynoError
 from pipeline.servers import includes, rendering
 from pipeline.sources import check_patch
+from pipeline.suites.protocol import Workload
+from pipeline.suites.sql_bench import copies as sql_bench_copies
 from pipeline.system import packed, paths
 
+SQL_BENCH = "sql-bench"
 _BUILT_BY = ("source", "rev", "patch", "profile")
+_ORIGINS = (*_BUILT_BY, "server")
 
 
 def pack(experiment: Experiment, folder: Path) -> dict[str, Any]:
@@ -40,7 +46,8 @@ def pack(experiment: Experiment, folder: Path) -> dict[str, Any]:
     for table in (keys, *entries):
         for key in table.keys() & {"patch", "profile", "template"}:
             table[key] = _each(getattr(copies, key), table[key])
-    return keys | copies.workloads(experiment)
+    copies.workloads(experiment, keys)
+    return keys | _names(experiment)
 
 
 def write(keys: Mapping[str, Any], folder: Path) -> Path:
@@ -53,6 +60,16 @@ def profile_text(profile: builds.Profile) -> str:
     """With all that it inherits written out."""
     keys = profile.model_dump(mode="json", exclude={"name", "extends"}, exclude_defaults=True)
     return tomli_w.dumps(keys)
+
+
+def _names(experiment: Experiment) -> dict[str, list[str]]:
+    """A name can hold a path. Servers that only the other machine knows are named there."""
+    if experiment.names or not any(getattr(experiment, key) for key in (*_ORIGINS, "variant")):
+        return {}
+    try:
+        return {"names": [variant.name for variant in expand(experiment, [])]}
+    except SqldynoError:
+        return {}
 
 
 def _each(copy: Callable[[str], str], value: str | list[str]) -> str | list[str]:
@@ -93,25 +110,45 @@ class _Copies:
         copies = [packed.copy(file, root) for file in includes.files_of(template)]
         return self._relative(copies[0])
 
-    def workloads(self, experiment: Experiment) -> dict[str, Any]:
+    def workloads(self, experiment: Experiment, keys: dict[str, Any]) -> None:
         scenarios = paths.named("scenarios", ".toml")
-        files = {
-            name: scenarios.get(name) or paths.expand(name).absolute()
-            for name in experiment.suite
-            if name not in suites.BUILT_IN
-        }
-        if not files:
-            return {}
-        packed.make_root(root := self._folder / "workloads")
-        loaded = workloads_of(experiment)
-        for name in files if experiment.case else ():  # a file is read even if --case passes it by
-            with contextlib.suppress(SqldynoError):
-                alone = {"suite": (name,), "case": (), "option": {}}
-                loaded += workloads_of(experiment.model_copy(update=alone))
-        declared = [file for workload in loaded for file in workload.files]
-        copies = {name: workload_files.copy(file, declared, root) for name, file in files.items()}
-        options = dict(experiment.option)
-        for script in filter(workload_files.is_script, files.values()):
-            options = {k: workload_files.option(v, script, root) for k, v in options.items()}
-        named = [self._relative(copies[s]) if s in copies else s for s in experiment.suite]
-        return {"suite": named} | ({"option": options} if options else {})
+        loaded: tuple[Workload, ...] = ()
+        for place, name in enumerate(experiment.suite):
+            if name in suites.BUILT_IN:
+                continue
+            suite = scenarios.get(name) or paths.expand(name).absolute()
+            own = _own(suite, loaded := loaded or workloads_of(experiment), experiment)
+            packed.make_root(root := self._folder / "workloads")
+            declared = dict.fromkeys(file for workload in own for file in workload.files)
+            keys["suite"][place] = self._relative(workload_files.copy(suite, declared, root))
+            local = functools.partial(workload_files.value, suite=suite, root=root)
+            tables = [keys.get(key, {}) for key in ("set", "vary")]
+            tables += [entry.get("set", {}) for entry in keys.get("variant", ())]
+            _rewrite(keys.get("option", {}), {name for w in own for name in w.options}, local)
+            for table in tables:
+                _rewrite(table, {name for w in own for name in w.variables}, local)
+        if SQL_BENCH in experiment.suite and "dir" in experiment.option:
+            found = sql_bench_copies.read(paths.expand(experiment.option["dir"]).absolute())
+            found.write(self._folder / SQL_BENCH)
+            keys["option"]["dir"] = SQL_BENCH
+
+
+def _own(suite: Path, loaded: Sequence[Workload], experiment: Experiment) -> list[Workload]:
+    """Its workloads for every variant, whose variables may name other data files."""
+    names = {name for workload in loaded for name in workload.variables}
+    varied = [[(k, v) for v in values] for k, values in experiment.vary.items() if k in names]
+    for own in [entry.set for entry in experiment.variant] or [{}]:
+        fixed = {k: v or "" for k, v in (experiment.set | own).items() if k in names}
+        for pairs in itertools.product(*varied) if varied or fixed else ():
+            loaded = [*loaded, *workloads_of(experiment, fixed | dict(pairs))]
+    if experiment.case:  # a file is read, with its data, even if --case passes it by
+        with contextlib.suppress(SqldynoError):
+            alone = {"suite": (str(suite),), "case": (), "option": {}}
+            loaded = [*loaded, *workloads_of(experiment.model_copy(update=alone))]
+    return [workload for workload in loaded if workload.files[:1] == (suite,)]
+
+
+def _rewrite(table: dict[str, Any], names: Collection[str], change: Callable[[str], str]) -> None:
+    for key, value in table.items():
+        if value and (key in names or key.replace("-", "_") in names):
+            table[key] = _each(change, value)

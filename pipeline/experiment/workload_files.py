@@ -1,10 +1,13 @@
 """Copies a workload's file together with the files that it names."""
 
+import filecmp
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from pipeline.model.errors import InputError
 from pipeline.system import packed, paths
 
 _QUOTED = re.compile(r"""(?<=")[^"\n\0]{1,1000}(?=")|(?<=')[^'\n\0]{1,1000}(?=')""")
@@ -17,9 +20,7 @@ def is_script(file: Path) -> bool:
 
 
 def copy(suite: Path, declared: Collection[Path], root: Path) -> Path:
-    """`declared` is what the workloads say they read. A script can also open files unannounced."""
-    for file in declared:
-        packed.copy(file, root)
+    """`declared` is what its workloads say they read. A script can also open files unannounced."""
     waiting, done = [suite], set()
     while waiting:
         if (target := packed.place(file := waiting.pop(), root)) in done:
@@ -30,21 +31,31 @@ def copy(suite: Path, declared: Collection[Path], root: Path) -> Path:
             text = os.fsdecode(file.read_bytes())
             for name in dict.fromkeys(_QUOTED.findall(text)):
                 found = list(_opened(name, suite) if is_script(suite) else [])
-                found = found or [*_declared(name, suite, declared)]
-                waiting += found
-                if found and (local := _local(name, found[0], suite)) != name:
+                waiting += found or (found := _among(declared, name, suite))
+                if found and (local := _local(name, suite)) != name:
                     text = text.replace(f'"{name}"', f'"{local}"')
                     text = text.replace(f"'{name}'", f"'{local}'")
             target.write_bytes(os.fsencode(text))
+    for file in declared:
+        # No string names it as it is. Beside the suite is where a missing file is looked for.
+        beside = packed.place(suite, root).with_name(file.name)
+        if packed.place(file, root) in done or packed.copy(file, root) == beside:
+            continue
+        if beside.exists() and not filecmp.cmp(file, beside, shallow=False):
+            raise InputError(
+                f"{suite} reads two files named {file.name}, and their copies would be mixed up.",
+                "Rename one, or write out both paths in full in that file.",
+            )
+        shutil.copyfile(file, beside)
     return packed.place(suite, root)
 
 
-def option(value: str, script: Path, root: Path) -> str:
-    """The value of a script's option, which may name a data file."""
-    if _is_data(file := script.parent / value):
+def value(text: str, suite: Path, root: Path) -> str:
+    """The value of an option or variable, which may name a data file."""
+    if _is_data(file := suite.parent / paths.expand(text)):
         packed.copy(file, root)
-        return _local(value, file, script)
-    return value
+        return _local(text, suite)
+    return text
 
 
 def _is_data(file: Path) -> bool:
@@ -55,28 +66,22 @@ def _opened(name: str, script: Path) -> Iterator[Path]:
     """A script runs in its own folder. A string may be a file, a module, or a package.path."""
     if _is_data(file := script.parent / name):
         yield file
-    elif re.fullmatch(r"[\w./-]+", name):
-        module = script.parent / name.replace(".", "/").lstrip("/")
+    elif re.fullmatch(r"\w[\w./-]*", name):
+        module = script.parent / name.replace(".", "/")
         yield from filter(_is_data, (Path(f"{module}.lua"), module / "init.lua"))
     else:
         for entry in name.split(";"):
-            if entry.endswith("/?.lua") and not entry.startswith("/"):
+            if entry.endswith("/?.lua") and not entry.startswith(("/", "~")):
                 yield from filter(_is_data, (script.parent / entry).parent.glob("*.lua"))
 
 
-def _declared(name: str, suite: Path, declared: Collection[Path]) -> list[Path]:
-    """The declared file that a name means: where it points, or else the one of that file name."""
-    beside = suite.parent / paths.expand(name)
-    if os.path.isfile(beside):  # noqa: PTH113
-        return [beside] if any(map(beside.samefile, declared)) else []
-    others = [] if is_script(suite) else declared
-    return [file for file in others if file.name == Path(name).name and file != suite][:1]
+def _among(declared: Collection[Path], name: str, suite: Path) -> list[Path]:
+    file = suite.parent / paths.expand(name)
+    return [file] if os.path.isfile(file) and any(map(file.samefile, declared)) else []  # noqa: PTH113
 
 
-def _local(name: str, file: Path, suite: Path) -> str:
+def _local(name: str, suite: Path) -> str:
     """The name that leads from the suite's copy to the file's."""
-    if not name.startswith(("/", "~")) and (is_script(suite) or file == suite.parent / name):
+    if not (file := paths.expand(name)).is_absolute():
         return name
-    if is_script(suite) and file != Path(name):
-        return name  # the name of a module
     return os.path.relpath(packed.original(file), packed.original(suite).parent)

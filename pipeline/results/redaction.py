@@ -12,13 +12,17 @@ from typing import Any, Literal
 Kind = Literal["text", "options", "code"]
 
 PLACEHOLDER = "REDACTED"
+_TOKEN_LENGTH = 16
 _NAME = (
     r"(?:password\d?|passwd|passphrase|secret|token|(?:api|access|secret|private|file)[_-]?key"
     r"|(?<![a-z])(?:pass|pw|(?-i:pwd)|auth|credentials?)|(?<=_)pwd"
     r"|(?<=[?&])(?:sig|key)|(?<=[?&-])signature)"
 )
-_QUOTED = r"""(?P<quote>\\?["'])(?P<value>(?:(?!(?P=quote))(?:\\.|[^\\\n])){1,500})(?P=quote)"""
-_BARE = r"""(?P<value>[^\s"'&(\\]++)(?!\()"""
+_QUOTED = (
+    r"""(?P<quote>\\?["'])(?P<value>(?:(?P=quote){2}|(?!(?P=quote))(?:\\.|[^\\\n])){1,500})"""
+    r"(?P=quote)"
+)
+_BARE = r"""(?P<value>(?:(?!#sha256=)[^\s"'&(\\])++)(?!\()"""
 _URL = re.compile(r"\b([a-z][a-z0-9+]{0,20}://)([^/\s\"]{1,500})@", re.I)
 _SQL = rf"(?:IDENTIFIED\s+(?:(?:WITH|VIA)\s+\S+\s+)?(?:BY|AS|USING)\s*|PASSWORD\s*\(\s*){_QUOTED}"
 _SET_PASSWORD = rf"SET\s+PASSWORD\s+FOR\s+\S+\s*=\s*{_QUOTED}"
@@ -107,8 +111,9 @@ class Redactor:
         user, colon, password = match[2].partition(":")
         if not colon and "http" not in match[1].lower():
             return match[0]
-        if len(secret := password if len(password) >= len(user) or len(user) < 20 else user) > 0:
-            self._hidden(secret, True)
+        self._hidden(password, True)
+        if len(user) >= _TOKEN_LENGTH:
+            self._hidden(user, True)
         return match[1]
 
     def _hidden(self, value: str, learn: bool) -> str:

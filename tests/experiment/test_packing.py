@@ -139,3 +139,48 @@ def test_a_script_finds_its_modules_and_data(mine, monkeypatch):
     folder = Path(after.experiment.suite[0]).parent
     assert (folder / after.experiment.option["keys"]).read_text() == "data"
     assert not (folder / "private.txt").exists()
+
+
+def test_files_of_one_name_keep_the_names_that_tell_them_apart(mine, monkeypatch):
+    write(mine, {f"{side}/my.cnf": f"[mysqld]\nside = {side}\n" for side in "ab"})
+    flags = {"server": ["packaged"], "template": ["../a/my.cnf", "../b/my.cnf"]}
+    before = meaning(plan.make(experiment := loading.load(flags)))
+    after = moved(experiment, mine, monkeypatch)
+    assert meaning(after) == before
+    other = plan.make(loading.load({"template": ["aria", "myisam"]}, after.experiment.file))
+    assert [variant.name for variant in other.variants] == ["aria", "myisam"]
+
+
+def test_scenarios_and_smack_files_read_the_same_data(mine, monkeypatch):
+    scenario = f"""
+        variables = {{size = "small", extra = "../up.dat"}}
+        parameters.a = {{file = "{mine}/data/absolute.dat"}}
+        parameters.b = {{file = "../data/{{{{size}}}}.dat"}}
+        parameters.c = {{file = "{{{{extra}}}}"}}
+        parameters.d = {{file = "../up.dat"}}
+        step = [{{name = "look", sql = "SELECT {{{{a}}}}, {{{{b}}}}, {{{{c}}}}, {{{{d}}}}"}}]
+    """
+    smack = f"""
+        dictionary "word" {{ type "rand"; source_type "file"; source "{mine}/data/words.dat"; }}
+        query "one" {{ query "select '$word'"; type "one"; has_result_set "y"; parsed "y"; }}
+        client "c" {{ user "test"; pass ""; query_barrel "1 one"; }}
+        main {{ c.init(); c.set_num_rounds(5); c.create_threads(1); c.connect();
+                c.unload_query_barrel(); c.collect_threads(); c.disconnect(); }}
+    """
+    data = ("up", *(f"data/{name}" for name in ("absolute", "small", "large", "extra", "words")))
+    write(mine, {f"{name}.dat": f"{name}\n" for name in data})
+    write(mine, {"w/own.toml": scenario, "w/old.smack": smack})
+    flags = {
+        "server": ["packaged"],
+        "suite": ["../w/own.toml", "../w/old.smack", "select-key"],
+        "vary": ["size=small,large"],
+        "option": [f"extra={mine}/data/extra.dat"],
+    }
+
+    def work(made):
+        each = (plan.workloads_of(made.experiment, v.variables) for v in made.variants)
+        return [[(w.case, w.facts["work"]) for w in workloads] for workloads in each]
+
+    before = work(plan.make(experiment := loading.load(flags)))
+    assert before[0] != before[1]
+    assert work(moved(experiment, mine, monkeypatch, {"data/words.dat": "theirs\n"})) == before
