@@ -17,8 +17,9 @@ from pipeline.model.explanation import Calls
 from pipeline.system import packages, process
 from pipeline.system.scratch import scratch
 
-# Enough to see a function gain half a percent, and few enough to be read back in a second or two.
-SAMPLES = 15_000
+# For a window: enough to see a function gain half a percent. More would slow the server, above all
+# in a virtual machine, and take longer to read back.
+SAMPLES = 9_000
 START_SECONDS = END_SECONDS = 60
 _PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 # No download of debug information, and no option from the user's own perf settings.
@@ -37,7 +38,7 @@ class Recording:
 def frequency(cpu_seconds: float) -> int:
     """Samples a second for a window that may hold this much CPU time."""
     # Odd, so that it does not beat with the kernel's and the server's own timers.
-    return int(min(max(SAMPLES / cpu_seconds, 19), 9_999)) | 1
+    return int(min(max(SAMPLES / cpu_seconds, 19), 4_999)) | 1
 
 
 def obstacle() -> str | None:

@@ -1,6 +1,7 @@
 """Asks a server, on the data that the rounds start from, how it would execute a workload."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from pipeline.measure import tables
 from pipeline.measure.data import DataStore
 from pipeline.measure.rig import Contender, Job, Rig
 from pipeline.model.errors import SqldynoError
-from pipeline.model.explanation import Access
+from pipeline.model.explanation import Access, Plans
 from pipeline.servers import Server
 from pipeline.suites.protocol import Example
 
@@ -23,10 +24,10 @@ _COLUMNS = {10: (2, 3, 5, 8, 9), 12: (2, 4, 6, 9, 11)}
 
 def collect(
     rig: Rig, store: DataStore, contender: Contender, job: Job, logs: Path
-) -> tuple[dict[str, list[Access]], list[str]]:
-    """The plan of each statement that has one, and why any could not be had."""
+) -> tuple[Plans, list[str]]:
+    """The plans of the statements that have one, and why any could not be had."""
     workload = job.workloads[contender.name]
-    plans, failures = {}, []
+    plans, failures = defaultdict[str, list[list[Access]]](list), {}
     if examples := [each for each in workload.examples() if _HAS_A_PLAN.match(each.sql)]:
         with (
             store.borrow(store.prepared(contender, job, logs)) as copy,
@@ -37,10 +38,12 @@ def collect(
                 tables.load(server, workload, target, logs / "client.log")
             for example in examples:
                 try:
-                    plans[example.name] = _plan(server, example)
+                    plans[example.name].append(_plan(server, example))
                 except SqldynoError as error:
-                    failures.append(f"No plan of {example.name} on {contender.name}. {error.cause}")
-    return plans, failures
+                    failures[example.name] = error.cause
+    return {name: each for name, each in plans.items() if name not in failures}, [
+        f"No plan of {name} on {contender.name}. {cause}" for name, cause in failures.items()
+    ]
 
 
 def _plan(server: Server, example: Example) -> list[Access]:

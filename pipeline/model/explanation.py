@@ -1,6 +1,6 @@
 """What differs between two variants in one cell. It is evidence, and no proof of a cause."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,6 +50,10 @@ class Access:
     key: str
     rows: str
     extra: str
+
+
+# By a statement's name: its plan for each of the sets of values that were filled in.
+Plans = Mapping[str, Sequence[Sequence[Access]]]
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def values(evidence: Evidence) -> str:
 def notes(explanation: Explanation) -> list[str]:
     said = list(explanation.notes)
     if rounds := explanation.profile_rounds:
-        said.insert(0, f"Functions are from {counted(rounds, 'round')} under perf, in no verdict.")
+        apart = "perf slows both servers, and its rounds count toward no verdict."
+        said.insert(0, f"Functions were sampled in {counted(rounds, 'round')}. {apart}")
     return said
 
 

@@ -6,28 +6,28 @@ from pathlib import Path
 from pipeline.model.errors import InputError, SqldynoError, suggest
 from pipeline.model.explanation import Explanation
 from pipeline.reports import explanation, flame
-from pipeline.tasks.flags import Report
-from pipeline.tasks.output import Output
+from pipeline.tasks.output import format_of, writable
 from pipeline.tasks.terminal import Terminal
 from pipeline.workflows.explain import flame_path
 
 _FORMATS = ("table", "markdown", "json", "svg")
 
 
-class Explained(Output):
+class Explained:
     def __init__(
         self, as_json: bool, format: str | None, output: str | None, terminal: Terminal
     ) -> None:
-        if format not in (None, *_FORMATS):
-            raise InputError(f"`explain` has no format '{format}'.", suggest(format, _FORMATS))
-        graph = format == "svg" or (not format and (output or "").endswith(".svg"))
-        if graph and as_json and not output:
-            raise InputError("--json and --format svg both want stdout.", "Add --output FILE.")
-        super().__init__(Report(as_json, "table" if graph else format, output), terminal)
+        """Checks the flags, so that a mistake in them shows before the profiling."""
+        self._json, self._terminal = as_json, terminal
+        by_name = "svg" if (output or "").lower().endswith(".svg") else format_of(output)
+        self.format = format or by_name or ("json" if as_json else "table")
         if self.format not in _FORMATS:
-            remedy = "Run it without --output; `sqldyno report` then has the explanation."
-            raise InputError(f"`explain` writes no {self.format} file.", remedy)
-        self.format = "svg" if graph else self.format
+            remedy = f"{suggest(self.format, _FORMATS)} `sqldyno report` puts it in an HTML page."
+            raise InputError(f"`explain` has no format '{self.format}'.", remedy)
+        if as_json and self.format != "json" and not output:
+            cause = f"--json and --format {self.format} would both be printed."
+            raise InputError(cause, "Add --output FILE.")
+        self._file = writable(output, self.format) if output else None
 
     def explained(self, folder: Path, made: Sequence[Explanation]) -> None:
         shown = self.format
@@ -35,9 +35,10 @@ class Explained(Output):
             written = _rendered(folder, made, shown)
             self._file.write_text(written, encoding="utf-8", errors="replace")
             self._terminal.note(f"Wrote {self._file}.")
-            shown = "json" if self._asked.json else "table"
-        if shown == "markdown":
-            self._terminal.note("\n".join(_graph_lines(folder, made)))
+            shown = "json" if self._json else "table"
+        # A path on this machine is of no use in a pull request.
+        for line in _graph_lines(folder, made) if shown == "markdown" else ():
+            self._terminal.note(line)
         self._terminal.result(_rendered(folder, made, shown))
 
 

@@ -44,19 +44,7 @@ def inquire(
 ) -> Findings:
     job = next(job for job in session.jobs if job.cell == cell)
     pair = [contender for contender in session.contenders if contender.name in names]
-    found = Findings()
-    try:
-        asked = [
-            collect_plans(
-                session.rig, session.store, one, job, recorder.logs(cell, "plans", one.name)
-            )
-            for one in (pair if job.workload.examples() else ())
-        ]
-        found.evidence += plans.compare(asked[0][0], asked[1][0]) if asked else ()
-        found.notes += [failure for _, failures in asked for failure in failures]
-    except SqldynoError as error:
-        found.notes.append(f"No query plans: {reason_of(error)}")
-
+    found = _plans(session, recorder, job, pair) if job.workload.examples() else Findings()
     if effort.rounds == 0:
         obstacle: str | None = "--rounds 0 leaves it out."
     else:
@@ -77,6 +65,18 @@ def inquire(
     return replace(found, stacks=stacks.merge(rounds), rounds=len(rounds))
 
 
+def _plans(session: Session, recorder: Recorder, job: Job, pair: list[Contender]) -> Findings:
+    session.rig.progress.status(f"{job.cell}: asking for query plans")
+    logs = functools.partial(recorder.logs, job.cell, "plans")
+    try:
+        (before, failures), (after, more) = (
+            collect_plans(session.rig, session.store, one, job, logs(one.name)) for one in pair
+        )
+    except SqldynoError as error:
+        return Findings(notes=[f"No query plans: {reason_of(error)}"])
+    return Findings(list(plans.compare(before, after)), [*failures, *more])
+
+
 def _profile(
     session: Session,
     recorder: Recorder,
@@ -90,7 +90,7 @@ def _profile(
     pace = ledger.paces[cell]
     if pace.repeats:
         done = (s for s in ledger.samples[cell] if s.status == "ok" and not s.within)
-        seconds = median(figures.whole(sample, "seconds") for sample in done)
+        seconds = pace.repeats * median(sample.metrics["seconds"] for sample in done)
     else:
         # A slow statement needs the time that the run gave it; 20 of them fit in a turn.
         seconds = effort.seconds or min(pace.seconds, max(ROUND_SECONDS, 20 * pace.turn))
@@ -103,9 +103,10 @@ def _profile(
         # Numbered on from the run's own, for layouts and queries that those did not have.
         drawn = ledger.last_round[cell] + number
         plain = Round(session.rig, session.store, job, pace, drawn, logs, lambda _: None)
+        # A sample counts the queries of one repetition, and perf sees them all.
         before, after = (
-            Profile(recording.stacks, recording.microseconds_each / (figures.queries(sample) or 1))
-            for sample, recording in profiling.profile(plain, pair, seconds)
+            Profile(r.stacks, r.microseconds_each / (figures.queries(s) * (pace.repeats or 1) or 1))
+            for s, r in profiling.profile(plain, pair, seconds)
         )
         rounds.append((before, after))
         next_ends = (time.monotonic() - began) * (number + 1) / number

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean, variance
 
 from pipeline.analysis import intervals
-from pipeline.analysis.evidence.figures import ALPHA, queries, shown, whole
+from pipeline.analysis.evidence.figures import ALPHA, queries, shown
 from pipeline.analysis.series import Series
 from pipeline.model.explanation import Evidence, Kind
 from pipeline.model.sample import Sample
@@ -70,7 +70,7 @@ _RESOURCES = (
 
 
 def usable(series: Series) -> list[Sample]:
-    return [s for s in series.good.values() if queries(s) > 0 and whole(s, "seconds") > 0]
+    return [s for s in series.good.values() if queries(s) > 0 and s.metrics.get("seconds")]
 
 
 def rank(baseline: Series, candidate: Series, *, paired: bool, alike: bool) -> list[Evidence]:
@@ -108,17 +108,17 @@ def _judge(
     before, after = map(fmean, per_query)
     most = max(before, after)
     step = figure.step / fmean(queries(s) for side in measured for s in side.values())
-    if most < max(_FEWEST_IN_A_ROUND * step, 0 if figure.is_cpu else _FEWEST_PER_QUERY):
+    if most <= (step if figure.is_cpu else max(_FEWEST_IN_A_ROUND * step, _FEWEST_PER_QUERY)):
         return
     moved = abs(after - before) / most
     if moved < (0.005 if figure.is_cpu else 0.02) or not _differ(per_query, step, paired, alpha):
         return
     # What a timer drives is the same each second, so a slower server shows more for each query.
-    rates = [fmean(side) for side in divided(lambda sample: whole(sample, "seconds"))]
+    rates = [fmean(side) for side in divided(lambda sample: sample.metrics["seconds"])]
     if not figure.is_cpu and abs(rates[1] - rates[0]) / max(rates) < moved / 4:
         return
     if not before or not after:
-        text = f"Only the {'candidate' if after else 'baseline'} has any."
+        text = f"Per query. Only the {'candidate' if after else 'baseline'} has any."
         text += " The other server may not keep this counter." if doubtful else ""
     elif after > 2 * before:
         text = f"{shown(after / before)} times as much per query."
@@ -137,6 +137,10 @@ def _differ(sides: Sequence[Sequence[float]], step: float, paired: bool, alpha: 
     # Three rounds give a t-test little power, but need none to tell a thousand from nothing.
     if min(high) > 10 * max(*low, 10 * step):
         return True
+    # Noise is in proportion, so logarithms suit it, wherever they exist.
+    if min(*before, *after) > 0:
+        before, after = ([math.log(value) for value in side] for side in sides)
+        step /= fmean(low)
     if paired:
         changes = [b - a for a, b in zip(before, after, strict=True)]
         squared = variance(changes) / len(changes)

@@ -1,19 +1,15 @@
 """What the measured kinds of evidence share."""
 
-from pipeline.model.sample import Sample
+from pipeline.model.sample import ESTIMATED, Sample
 
 # The chance that noise alone puts anything forward, for each kind of evidence.
 ALPHA = 0.01
 
 
-def whole(sample: Sample, metric: str) -> float:
-    """`queries` or `seconds` of a whole window, which may have repeated a short test."""
-    return sample.metrics.get(metric, 0) * sample.metrics.get("repeats", 1)
-
-
 def queries(sample: Sample) -> float:
-    """The client's count, or the server's where the client keeps none."""
-    return whole(sample, "queries") or sample.counters.get("Questions", 0)
+    """The client's count, or the server's where the client has none, or only an estimate."""
+    counted = 0 if ESTIMATED in sample.marks else sample.metrics.get("queries", 0)
+    return counted or sample.counters.get("Questions", 0)
 
 
 def shown(value: float, unit: str = "", sign: str = "") -> str:

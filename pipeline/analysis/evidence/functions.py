@@ -141,8 +141,7 @@ def _evidence(function: _Function, rounds: Rounds, total: float) -> Evidence:
         text += f", mostly under {caller}"
     text += "."
     if not all(function.counts):
-        text += f" Seen only in the {'candidate' if change > 0 else 'baseline'}; the other does "
-        text += "not call it, inlines it or names it otherwise."
+        text += f" Seen only in the {'candidate' if change > 0 else 'baseline'}."
     before, after = (shown(time, "us") for time in (function.baseline, function.candidate))
     return Evidence("function", function.name, before, after, text, change)
 

@@ -1,12 +1,9 @@
 """Query plans that differ in what the server does, and not just in how it says so."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from pipeline.model.explanation import Access, Evidence
-
-# By the name of the statement.
-Plans = Mapping[str, Sequence[Access]]
+from pipeline.model.explanation import Access, Evidence, Plans
 
 # The parts of EXPLAIN's `Extra` that stand for work, and their spellings in each server.
 _STEPS = {
@@ -27,11 +24,13 @@ _OWN_KEY = re.compile(r"<auto_.*>|key\d+|distinct_key|#hash#\$hj")
 
 
 def compare(baseline: Plans, candidate: Plans) -> Iterator[Evidence]:
-    for name, before in baseline.items():
-        after = candidate.get(name)
-        if after is not None and _shape(before) != _shape(after):
-            text = "The servers execute this statement differently."
-            yield Evidence("plan", name, _described(before), _described(after), text, weight=0.95)
+    for name, own in baseline.items():
+        pairs = list(zip(own, candidate.get(name, ()), strict=False))
+        if differing := [pair for pair in pairs if _shape(pair[0]) != _shape(pair[1])]:
+            before, after = map(_described, differing[0])
+            some = f", in {len(differing)} of {len(pairs)} examples" if differing != pairs else ""
+            text = f"The servers execute this differently{some}."
+            yield Evidence("plan", name, before, after, text, weight=0.95)
 
 
 def _shape(plan: Sequence[Access]) -> list[str]:

@@ -7,15 +7,12 @@ from typing import Any
 from pipeline.model.explanation import Evidence
 from pipeline.model.run import VariantFacts
 
-MOST_NAMED = 20
-# Places, and values that each start or installation has its own of.
+# Places that need not look like one, and values that each host, start or binary has its own of.
 _PRIVATE = re.compile(
-    r".*(dir|_path|_file|_basename|_index|socket|port|_uu?id|_address|hostname|_key|_cert|_ca)"
-    r"|version.*|.*_version|build_id|license|timestamp|pseudo_thread_id|rand_seed\d|log_error"
-    r"|secure_file_priv|gtid_(executed|purged|.*_pos|.*_state)|wsrep_node_name|relay_log"
+    r".*(dir|_(log|query|info)_file|_basename|socket|_address|_key_path)|log_error|relay_log"
+    r"|(.*_)?port|hostname|wsrep_node_name|server_uu?id|timestamp|gtid_(executed|purged)"
+    r"|gtid_.*_(pos|state)|secure_file_priv|version.*|(innodb|wsrep_patch)_version|build_id"
 )
-# They end like places, and are none.
-_PUBLIC = ("innodb_adaptive_hash_index", "innodb_data_file_path")
 _OFTEN_TELLING = re.compile(
     r"buffer|cache|flush|sync|doublewrite|log_bin$|hash_index|optimizer_switch|isolation"
     r"|performance_schema$|(character_set|collation)_server|thread_handling|io_capacity"
@@ -32,23 +29,23 @@ def variables(baseline: VariantFacts, candidate: VariantFacts) -> list[Evidence]
     found = []
     for name in sorted(baseline.variables.keys() & candidate.variables.keys()):
         before, after = baseline.variables[name], candidate.variables[name]
-        if _is_private(name, before, after) or not (values := _difference(before, after)):
+        if _has_path(before, after) or not (values := _difference(before, after)):
             continue
         if name.replace("_", "-") in chosen:
             text, weight = "The variants' options set it differently.", 0.9
+        elif _PRIVATE.fullmatch(name):
+            continue
         else:
             text, weight = "", 0.28 if _OFTEN_TELLING.search(name) else 0.1
         found.append(Evidence("variable", name, values[0], values[1], text, weight=weight))
     found.sort(key=lambda evidence: -evidence.weight)
-    # An option that no variable shows is a difference all the same.
+    # An option that no variable shows is a difference all the same, unless the version chose it.
     hidden = chosen - {name.replace("_", "-") for name in baseline.variables | candidate.variables}
     for name in sorted(hidden if _same_version(baseline, candidate) else ()):
         before, after = (_option(variant, name) for variant in (baseline, candidate))
-        if not _is_private(name.replace("-", "_"), before, after):
+        if not _has_path(before, after):
             text = "An option that the server shows no variable for."
             found.insert(0, Evidence("variable", name, before, after, text, weight=0.9))
-    if rest := [evidence.name for evidence in found[MOST_NAMED:]]:
-        found[MOST_NAMED:] = [Evidence("variable", f"{len(rest)} more", text=", ".join(rest))]
     return found
 
 
@@ -57,10 +54,8 @@ def _option(variant: VariantFacts, name: str) -> str:
     return next(given, "not given")
 
 
-def _is_private(name: str, *values: str) -> bool:
-    if any(re.search(r"(^|[=;: ])\.?/", value) for value in values):
-        return True
-    return name not in _PUBLIC and _PRIVATE.fullmatch(name) is not None
+def _has_path(*values: str) -> bool:
+    return any(re.search(r"(^|[=;: ])\.?/", value) for value in values)
 
 
 def _difference(before: str, after: str) -> tuple[str, str] | None:

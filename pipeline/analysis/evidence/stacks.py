@@ -9,6 +9,8 @@ from pipeline.model.explanation import KERNEL, Calls, Stack
 # A call that has a smaller share of both variants' time would be a pixel or two wide.
 _SMALLEST = 0.002
 _DEEPEST = 64
+# With fewer samples of a variant, a function can gain 3% of the server's time and go unnamed.
+_THIN = 8_000
 
 
 def merge(rounds: Rounds) -> tuple[Stack, ...]:
@@ -32,14 +34,21 @@ def merge(rounds: Rounds) -> tuple[Stack, ...]:
 
 
 def blind_spots(rounds: Rounds) -> Iterator[str]:
+    totals = [sum(sum(pair[side].stacks.values()) for pair in rounds) for side in (0, 1)]
+
     def share(wanted: Callable[[Calls], bool]) -> float:
         """Of the samples of the variant that has more of them."""
         return max(
             sum(n for pair in rounds for calls, n in pair[side].stacks.items() if wanted(calls))
-            / sum(n for pair in rounds for n in pair[side].stacks.values())
-            for side in (0, 1)
+            / total
+            for side, total in enumerate(totals)
         )
 
+    if min(totals) < _THIN:
+        yield (
+            f"The profile has only {min(totals):,} samples of a variant, so it shows only large "
+            "changes. Raise --rounds."
+        )
     if not share(lambda calls: calls[-1].endswith(KERNEL)):
         yield (
             "The profile leaves out the time in the kernel. "

@@ -1,0 +1,114 @@
+import random
+from dataclasses import replace
+
+from pipeline.analysis import series
+from pipeline.analysis.evidence import counters, plans, setup
+from pipeline.model.explanation import Access
+from pipeline.model.run import VariantFacts
+from tests.runs import CELL, noisy_run
+
+
+def counted(of, change=-30, rounds=6, paired=True):
+    """The counters that stand out. `of` gives them from a sample's queries and its side."""
+    run = noisy_run({"base": 0, "new": change}, rounds)
+    samples = (
+        replace(s, counters=of(s.metrics["queries"], s.variant == "new")) for s in run.samples
+    )
+    row = series.collect(replace(run, samples=tuple(samples)))[CELL]
+    return counters.rank(row["base"], row["new"], paired=paired, alike=True)
+
+
+def test_counters_are_named_by_how_far_they_moved_for_each_query():
+    def of(queries, new):
+        moved = {"Sort_rows": queries * (12 if new else 10), "Com_select": queries}
+        return moved | ({"Innodb_data_reads": queries / 2} if new else {})
+
+    for paired in (True, False):
+        found = {e.name: e for e in counted(of, paired=paired) if e.kind == "counter"}
+        assert list(found) == ["Innodb_data_reads", "Sort_rows"]
+        assert (found["Sort_rows"].baseline, found["Sort_rows"].candidate) == ("10", "12")
+
+
+def test_gauges_clocks_timers_and_bursts_are_no_evidence():
+    rng = random.Random(1)
+
+    def of(queries, new):
+        return {
+            "Uptime": 4,
+            "Memory_used": queries * (1 + 9 * new),
+            "Innodb_buffer_pool_pages_dirty": 1000 * new,
+            "Innodb_master_thread_active_loops": 200,
+            "Innodb_pages_written": rng.choice([0, 5000]),
+            "Plugins_own_level": rng.choice([-900, 900]) if new else 0,
+        }
+
+    assert [e.name for e in counted(of)] == ["server CPU time", "client CPU time"]
+
+
+def test_equal_variants_and_two_rounds_give_nothing():
+    assert counted(lambda queries, _: {"Com_select": queries}, change=0, rounds=30) == []
+    assert counted(lambda queries, new: {"Sort_rows": queries * new}, rounds=2) == []
+
+
+def differing(before, after):
+    return list(plans.compare({"q": [before]}, {"q": [after]}))
+
+
+def test_a_plan_that_is_only_spelt_or_estimated_otherwise_is_the_same():
+    mariadb = [
+        Access("<derived2>", "ref", "key0", "10", ""),
+        Access("t", "ALL", "", "9871", "Using where; Using join buffer (flat, BNL join)"),
+    ]
+    mysql = [
+        Access("<derived3>", "ref", "<auto_key0>", "2", ""),
+        Access("t", "ALL", "", "10233", "Using join buffer (Block Nested Loop)"),
+    ]
+    assert differing(mariadb, mysql) == []
+
+
+def test_another_index_sort_or_join_order_is_another_plan():
+    t, u = Access("t", "ref", "k", "5", "Using index"), Access("u", "eq_ref", "PRIMARY", "1", "")
+    (found,) = differing([t], [Access("t", "ALL", "", "900", "Using where; Using filesort")])
+    assert found.baseline == "t: ref on k, index only, about 5 rows"
+    assert found.candidate == "t: full scan, filesort, about 900 rows"
+    assert differing([t, u], [u, t])
+    assert differing([t], [replace(t, extra="Using index condition")])
+
+
+def test_variables_leave_out_places_spellings_and_what_each_start_has_of_its_own():
+    pairs = {
+        "datadir": ("/a/", "/b/"),
+        "innodb_undo_directory": ("./", "/x"),
+        "server_uuid": ("1", "2"),
+        "port": ("4001", "4002"),
+        "slow_query_log_file": ("a-slow.log", "b-slow.log"),
+        "character_set_system": ("utf8", "utf8mb3"),
+        "long_query_time": ("10", "10.000000"),
+        "back_log": ("80", "151"),
+        "innodb_adaptive_hash_index": ("ON", "OFF"),
+        "optimizer_switch": ("mrr=on,icp=on", "mrr=off,icp=on,hash_join=on"),
+        "aria_sync_log_dir": ("NEVER", "ALWAYS"),
+    }
+    before, after = (
+        VariantFacts("v", variables={name: pair[side] for name, pair in pairs.items()})
+        for side in (0, 1)
+    )
+    after = replace(after, options=("--aria-sync-log-dir=ALWAYS", "--memlock"))
+    assert [(e.name, e.baseline, e.candidate) for e in setup.variables(before, after)] == [
+        ("memlock", "not given", "--memlock"),
+        ("aria_sync_log_dir", "NEVER", "ALWAYS"),
+        ("innodb_adaptive_hash_index", "ON", "OFF"),
+        ("optimizer_switch", "mrr=on", "mrr=off"),
+        ("back_log", "80", "151"),
+    ]
+
+
+def test_only_the_compiler_flags_that_differ_are_given():
+    before, after = (
+        {"flags": {"c": own, "cxx": [*own, "-std=gnu++11"], "link": None}, "toolchain": {"cc": cc}}
+        for own, cc in ((["-m64", "-O3"], "gcc 12"), (["-m64", "-O2", "-g"], "clang 16"))
+    )
+    assert [(e.name, e.baseline, e.candidate) for e in setup.flags(before, after)] == [
+        ("C++, C flags", "-O3", "-O2 -g"),
+        ("C compiler", "gcc 12", "clang 16"),
+    ]

@@ -1,0 +1,115 @@
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from pipeline.model.errors import InputError
+from pipeline.model.sample import Cell
+from pipeline.results import folder as runs
+from pipeline.workflows import lineage
+from pipeline.workflows.explain import Choice, choose
+from tests.command import ROOT, bench, document, sqldyno
+from tests.projects import GitRepository
+from tests.runs import CELL, noisy_run
+from tests.support import Said
+
+OTHER = Cell("sysbench", "oltp_insert", "InnoDB", 8)
+
+
+def names(found, kind):
+    return [each["name"] for each in found["evidence"] if each["kind"] == kind]
+
+
+def test_the_manuals_lost_index_is_explained_and_the_run_is_left_as_it_was(shared_cache):
+    manual = (ROOT / "docs/explain.md").read_text()
+    scenario = Path("lookups.toml")
+    scenario.write_text(re.search(r"```toml\n(.*?)```", manual, re.S)[1])
+    pace = ["--rounds", 3, "--time", 0.2, "--warmup", 0, "--schedule", "whole"]
+    before = document("bench", "--suite", scenario, "--vary", "hint=USE,IGNORE", *pace)
+
+    answer = document("explain", "--rounds", 2, "--output", "why.md")
+    (found,) = answer["explanations"]
+    plan = found["evidence"][0]
+    assert plan["kind"] == "plan"
+    assert "ref on k" in plan["baseline"]
+    assert "full scan" in plan["candidate"]
+    assert "Handler_read_rnd_next" in names(found, "counter")
+    assert names(found, "function")
+    assert not names(found, "variable")
+    assert "do_command" in Path(found["flame_graph"]).read_text()
+    assert "| plan |" in Path("why.md").read_text()
+    after = document("show")
+    assert all(after[key] == before[key] for key in ("status", "samples", "comparisons"))
+
+    # Without its workload the run cannot be profiled, and what was found earlier is not lost.
+    scenario.unlink()
+    said = " ".join(sqldyno("explain").stdout.split())
+    assert "No profile of functions and no query plans" in said
+    assert f"Flame graph: {found['flame_graph']}" in said
+    (stored,) = runs.read(runs.find("last")).run().explanations
+    assert [each.name for each in stored.evidence] == [each["name"] for each in found["evidence"]]
+
+
+def test_the_clearest_change_is_chosen_unless_flags_pick_another():
+    calm = noisy_run({"base": 0, "a": -5, "b": 0})
+    wild = noisy_run({"base": 0, "a": -8, "b": 0}, cells=(OTHER,), spread=6)
+    run = replace(calm, cells=calm.cells + wild.cells, samples=calm.samples + wild.samples)
+
+    def chosen(**flags):
+        said = Said()
+        return [(c.cell, c.candidate) for c in choose(run, Choice(**flags), said)], said.text
+
+    assert chosen()[0] == [(CELL, "a")]
+    assert chosen(threads="8", engine="innodb")[0] == [(OTHER, "a")]
+    assert "No cell changed" in chosen(candidate="b")[1]
+    with pytest.raises(InputError, match="Did you mean 'oltp_insert'"):
+        chosen(case="oltp_inserts")
+    with pytest.raises(InputError, match="one variant"):
+        choose(noisy_run({"base": 0}), Choice(), Said())
+    both = noisy_run({"base": 0, "a": -5, "b": 9, "c": 0})
+    assert [c.candidate for c in choose(both, Choice(every=True), Said())] == ["b", "a"]
+
+
+def test_the_commits_on_both_sides_are_named_while_the_source_is_at_hand(tmp_path):
+    repository = GitRepository(tmp_path / "server", {"a": "1"})
+    old = repository.commit({"a": "2"}, "Only in the old")
+    repository.git("reset", "--hard", "HEAD~1")
+    new = [repository.commit({"a": str(n)}, f"New {n}") for n in (3, 4)][-1]
+    source = {"source": str(repository.path), "source_kind": "git"}
+    builds = [source | {"revision": each, "tree": each} for each in (old, new)]
+
+    (ends, *commits), notes = lineage.between(*builds, Said(), built_here=False)
+    assert "has 2 commits that the baseline lacks, and lacks 1" in ends.text
+    assert [c.text.partition(" (")[0] for c in commits] == ["New 4", "New 3", "Only in the old"]
+    assert notes == []
+
+    builds[1]["source"] = repository.url
+    assert "not on this machine" in lineage.between(*builds, Said(), built_here=False)[1][0]
+    builds[1]["source"] = str(repository.path)
+    shutil.rmtree(repository.path)
+    evidence, (note,) = lineage.between(*builds, Said(), built_here=True)
+    assert [each.name for each in evidence] == ["revision"]
+    assert note.startswith("No list of commits")
+
+
+@pytest.mark.parametrize("words", [["--rounds", "1"], ["--output", "why.csv"]])
+def test_a_wrong_flag_is_refused_before_anything_is_looked_up(words):
+    assert "no runs" not in sqldyno("explain", *words, status=2).stderr
+
+
+@pytest.mark.slow
+def test_nothing_stands_out_between_twins_with_perf_or_without(shared_cache, tmp_path, monkeypatch):
+    bench("--server", "packaged", "--server", "packaged", "--rounds", 4)
+    (found,) = document("explain", "--rounds", 3)["explanations"]
+    assert (found["evidence"], found["profile_rounds"]) == ([], 3)
+    assert "Nothing stands out" in found["summary"]
+
+    (tmp_path / "bin").mkdir()
+    for program in Path(shutil.which("perf")).parent.iterdir():
+        if program.name != "perf":
+            (tmp_path / "bin" / program.name).symlink_to(program)
+    monkeypatch.setenv("PATH", os.fspath(tmp_path / "bin"))
+    assert "perf is missing" in sqldyno("explain").stdout
