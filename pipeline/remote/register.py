@@ -22,7 +22,7 @@ class Part:
     # K/N, under --split.
     share: str | None = None
     # As last heard: a state of `jobs.describe`, or `unreachable`.
-    state: str = "running"
+    state: str = "missing"
     detail: str = ""
     runs: list[str] = field(default_factory=list)
 

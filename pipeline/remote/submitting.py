@@ -11,7 +11,7 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.remote import register, repositories, transfer
 from pipeline.remote.hosts import Host
-from pipeline.remote.link import Link
+from pipeline.remote.link import Link, Unreachable
 from pipeline.remote.register import Job, Part
 from pipeline.remote.visiting import Errand, hear, visit
 from pipeline.results import folder as runs
@@ -74,8 +74,9 @@ def submit(errand: Errand, order: Order, link: Link, trees: list[str], parts: li
         errand.save()
         try:
             link.call("jobs.start", job=part.id, request=request)
-        except SqldynoError:
-            part.state = earlier
+        except SqldynoError as error:
+            # If the answer never came, it may have started all the same.
+            part.state = part.state if isinstance(error, Unreachable) else earlier
             raise
 
 

@@ -71,7 +71,8 @@ def _send(link: Link, what: str, key: str, contents: Contents, blobs: dict[str, 
     sizes = {blob: holders[blob].stat().st_size for blob in link.call("lacking", blobs=[*holders])}
     total, sent = sum(sizes.values()), 0
     for batch in _batches(sizes):
-        link.progress.status(f"Sending {what}: {format_size(sent)} of {format_size(total)}")
+        if total > BATCH_BYTES:
+            link.progress.status(f"Sending {what}: {format_size(sent)} of {format_size(total)}")
         data = b"".join(agent.read_piece(holders[blob], *span) for blob, *span in batch)
         link.call("put", data, pieces=batch)
         sent += len(data)

@@ -34,8 +34,12 @@ def _where(job: Job) -> str:
     return ", ".join(dict.fromkeys(p.host.name for p in job.parts if p.state != "missing"))
 
 
-def detached(job: Job) -> SqldynoError:
-    return SqldynoError(f"Detached. Job {job.id} goes on on {_where(job)}.", _ways_back(job))
+def detached(job: Job, terminal: Terminal) -> int:
+    """After Ctrl-C. Not 0, as a script must not take it for a verdict."""
+    terminal.note(f"Detached from job {job.id}, which goes on at {_where(job)}.\n{_ways_back(job)}")
+    if _wants_json(job):
+        terminal.answer(True, summary(job), "")
+    return 1
 
 
 def summary(job: Job) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import os
 import secrets
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from pipeline.model.units import counted
 from pipeline.remote import hosts, jobs, luggage, register, submitting
 from pipeline.remote.link import Link
 from pipeline.remote.register import Job, Part
+from pipeline.remote.repositories import Replica
 from pipeline.remote.visiting import Errand
 from pipeline.system import paths
 from pipeline.system.scratch import scratch
@@ -46,8 +47,6 @@ def anew(task: str, asked: Any, terminal: Terminal) -> int:
         if asked.split and len(job.parts) < sum(host.setting.parts for host in chosen):
             terminal.note(f"With {counted(cells or 0, 'cell')}, there is no work for more parts.")
         each = {p.id: values | ({"part": p.share} if p.share else {}) for p in job.parts}
-        for part in job.parts:
-            part.state = "missing"
         replicas = list(packed.replicas.values())
         return _send(job, values, each, packed.contents(), replicas, asked, terminal)
 
@@ -65,8 +64,12 @@ def again(
         for part in job.parts
         if run in (job.id, part.id, *part.runs) and (not asked.host or part.host.name in asked.host)
     }
-    job.task, job.command, job.submitted = task, _command(), submitting.now()
-    return _send(job, values, each, {}, [], asked, terminal)
+    attempt = replace(job, task=task, command=_command(), submitted=submitting.now())
+    try:
+        return _send(attempt, values, each, {}, [], asked, terminal)
+    except InputError:
+        register.save(job)  # it is still going, and still has its own report to deliver
+        raise
 
 
 def _command() -> list[str]:
@@ -149,7 +152,7 @@ def _send(
     values: dict[str, Any],
     each: dict[str, dict[str, Any]],
     contents: Mapping[str, Path],
-    replicas: list[Any],
+    replicas: list[Replica],
     asked: Any,
     terminal: Terminal,
 ) -> int:
@@ -176,7 +179,7 @@ def _send(
     except KeyboardInterrupt:
         if not register.knows(job):
             raise
-        raise delivering.detached(job) from None
+        return delivering.detached(job, terminal)
     states = {part.state for part in job.parts}
     if states == {"missing"} or (brief and not states & {*jobs.LIVE, "unreachable"}):
         register.remove(job)

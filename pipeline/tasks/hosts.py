@@ -63,7 +63,7 @@ def logs(asked: Logs, terminal: Terminal) -> int:
             )
         )
     except KeyboardInterrupt:
-        raise delivering.detached(job) from None
+        return delivering.detached(job, terminal)
     if follow:
         return delivering.end(errand, terminal)
     status = delivering.check(errand)

@@ -15,6 +15,9 @@ PURPOSES = {
     "connect": "To connect to a server by hand",
     "build": "To build from source",
     "old-trees": "For Bazaar and autotools trees",
+    "sql-bench": "To run sql-bench",
+    "explain": "For the profiles of `explain`",
+    "remote": "To use --host from here",
 }
 # One cold build, with its source and workspace.
 ROOM_FOR_A_BUILD = 5_000_000_000

@@ -34,5 +34,7 @@ def terrier(lab):
         subprocess.run(
             ["cp", "-a", first.state / "remote/trees", second.state / "remote"], check=True
         )
+        if (first.home / ".cache").exists():  # prepared data
+            subprocess.run(["cp", "-a", first.home / ".cache", second.home], check=True)
         subprocess.run(["chown", "-R", f"{second.uid}:{second.gid}", second.home], check=True)
     return second

@@ -24,7 +24,8 @@ from tests.support import eventually
 # One worker installs sqldyno on the hosts, and their queue is not shared with other tests.
 pytestmark = pytest.mark.xdist_group("remote")
 
-WHOLE = ["--schedule", "whole"]
+# Named, as the default would be the tiny project that one of these tests builds.
+WHOLE = ["--schedule", "whole", "--server", "packaged"]
 
 
 def rounds_there(machine, run):
@@ -47,7 +48,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
         },
     )
     script = lua('con:query("SELECT 1")', name="it's mine.lua")
-    words = ["--suite", script, "--template", "my conf/main.cnf", "--set", f"report_host={trap}"]
+    words = ["--suite", script, "--template", "my conf/main.cnf", "--set", f"init_slave={trap}"]
     words += [
         "--vary",
         "join_buffer_size=262144,524288",
@@ -76,7 +77,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
     assert closed_rounds() == [1, 2]
     manifest = json.loads(Path(f"../home/runs/{run}/manifest.json").read_text())
     assert manifest["variants"][0]["variables"]["sort_buffer_size"] == "300000"
-    assert manifest["variants"][0]["variables"]["report_host"] == trap
+    assert manifest["variants"][0]["variables"]["init_slave"] == trap
     assert not list(pitbull.folder.rglob("pwned"))
     assert (pitbull.state / "runs" / run).stat().st_uid == pitbull.uid != 0
 
@@ -186,7 +187,7 @@ def test_split_cells_make_one_run_and_a_failed_host_costs_only_its_part(lab, ter
 
 
 def test_each_hosts_ratios_stand_side_by_side(lab, terrier):
-    twins = ["--server", "packaged", "--server", "packaged", "--rounds", 1, *WHOLE, "--no-queue"]
+    twins = ["--server", "packaged", "--rounds", 1, *WHOLE, "--no-queue"]
     words = quick(*twins, "--host", "pitbull", "--host", "terrier", "--output", "both.json")
     heading, row = sqldyno("bench", *words).stdout.split("== Side by side ==\n")[1].splitlines()
     assert heading.split() == ["pitbull", "terrier"] and row.count("%") == 2
