@@ -32,9 +32,12 @@ def bench(asked: flags.Bench, terminal: Terminal) -> int:
 def resume(asked: flags.Resume, terminal: Terminal) -> int:
     """Continue an interrupted run, or give an undecided one more time."""
     from pipeline.experiment import loading
+    from pipeline.tasks import tracing
     from pipeline.tasks.output import Output
     from pipeline.workflows import bench
 
+    if (status := tracing.carry_on(asked, terminal)) is not None:
+        return status
     output = Output(asked, terminal)
     budget = loading.load({"budget": asked.budget}).budget
     run = bench.resume(asked.run or "last", budget, terminal, skip_queue=asked.no_queue)
