@@ -29,9 +29,8 @@ def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
     if target.engine in VOLATILE_ENGINES:
         # MEMORY pads every row to its widest form: four bytes a character in utf8mb4.
         needed = 8 * workload.data_bytes
-        server.query(
-            "SET GLOBAL max_heap_table_size = GREATEST(@@max_heap_table_size, %s)", (needed,)
-        )
+        larger = "CAST(GREATEST(@@max_heap_table_size, %s) AS UNSIGNED)"
+        server.query(f"SET GLOBAL max_heap_table_size = {larger}", (needed,))
     with scratch("load", short=True) as folder:
         if not (command := workload.prepare(target, folder)):
             return
