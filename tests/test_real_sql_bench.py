@@ -35,7 +35,7 @@ def test_every_test_runs_on_mariadb_and_every_mysql_release():
 
 
 def ratios(table):
-    found = re.findall(r"^(\S{1,35})[^|]*\|[^|]*\| *(\d+\.\d{3})\|$", table, re.M)
+    found = re.findall(r"^([^\s|]{1,35})[^|\n]*\|[^|\n]*\| *(\d+\.\d{3})\|$", table, re.M)
     return {name: float(ratio) for name, ratio in found}
 
 

@@ -121,6 +121,8 @@ def test_run_files_hold_microseconds_and_leave_out_sums_that_lack_a_failed_test(
     assert {"select: Failed (the server died)", "Of 2 tests, 1 tests didn't work"} <= set(failed)
     assert failed[-2].startswith("Operation")
     assert failed[-1].startswith("scan")
+    together = reports.render(RUN, analysis.analyse(RUN), "sql-bench")
+    assert re.findall(r"==> (.*) <==", together) == list(files)
 
 
 def test_the_run_file_of_an_imported_variant_has_the_header_that_it_came_with():

@@ -17,16 +17,18 @@ from pipeline.system import paths, process
 from tests import sql_bench_tree
 from tests.command import document, sqldyno
 from tests.support import eventually
+from tests.test_docs import example
 
 
 def load(*cases, prefixes=None, **options):
     return suites.load(["sql-bench"], Request(cases, options=options, prefixes=prefixes))
 
 
-def test_a_plan_fetches_nothing_and_lists_the_usual_tests():
-    Path("e.toml").write_text('suite = "sql-bench"\nengine = "myisam"\nfull.option.size = "full"')
+def test_the_manuals_experiment_is_planned_with_nothing_fetched():
+    Path("e.toml").write_text(example("sql-bench.md", "toml"))
     plan = document("bench", "--experiment", "e.toml", "--full", "--threads", 8, "--plan")
-    assert [(c["case"], c["threads"]) for c in plan["cells"]] == [(c, 1) for c in sql_bench.CASES]
+    assert [(c["case"], c["threads"]) for c in plan["cells"]] == [("insert", 1), ("select", 1)]
+    assert tuple(workload.case for workload in load()) == sql_bench.CASES
     assert not (paths.cache() / "sources").exists()
 
 
@@ -189,14 +191,16 @@ def test_short_tests_are_repeated_alike_in_turns_and_give_operations_and_run_fil
     assert counts == {"paused": 22, "paused/insert": 21, "paused/drop_table": 1}
     whole, *parts = (sample["metrics"]["seconds"] for sample in samples.values())
     assert 0 < sum(parts) < whole
+    assert "tps" not in samples["paused"]["metrics"]
     assert {c["case"] for c in run["comparisons"]} == set(samples)
 
     logs = Path(os.environ["SQLDYNO_HOME"]).glob("runs/*/**/*paused*/round-1/*/client.log")
     one, other = (re.findall(r"^(?:engine|random) .*", log.read_text(), re.M) for log in logs)
     assert one == other == ["engine MyISAM", one[1]] * (len(one) // 2)
 
-    said = sqldyno("show", "--run", "last", "--format", "sql-bench").stdout
-    assert re.findall(r"==> (.*) <==", said) == ["RUN-1_packaged-myisam", "RUN-2_packaged_2-myisam"]
+    written = sorted(Path(os.environ["SQLDYNO_HOME"]).glob("runs/*/sql-bench/*"))
+    assert [file.name for file in written] == ["RUN-1_packaged-myisam", "RUN-2_packaged_2-myisam"]
+    said = written[0].read_text()
     assert re.search(rf"^paused: Total time: {whole:.6f} wallclock secs", said, re.M)
     assert "Arguments:           --small-test --fast --create-options=ENGINE=myisam --tcpip" in said
 
