@@ -11,7 +11,7 @@ from pipeline.formats.readings import CUT_OFF, NUMBER, Reading, figure, unreadab
 TITLE = "Query Barrel Report for client"
 COLUMNS = ("Query_type", "num_queries", "max_time", "min_time", "q_per_s")
 
-_COMMAND = re.compile(r"super-smack\s.{0,1000}?(\S{1,300})\.smack\b(?:\s+(\d{1,6})\b)?")
+_COMMAND = re.compile(r"super-smack(?:\s\S{1,300}){0,20}?\s(\S{1,300})\.smack\b(?:\s+(\d{1,6})\b)?")
 _ERROR = re.compile(r"super-smack: .*|Error running query.*|Could not connect.*")
 _CONNECT = re.compile(
     rf"connect:\s+max=\s*({NUMBER})ms\s+min=\s*({NUMBER})ms\s+avg=\s*({NUMBER})ms"
@@ -29,13 +29,13 @@ def parse(text: str) -> list[Reading]:
     lines = [
         (n, " ".join(line.strip(">* \t").split())) for n, line in enumerate(text.split("\n"), 1)
     ]
-    starts = [i for i, (_, line) in enumerate(lines) if TITLE in line or _COMMAND.search(line)]
+    starts = [i for i, (_, line) in enumerate(lines) if TITLE in line or _command(line)]
     readings: list[Reading] = []
     base, error = Reading(line=0, suite="smack"), None
     for start, end in pairwise([*starts, len(lines)]):
         number, first = lines[start]
         body = [pair for pair in lines[start + 1 : end] if pair[1]]
-        if command := _COMMAND.search(first):
+        if command := _command(first):
             name = PurePosixPath(command[1]).name
             base = Reading(line=number, suite="smack", family=name, threads=int(command[2] or 0))
             error = next((found[0] for _, line in body if (found := _ERROR.match(line))), None)
@@ -49,6 +49,10 @@ def parse(text: str) -> list[Reading]:
         readings += [row.failed(error) for row in rows] if error else rows
         base, error = Reading(line=0, suite="smack"), None
     return readings
+
+
+def _command(line: str) -> re.Match[str] | None:
+    return _COMMAND.search(line, 0, 2000) if ".smack" in line else None
 
 
 def _report(base: Reading, body: list[tuple[int, str]], last: int) -> Iterator[Reading]:

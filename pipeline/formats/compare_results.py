@@ -111,7 +111,7 @@ def _row(
 ) -> Iterator[Reading]:
     unit = None
     for column, (line, text) in zip(columns, row, strict=True):
-        if not text:
+        if not text.strip("+?*-"):
             yield replace(column, status="skipped", reason="the table has no time for it")
             continue
         if not (value := _VALUE.fullmatch(text)):

@@ -68,6 +68,13 @@ class Lines:
         return bisect_right(self._ends, offset) + 1
 
 
+def tidied(text: str) -> str:
+    """Without what terminals, Windows and web pages add: colours, CRs, BOMs and hard spaces."""
+    text = re.sub(r"\x1b\[[\d;]{0,20}[A-Za-z]", "", text)
+    text = re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
+    return text.replace("\ufeff", "").replace("\N{NO-BREAK SPACE}", " ")
+
+
 def figure(text: str) -> float:
     """A count stays a whole number."""
     return int(text) if text.isdecimal() else float(text)

@@ -11,26 +11,25 @@ from pipeline.formats import (
     sysbench_log,
     timings,
 )
-from pipeline.formats.readings import Reading, Server
+from pipeline.formats.readings import Reading, Server, tidied
 
 KINDS = (
     "sysbench logs of database tests, sql-bench RUN files, compare-results tables, super-smack "
     f"reports, and CSV files with the columns {timings.COLUMNS}"
 )
 
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 # A server, its version and at most a few words, on a line of their own.
 _HEADING = re.compile(
     r"^[#=*>\- \t]{0,80}(((?:MySQL|MariaDB|Percona(?: Server)?)[ -]v?\d+\.\d[\w.-]{0,40})"
     r"(?: [^\s.:=#*-][^\s:]{0,40}){0,4})(?<!\.)[#=*:\- \t]{0,80}$",
     re.M | re.I,
 )
+_NAMED = re.compile(r"Variant: ((\S.*))")
 
 
 def parse(text: str, file_name: str = "") -> list[Reading]:
     """Empty if it holds none. Raises FormatError for a result with a mistake in it."""
-    text = _COLOUR.sub("", re.sub(r"\r+\n?", "\n", text) if "\r" in text else text)
-    text = text.replace("\ufeff", "").replace("\N{NO-BREAK SPACE}", " ")
+    text = tidied(text)
     unnamed = sysbench_log.parse(text, file_name) + barrel_report.parse(text)
     found = [
         *_under_headings(text, unnamed),
@@ -44,7 +43,11 @@ def parse(text: str, file_name: str = "") -> list[Reading]:
 def _under_headings(text: str, readings: list[Reading]) -> list[Reading]:
     """Headings that name servers are variants, if every result is under one."""
     lines = enumerate(text.split("\n") if readings else (), 1)
-    headings = [(number, found) for number, line in lines if (found := _HEADING.match(line))]
+    headings = [
+        (number, found)
+        for number, line in lines
+        if (found := _HEADING.match(line) or _NAMED.fullmatch(line))
+    ]
     if not headings or headings[0][0] > min(reading.line for reading in readings):
         return readings
     # The version alone is name enough, unless two headings differ only after it.

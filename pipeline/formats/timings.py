@@ -52,13 +52,18 @@ def _rows(
     for name in ("variant", "case", *_METRICS):
         if header.count(name) > 1:
             raise FormatError(index + 1, f"two columns are named {name}", "Keep one.")
-    reader = csv.reader(lines[index + 1 :], delimiter=delimiter, skipinitialspace=True)
+    rest = (f"{line}\n" for line in lines[index + 1 :])
+    reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
     timed = False
     try:
         for row in reader:
-            number, row = index + 1 + reader.line_num, [value.strip() for value in row]
+            number, row = index + 1 + reader.line_num, [" ".join(value.split()) for value in row]
             # The header comes again where files were joined.
-            if not any(row) or row[0].startswith("#") or [v.lower() for v in row] == header:
+            if (
+                not any(row)
+                or row[0].startswith(("#", "```"))
+                or [v.lower() for v in row] == header
+            ):
                 continue
             # A value under no heading may be the rest of a number with a comma in it.
             named = zip(row, header + [""] * len(row), strict=False)
@@ -83,14 +88,14 @@ def _readings(rows: list[tuple[int, dict[str, str]]]) -> list[Reading]:
                 raise FormatError(line, "this is not UTF-8 text", "Save the file as UTF-8.")
         if not (row.get("variant") and row.get("case") and metrics):
             raise FormatError(line, f"this row lacks one of {COLUMNS}", "Fill it in, or remove it.")
-        if not re.fullmatch(r"\d{1,6}", threads := row.get("threads") or "1"):
+        if not re.fullmatch(r"\d{1,6}([.,]0+)?", threads := row.get("threads") or "1"):
             raise FormatError(line, f"{threads[:60]!r} is no number of threads", "Write it like 8.")
         reading = Reading(
             line=line,
             suite=row.get("suite") or SUITE,
             case=row["case"],
             engine=row.get("engine", "").lower(),
-            threads=int(threads),
+            threads=int(re.split("[.,]", threads)[0]),
             variant=row["variant"],
             metrics=metrics,
         )

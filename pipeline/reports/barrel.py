@@ -28,7 +28,7 @@ def render(run: Run, analysis: Analysis) -> str:
     clients |= {facts.cell: facts.workload.get("client", "") for facts in run.cells}
     blocks = []
     for variant, rounds in barrels.items():
-        blocks.append([_RULE, plain(variant), _RULE])
+        blocks.append([_RULE, f"Variant: {plain(variant)}", _RULE])
         for (cell, number), samples in rounds.items():
             where = ", ".join(filter(None, (cell.case, cell.engine, f"round {number}")))
             client = clients[samples[0].cell] or cell.case or "smacker"

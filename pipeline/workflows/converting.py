@@ -13,6 +13,7 @@ from pipeline import builds
 from pipeline.experiment import loading, plan
 from pipeline.formats import old_runner, option_file, sysbench_setup
 from pipeline.formats.old_runner import Configuration, Test
+from pipeline.formats.readings import tidied
 from pipeline.formats.sysbench_setup import Setup
 from pipeline.model.errors import InputError
 from pipeline.system import files
@@ -79,7 +80,7 @@ def convert(patterns: Sequence[str], labels: Sequence[str]) -> Conversion:
 
 
 def _parse(text: str) -> Configuration | Setup | None:
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
+    text = tidied(text)
     return old_runner.parse(text) or sysbench_setup.parse(text)
 
 

@@ -142,6 +142,7 @@ def test_a_barrel_fails_if_clients_are_missing_or_it_gave_up():
     [
         "My timings\n\nVariant;Case;Seconds;Note\nold;scan;1,25;x\n;;;\nnew;scan;1,5;\n",
         '"case"\t"variant"\t"seconds"\nscan\told\t1.25\nscan\tnew\t15e-1\n',
+        "```\nvariant,case,seconds,threads\nold,scan,1.25,1.0\nnew,scan,1.5,1.0\n```\n",
         "variant, case, seconds\nold, scan, 1.25\nvariant, case, seconds\nnew, scan, 1.5",
     ],
 )

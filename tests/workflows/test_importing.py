@@ -110,7 +110,8 @@ def test_query_types_are_named_by_file_only_where_there_are_several():
     assert [s.case for s in run.samples] == ["reads/read", "mixed/read", "mixed/write"]
     printed = reports.render(run, analysis.analyse(run), "barrel")
     assert printed.count("Query Barrel Report for client smacker\n") == 2
-    assert [r.metrics for r in results.parse(printed)] == [s.metrics for s in run.samples]
+    again = [(r.variant, r.metrics) for r in results.parse(printed)]
+    assert again == [(s.variant, s.metrics) for s in run.samples]
 
 
 @pytest.mark.parametrize(
