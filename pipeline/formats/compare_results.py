@@ -111,7 +111,11 @@ def _row(
 ) -> Iterator[Reading]:
     unit = None
     for column, (line, text) in zip(columns, row, strict=True):
-        if not text.strip("+?*-"):
+        # sqldyno's own table has these words, and - for a time of 0 s.
+        if text.lstrip("+?*") == "failed":
+            yield column.failed("the table says that it failed")
+            continue
+        if text.lstrip("+?*") in ("", "-", "skipped"):
             yield replace(column, status="skipped", reason="the table has no time for it")
             continue
         if not (value := _VALUE.fullmatch(text)):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from pipeline.formats.readings import FormatError
+
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "s": " ", '"': '"', "'": "'", "\\": "\\"}
@@ -12,12 +14,8 @@ _ESCAPED = {ord(plain): f"\\{code}" for code, plain in _ESCAPES.items() if code 
 _BEFORE_COMMENT = re.compile(r"""(?:[^#'"]|'(?:\\.|[^'])*+'?|"(?:\\.|[^"])*+"?)*+""")
 
 
-class OptionFileError(ValueError):
-    def __init__(self, line: int, cause: str, remedy: str) -> None:
-        super().__init__(f"line {line}: {cause}")
-        self.line = line
-        self.cause = cause
-        self.remedy = remedy
+class OptionFileError(FormatError):
+    pass
 
 
 @dataclass(frozen=True)

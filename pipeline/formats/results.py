@@ -42,7 +42,11 @@ def parse(text: str, file_name: str = "") -> list[Reading]:
 
 def _under_headings(text: str, readings: list[Reading]) -> list[Reading]:
     """Headings that name servers are variants, if every result is under one."""
-    lines = enumerate(text.split("\n") if readings else (), 1)
+    # Looking first is much quicker than matching each line of a long log.
+    named = readings and any(
+        word in text.lower() for word in ("mysql", "maria", "percona", "variant")
+    )
+    lines = enumerate(text.split("\n") if named else (), 1)
     headings = [
         (number, found)
         for number, line in lines
@@ -56,6 +60,6 @@ def _under_headings(text: str, readings: list[Reading]) -> list[Reading]:
     numbers = [number for number, _ in headings]
     own = (headings[bisect_right(numbers, reading.line) - 1][1] for reading in readings)
     return [
-        replace(reading, variant=found[part], server=Server(found[1]))
+        replace(reading, variant=found[part], server=Server("" if found.re is _NAMED else found[1]))
         for reading, found in zip(readings, own, strict=True)
     ]

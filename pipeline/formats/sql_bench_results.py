@@ -17,7 +17,10 @@ _HEADERS = (
 )
 _TIME = re.compile(rf"(estimated )?total time:\s+({NUMBER})\s+(?:wallclock )?secs", re.I)
 _OUTCOME = re.compile(r"All (\d{1,9}) tests? executed successfully|Of (\d{1,9}) tests, \d+ tests.*")
-_OPERATION = re.compile(rf"(\S+)\s+({NUMBER})(?:\s+-?{NUMBER}){{3}}\s+(\d{{1,18}})\s*([+?]*)")
+_CPU = re.compile(rf"\( *({NUMBER}) usr[ +]+({NUMBER}) sys")
+_OPERATION = re.compile(
+    rf"(\S+)\s+({NUMBER})\s+(-?{NUMBER})\s+(-?{NUMBER})\s+-?{NUMBER}\s+(\d{{1,18}})\s*([+?]*)"
+)
 # Arguments that say where and how a run was made, and not what it did.
 _INCIDENTAL = re.compile(
     r"--(socket|host|user|pass\w*|dir|log|machine|suffix|comments?|hw|optimization|force|hires"
@@ -89,13 +92,20 @@ def _tests(base: Reading, lines: list[tuple[int, str]], whole: bool) -> Iterator
         test, rest = replace(base, line=number, case=name), rest.strip()
         if time := _TIME.match(rest):
             marks = ("estimated",) if time[1] else ()
-            yield replace(test, metrics={"seconds": float(time[2])}, marks=marks)
+            cpu = _client(*found.groups()) if (found := _CPU.search(rest)) else {}
+            yield replace(test, metrics={"seconds": float(time[2]), **cpu}, marks=marks)
         elif rest.startswith("Test skipped"):
             yield replace(test, status="skipped", reason=rest)
         elif rest.startswith(("Failed", "Warning: Can't execute")):
             yield test.failed("sql-bench says that the test failed")
         elif whole and "total time" in rest.lower():
             raise unreadable(number, line, "a test's total time")
+
+
+def _client(user: str, system: str) -> dict[str, float]:
+    # sql-bench subtracts the cost of its loops, which can leave less than nothing.
+    times = {"client_user_seconds": float(user), "client_system_seconds": float(system)}
+    return {name: max(seconds, 0) for name, seconds in times.items()}
 
 
 def _operations(base: Reading, lines: list[tuple[int, str]]) -> Iterator[Reading]:
@@ -110,9 +120,10 @@ def _operations(base: Reading, lines: list[tuple[int, str]]) -> Iterator[Reading
             raise unreadable(number, line, "an operation with its five figures")
         last = row[1] == "TOTALS"
         # The count of TOTALS ends the file, where a cut would not show.
-        metrics = {"seconds": float(row[2]), "queries": count if last else int(row[3])}
-        marks = tuple(mark for sign, mark in MARKS.items() if sign in row[4])
+        metrics = {"seconds": float(row[2]), "queries": count if last else int(row[5])}
+        metrics |= _client(row[3], row[4])
+        marks = tuple(mark for sign, mark in MARKS.items() if sign in row[6])
         yield replace(operation(base, row[1]), line=number, metrics=metrics, marks=marks)
         if last:
             return
-        count += int(row[3])
+        count += int(row[5])

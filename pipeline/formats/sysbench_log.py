@@ -1,22 +1,23 @@
 """What sysbench 0.4, 0.5, 1.0 and 1.1 print for a database test."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from pipeline.formats import old_sysbench
 from pipeline.formats.readings import CUT_OFF, NUMBER, FormatError, Reading, figure, unreadable
 
-_BANNER = re.compile(r"\bsysbench v?(\d\.\d[\w.-]{0,40})(?::\s+multi-threaded| \(using )")
+_BANNER = re.compile(r"sysbench v?(\d\.\d[\w.-]{0,40})(?::\s+multi-threaded| \(using )")
 _START = "Running the test with following options"
 _SUMMARY = re.compile(r"(SQL|OLTP test) statistics:")
 _END = "Threads fairness:"
 _NO_RUN = re.compile(r"\b(Creating|Dropping|Prewarming|Preloading) table|^Usage:| options:$")
-_COMMAND = re.compile(r"\bsysbench\s(.{0,4000})")
-_THREADS = re.compile(r"(?:Number of threads|\] (?:thds|threads)): +(\d{1,6})")
-_INTERVAL = re.compile(rf"\[ *({NUMBER})s ?\] (?:thds|threads): +\d+,?( tps: .{{0,300}})")
-_RATE = re.compile(rf"\b(tps|qps|err/s|errors|reads|writes)(?:/s)?: +({NUMBER})[, ]")
-_RATES = {"tps": "tps", "qps": "qps", "err/s": "errors_per_second", "errors": "errors_per_second"}
+_COMMAND = re.compile(r"sysbench\s(.{0,4000})")
+_THREADS = re.compile(r"Number of threads: +(\d{1,6})")
+_INTERVAL = re.compile(
+    rf"\[ *({NUMBER})s ?\] (?:thds|threads): +(\d{{1,6}}),? tps: ({NUMBER}),? "
+    rf"(?:qps: ({NUMBER}) |reads(?:/s)?: ({NUMBER}), writes(?:/s)?: ({NUMBER}),? )"
+    rf"(?:.{{0,150}} err(?:/s|ors): ({NUMBER})[, ])?"
+)
 _VALUE = re.compile(rf"({NUMBER}) ?(ms|s)?(?:\s+\(({NUMBER}) per sec\.\))?")
 _KEY = re.compile(
     r"\b(read|write|total|transactions|queries|deadlocks|ignored errors|reconnects|min|avg|max"
@@ -45,6 +46,7 @@ class _Run:
     version: str = ""
     command: str = ""
     lines: list[tuple[int, str]] = field(default_factory=list)
+    intervals: list[re.Match[str]] = field(default_factory=list)
     started: bool = False
     ended: bool = False
 
@@ -60,6 +62,9 @@ def _runs(text: str) -> list[_Run]:
     command, continued, checkpoint = "", False, False
     for number, line in enumerate(text.split("\n"), 1):
         run = runs[-1] if runs and not runs[-1].ended else None
+        if run and "FATAL" not in line and (interval := _INTERVAL.search(line)):
+            run.intervals.append(interval)
+            continue
         banner = _BANNER.search(line)
         if continued:
             command = f"{command[:4000]} {line}"
@@ -94,8 +99,8 @@ def _reading(run: _Run, file_name: str) -> Reading | None:
         suite="sysbench",
         case=named.pop("case", "") or old_sysbench.test_in(file_name),
         engine=named.pop("engine", "").lower(),
-        threads=int(threads[1]) if threads else 0,
-        intervals=tuple(_intervals(body)),
+        threads=int(threads[1] if threads else run.intervals[0][2] if run.intervals else 0),
+        intervals=tuple(map(_interval, run.intervals)),
         workload=tools | named,
         tools=tools,
     )
@@ -124,13 +129,16 @@ def _line_of(run: _Run, text: str) -> int:
     return next(number for number, line in run.lines if text in line)
 
 
-def _intervals(body: str) -> Iterator[dict[str, float]]:
-    for second, rest in _INTERVAL.findall(body):
-        rates = {name: float(value) for name, value in _RATE.findall(rest)}
-        entry = {_RATES[name]: value for name, value in rates.items() if name in _RATES}
-        if "reads" in rates and "writes" in rates:
-            entry["rw_requests_per_s"] = round(rates["reads"] + rates["writes"], 2)
-        yield {"second": figure(second), **entry}
+def _interval(found: re.Match[str]) -> dict[str, float]:
+    second, _, tps, qps, reads, writes, errors = found.groups()
+    entry = {"second": float(second), "tps": float(tps)}
+    if qps:
+        entry["qps"] = float(qps)
+    else:
+        entry["rw_requests_per_s"] = round(float(reads) + float(writes), 2)
+    if errors:
+        entry["errors_per_second"] = float(errors)
+    return entry
 
 
 def _summary(run: _Run, first: int) -> dict[str, float]:

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.experiment import loading, old_names
+from pipeline.experiment import loading, old_names, plan
 from pipeline.model.errors import InputError
 
 
@@ -18,6 +18,13 @@ def test_old_tests_and_options_become_todays_and_each_is_said():
     assert found.option == {"point_selects": "3"}
     for pair in options.split():
         assert pair.partition("=")[0].replace("-", "_") in said
+
+
+def test_a_plan_takes_the_old_names():
+    planned = plan.make(loading.load({"case": "update_index", "option": ["oltp-table-size=77"]}))
+    (workload,) = planned.workloads
+    assert (workload.case, workload.facts["table_size"]) == ("oltp_update_index", "77")
+    assert "update_index is an old name of sysbench's: using oltp_update_index." in planned.notes
 
 
 def test_an_option_may_choose_the_test():

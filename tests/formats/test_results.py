@@ -73,14 +73,15 @@ def test_a_checkpoint_is_not_taken_for_the_summary():
 
 
 def test_a_run_file_gives_tests_operations_and_marks():
+    cpu = {"client_user_seconds": 0.1, "client_system_seconds": 0.02}
     assert figures(run_file(count=499)) == [
-        ("", "insert", "ok", {"seconds": 20}, ("estimated",)),
-        ("", "select", "ok", {"seconds": 40}, ()),
+        ("", "insert", "ok", {"seconds": 20, **cpu}, ("estimated",)),
+        ("", "select", "ok", {"seconds": 40, **cpu}, ()),
         ("", "transactions", "skipped", {}, ()),
-        ("", "all/drop_it", "ok", {"seconds": 0, "queries": 1}, ()),
-        ("", "all/lookup", "ok", {"seconds": 40, "queries": 499}, ("wrong",)),
-        ("", "all/fill", "ok", {"seconds": 20, "queries": 30}, ("estimated",)),
-        ("", "all/TOTALS", "ok", {"seconds": 60, "queries": 530}, ()),
+        ("", "all/drop_it", "ok", {"seconds": 0, "queries": 1, **cpu}, ()),
+        ("", "all/lookup", "ok", {"seconds": 40, "queries": 499, **cpu}, ("wrong",)),
+        ("", "all/fill", "ok", {"seconds": 20, "queries": 30, **cpu}, ("estimated",)),
+        ("", "all/TOTALS", "ok", {"seconds": 60, "queries": 530, **cpu}, ()),
     ]
     assert "hunter2" not in repr(parse(run_file()))
 

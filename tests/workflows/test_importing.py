@@ -83,7 +83,7 @@ def test_run_files_are_variants_by_their_servers_unless_a_label_joins_them():
     assert names(run) == ["MySQL 5.1", "MySQL 5.5"]
     changes = {c.case: c.change_pct for c in analysis.analyse(run).comparisons}
     assert changes["select"] == changes["all/lookup"] == pytest.approx(-25)
-    assert changes["insert"] is changes["all/TOTALS"] is changes["all/drop_it"] is None
+    assert changes["insert"] is changes["all/TOTALS"] is changes.get("all/drop_it") is None
     assert {s.within for s in run.samples if s.case.startswith("all/")} == {"all"}
     joined = take("out", labels=["x"])
     assert names(joined) == ["x"] and "rounds-differ" in codes(joined)
