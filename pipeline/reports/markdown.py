@@ -39,7 +39,7 @@ def render(run: Run, analysis: Analysis) -> str:
         )
         for headings, rows in sections.figure_tables(analysis)
     ]
-    if not figures and not run.history:
+    if not any(f.rounds for f in analysis.figures) and not run.history:
         blocks.append(["No round was finished."])
     elif not analysis.comparisons:
         blocks += figures

@@ -25,6 +25,7 @@ _MARKS = {
     WRONG: "Wrong result",
     DIFFERENT_COUNT: "Not the baseline's count, so not the same work",
 }
+_MOST_NAMED = 8
 
 Rows = list[tuple[Figures, list[str]]]
 
@@ -66,7 +67,9 @@ def roles(run: Run) -> list[tuple[str, VariantFacts]]:
 
 def described(variant: VariantFacts) -> str:
     server = f"{variant.flavour} {variant.version}".strip()
-    details = _joined(server, variant.template and f"template {variant.template}")
+    details = _joined(
+        server != variant.name and server, variant.template and f"template {variant.template}"
+    )
     return f"{variant.name} ({details})" if details else variant.name
 
 
@@ -147,14 +150,21 @@ def _marked(run: Run, analysis: Analysis) -> list[str]:
             else f"{cell} ({_joined(*(f.variant for f in own))})"
             for cell, own in grouped((f for _, f in marked), lambda f: name.brief(f.cell)).items()
         ]
-        lines.append(f"{_MARKS.get(mark, mark)}: {'; '.join(places)}")
+        lines.append(f"{_MARKS.get(mark, mark)}: {_some(places)}")
     return lines
+
+
+def _some(places: Sequence[str]) -> str:
+    """The tables show every one, so a list of fifty operations would only bury the reason."""
+    if len(places) <= _MOST_NAMED + 1:
+        return "; ".join(places)
+    return f"{'; '.join(places[:_MOST_NAMED])}; and {len(places) - _MOST_NAMED} more"
 
 
 def problems(run: Run, analysis: Analysis) -> list[str]:
     """Every failed, skipped and unmeasured cell, with its reason."""
     name = CellNames(analysis)
-    events: dict[tuple[str, str], list[str]] = defaultdict(list)
+    events: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
     lost = {(f.cell, f.variant) for f in analysis.figures if not f.rounds and not f.within}
     for figures in analysis.figures:
         # That a lost test's operations are missing too goes without saying.
@@ -162,13 +172,16 @@ def problems(run: Run, analysis: Analysis) -> list[str]:
             continue
         cell = name.brief(figures.cell) if figures.within else name(figures.cell)
         for event in _events(figures):
-            events[cell, event].append(figures.variant)
+            events[cell, event, bool(figures.within)].append(figures.variant)
     # Cells that met the same fate share a line.
     cells = defaultdict(list)
-    for (cell, event), variants in events.items():
+    for (cell, event, is_part), variants in events.items():
         who = "" if len(variants) == len(run.variants) else f"{', '.join(variants)} "
-        cells[f"{who}{event}"].append(cell)
-    return [f"{'; '.join(where)}: {what}" for what, where in cells.items()]
+        cells[f"{who}{event}", is_part].append(cell)
+    return [
+        f"{_some(where) if is_part else '; '.join(where)}: {what}"
+        for (what, is_part), where in cells.items()
+    ]
 
 
 def _events(figures: Figures) -> Iterable[str]:

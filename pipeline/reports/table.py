@@ -39,7 +39,7 @@ def render(run: Run, analysis: Analysis) -> str:
             for f, entries in rows
         ]
         blocks += _figures(headings, titled, _columns(headings, rows))
-    if not tables and not run.history:
+    if not any(f.rounds for f in analysis.figures) and not run.history:
         blocks.append(["No round was finished."])
     return layout.page(
         [

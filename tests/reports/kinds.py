@@ -83,7 +83,9 @@ def history(subject="Rework the key cache"):
             points.append(replace(point, reason="it does not build"))
             continue
         point = replace(point, change_pct=change, low_pct=change - 1, high_pct=change + 1)
-        points.append(replace(point, subject=subject, change_point=True) if index == 20 else point)
+        if index == 20:
+            point = replace(point, subject=subject, tags=("v2",), change_point=True, shift_pct=-3.0)
+        points.append(point)
     command = ("sqldyno", "history", "--range", "v1..main")
     return Run("h1", command=command, history=History("v1", tuple(points)))
 

@@ -16,6 +16,7 @@ from pipeline.model.errors import InputError
 from pipeline.model.run import Pace, Run, Stopping
 from pipeline.model.sample import Cell
 from pipeline.reports import render, verdict_line
+from tests.reports import kinds
 from tests.runs import CELL, MANY_CELLS, edited, failing, fixed, noisy_run, run_of, run_with, sample
 
 SLOWER = noisy_run({"base": 0, "new": -2.1})
@@ -30,6 +31,7 @@ RUNS = {
     "failures": failing(SLOWER, "new", 2, 3, reason="InnoDB: Assertion failure\n" * 9),
     "no samples": run_with([], status="failed"),
     "no variants": Run("empty", status="failed"),
+    **kinds.KINDS,
 }
 
 

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from markupsafe import Markup
 
-from pipeline.reports.wording import plain
+from pipeline.reports.html_page.labels import WIDEST_MARGIN, room, shortened
 from pipeline.system import paths
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 T = TypeVar("T")
 
@@ -27,7 +27,6 @@ INK, MUTED, RULE, BAND = "#1c2330", "#566072", "#d9dde4", "#eceff4"
 # Behind text that would be crossed by lines.
 CLEAR = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
 ROW, _DENSE_ROW = 18, 9
-_CHARACTER, _LONGEST_DENSE = 7, 20
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.family": "DejaVu Sans",
@@ -67,8 +66,13 @@ class Chart:
 class Canvas:
     """One pair of axes for all charts, as making axes takes longer than drawing them."""
 
-    def __init__(self, axes: "Axes") -> None:
-        self.axes = axes
+    def __init__(self, figure: "Figure") -> None:
+        self._figure = figure
+        self.axes = axes = figure.add_axes((0, 0, 1, 1))
+        axes.set_autoscale_on(False)
+        axes.grid(True)
+        # With a place of its own, the empty title needs no measuring of everything else.
+        axes.set_title("", y=1)
         self.width = NARROW
         self._drawn = 0
 
@@ -87,7 +91,7 @@ class Canvas:
     def frame(self, height: float, left: float, right: float = 8, bottom: float = 40) -> None:
         """The height of the plot, and the room around it."""
         whole = 8 + height + bottom
-        self.axes.get_figure(root=True).set_size_inches(self.width / 72, whole / 72)  # type: ignore[union-attr]
+        self._figure.set_size_inches(self.width / 72, whole / 72)
         across = (self.width - left - right) / self.width
         self.axes.set_position((left / self.width, bottom / whole, across, height / whole))
 
@@ -97,7 +101,8 @@ class Canvas:
         which.set_ticks(list(labels), list(labels.values()))
         which.set_label_text(title)
         # A fixed place saves measuring every tick's label.
-        which.set_label_coords(0.5, -24 / self.axes.bbox.height)
+        box = self.axes.bbox
+        which.set_label_coords((self.width / 2 - box.x0) / box.width, -24 / box.height)
 
     def rules(self, heights: Sequence[float]) -> None:
         """Lines across the plot."""
@@ -110,7 +115,7 @@ class Canvas:
         """Text at the height `y` of the data, against the chart's left or right edge."""
         from matplotlib.transforms import blended_transform_factory
 
-        place = blended_transform_factory(self.axes.figure.transSubfigure, self.axes.transData)
+        place = blended_transform_factory(self._figure.transFigure, self.axes.transData)
         x = 0 if side == "left" else 1
         self.axes.text(x, y, text, transform=place, ha=side, va="center_baseline", **style)
 
@@ -122,7 +127,7 @@ class Canvas:
         placed, y, ends = [], 0.0, []
         pitch = _DENSE_ROW if dense else ROW
         for label, members in groups.items():
-            text = shortened(label, _LONGEST_DENSE if dense else self.width // _CHARACTER)
+            text = shortened(label, WIDEST_MARGIN if dense else self.width)
             if dense:
                 self.margin_text("left", y + (pitch * len(members) + 9) / 2, text, color=MUTED)
             elif label:
@@ -132,13 +137,14 @@ class Canvas:
             y += pitch * len(members) + 9
             ends.append(y)
         self.axes.set_ylim(y, 0)
+        self.rules(ends[:-1])
         if dense:
-            self.rules(ends[:-1])
-            self.frame(y, left=room([label[:_LONGEST_DENSE] for label in groups]), right=20)
+            self.frame(y, left=room(groups), right=20)
         return placed
 
     def svg(self, draw: Callable[[], None], width: int) -> Markup:
         import matplotlib
+        from matplotlib.backends.backend_svg import FigureCanvasSVG
 
         axes, self.width = self.axes, width
         for artist in (*axes.lines, *axes.texts, *axes.collections, *axes.patches):
@@ -151,33 +157,13 @@ class Canvas:
         matplotlib.rcParams["svg.hashsalt"] = str(self._drawn)
         text = io.StringIO()
         nothing = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        axes.figure.canvas.print_svg(text, metadata=nothing)  # type: ignore[attr-defined]
+        FigureCanvasSVG(self._figure).print_svg(text, metadata=nothing)  # type: ignore[no-untyped-call]
         svg = _SURPLUS.sub("", text.getvalue())
         svg = _PATH.sub(lambda path: _FINE_DIGITS.sub("", path[0]), svg)
         # Screen readers get the same figures from the page's tables.
-        box = f"0 0 {width} {axes.figure.bbox.height:.0f}"
+        box = f"0 0 {width} {self._figure.bbox.height:.0f}"
         content = svg[svg.index(">", svg.index("<svg")) :]
         return Markup(f'<svg aria-hidden="true" viewBox="{box}"{content}')
-
-
-def shortened(text: str, length: int) -> str:
-    """Cut in the middle, as names that are alike often differ at the end."""
-    text = plain(text)
-    if len(text) <= length:
-        return text
-    return f"{text[: length // 2]}…{text[len(text) - (length - 1) // 2 :]}"
-
-
-def room(labels: Sequence[str]) -> float:
-    """The width of a margin that holds these labels."""
-    return 12 + _CHARACTER * max(map(len, labels), default=0)
-
-
-def round_values(low: float, high: float, count: int = 4) -> list[float]:
-    from matplotlib.ticker import MaxNLocator
-
-    values = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high)
-    return [float(value) for value in values if low <= value <= high]
 
 
 def _load() -> None:
@@ -206,16 +192,10 @@ def _load() -> None:
 def opened() -> Iterator[Canvas]:
     _load()
     import matplotlib
-    from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        axes = FigureCanvasSVG(Figure(dpi=72)).figure.add_axes((0, 0, 1, 1))
-        axes.set_autoscale_on(False)
-        axes.grid(True)
-        # With a place of its own, the empty title needs no measuring of everything else.
-        axes.set_title("", y=1)
-        yield Canvas(axes)
+        yield Canvas(Figure(dpi=72))

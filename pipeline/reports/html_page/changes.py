@@ -7,7 +7,8 @@ from statistics import median
 from pipeline.analysis import Comparison
 from pipeline.model.metrics import METRICS
 from pipeline.model.units import counted
-from pipeline.reports.html_page.canvas import BAND, INK, MUTED, Canvas, Chart, room, round_values
+from pipeline.reports.html_page.canvas import BAND, INK, MUTED, Canvas, Chart
+from pipeline.reports.html_page.labels import room, round_values
 from pipeline.reports.html_page.looks import Look
 from pipeline.reports.wording import WORDS, CellNames, grouped, pct
 
@@ -67,7 +68,9 @@ def _draw(
         _intervals(canvas, mine, looks[candidate], span)
     axes.axvspan(-margin, margin, color=BAND, zorder=0)
     axes.axvline(0, color=INK, linewidth=0.8, zorder=1)
-    labels = {value: f"{value:+g}%" if value else "0" for value in round_values(*span)}
+    labels = {
+        value: f"{value:+g}%" if value else "0" for value in round_values(*span, canvas.width // 85)
+    }
     canvas.ticks("x", labels, "left of 0 is slower, right is faster")
     # Slower is to the left, whichever way the metric runs.
     axes.set_xlim(span if METRICS[placed[0][1].metric].better == "higher" else span[::-1])

@@ -7,7 +7,8 @@ from functools import partial
 from pipeline.model.history import History, Point
 from pipeline.model.metrics import METRICS
 from pipeline.reports import history_rows
-from pipeline.reports.html_page.canvas import INK, Canvas, Chart, room, round_values, shortened
+from pipeline.reports.html_page.canvas import INK, Canvas, Chart
+from pipeline.reports.html_page.labels import room, round_values, shortened
 from pipeline.reports.html_page.looks import Look
 
 _POINTS, _CHANGE = Look(1, "", ""), Look(2, "", "")
@@ -41,7 +42,8 @@ def _draw(canvas: Canvas, points: Sequence[Point]) -> None:
     axes.axhline(0, color=INK, linewidth=0.8)
     if bounded:
         axes.vlines(*zip(*bounded, strict=True), color=_POINTS.colour, linewidth=1, alpha=0.6)
-    axes.plot(changes, **{**_POINTS.point, "marker": "o", "linestyle": "-"}, markersize=size, lw=1)
+    measured = [(x, change) for x, change in enumerate(changes) if math.isfinite(change)]
+    axes.plot(*zip(*measured, strict=True), "o-", color=_POINTS.colour, markersize=size, lw=1)
     for x, point in enumerate(points):
         if point.change_point:
             axes.axvline(x - 0.5, color=_CHANGE.colour, linestyle=(0, (4, 2)))
@@ -50,10 +52,10 @@ def _draw(canvas: Canvas, points: Sequence[Point]) -> None:
     axes.plot(missing, [low] * len(missing), "x", color=INK, clip_on=False)
 
     levels = {value: f"{value:+g}%" if value else "0" for value in round_values(low, high, 5)}
-    canvas.frame(200, left=room(list(levels.values())), right=28)
+    canvas.frame(200, left=room(levels.values()), right=28)
     step = math.ceil(len(points) / (canvas.width // 95))
     labels: dict[float, str] = {
-        x: shortened(min(points[x].tags, default=history_rows.short(points[x])), 10)
+        x: shortened(min(points[x].tags, default=history_rows.short(points[x])), 80)
         for x in range(0, len(points), step)
     }
     canvas.ticks("x", labels, "commits, oldest first")

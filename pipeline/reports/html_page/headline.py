@@ -14,12 +14,15 @@ def sentences(run: Run, analysis: Analysis) -> list[str]:
     if not run.history:
         return _of_results(run, analysis)
     own = _of_results(run, analysis) if analysis.figures else []
-    return [*history_rows.findings(run.history), *own]
+    traced = history_rows.findings(run.history)
+    # A bisection's result is its last comparison. The steps only led there.
+    return [*own, *traced] if "bisect" in run.command else [*traced, *own]
 
 
 def _of_results(run: Run, analysis: Analysis) -> list[str]:
     name = CellNames(analysis)
-    measured = [f for f in analysis.figures if f.rounds and not f.within]
+    measured = [f for f in analysis.figures if f.rounds]
+    measured = [f for f in measured if not f.within] or measured
     if not measured:
         return ["No round was finished."]
     if len(run.variants) == 1:
@@ -35,21 +38,23 @@ def _of_results(run: Run, analysis: Analysis) -> list[str]:
         return [f"{first.variant} {what}.", "There is one variant, so nothing is compared."]
     whole = [c for c in analysis.comparisons if not c.within]
     if all(c.change_pct is None for c in whole):
-        return ["No verdict: no round can be compared."]
+        return [parts.tally(analysis.comparisons) or "No verdict: no round can be compared."]
     candidates = grouped(analysis.comparisons, lambda c: c.candidate)
     said = [
-        " ".join([_about([c for c in own if not c.within], run, name), parts.tally(own)]).strip()
+        " ".join(
+            [_about([c for c in own if not c.within], run, analysis, name), parts.tally(own)]
+        ).strip()
         for own in candidates.values()
         if not all(c.within for c in own)
     ]
     if len(said) == 1:
         tally = parts.tally(analysis.comparisons)
-        return [_about(whole, run, name), *([tally] if tally else [])]
+        return [_about(whole, run, analysis, name), *([tally] if tally else [])]
     count = f"{counted(len(said), 'candidate')} against {whole[0].baseline}"
     return [f"{count}, in {counted(len(whole), 'comparison')}: {parts.counts(whole)}.", *said]
 
 
-def _about(own: Sequence[Comparison], run: Run, name: CellNames) -> str:
+def _about(own: Sequence[Comparison], run: Run, analysis: Analysis, name: CellNames) -> str:
     first = own[0]
     if len(own) == 1:
         return _one(first, name(first.cell), run.stopping.margin_pct)
@@ -59,7 +64,12 @@ def _about(own: Sequence[Comparison], run: Run, name: CellNames) -> str:
             most = max(changed, key=lambda c: abs(c.change_pct or 0))
             size = f"{pct(abs(most.change_pct or 0), '')}, in {name.brief(most.cell)}"
             return f"{whole}: {parts.counts(own)}; the largest {word} is {size}."
-    return f"{whole}: {parts.counts(own)}."
+    means = (
+        f"; mean speed {pct(s.speed_change_pct)} ({bounds(s.low_pct, s.high_pct)})"
+        for s in analysis.summaries
+        if s.candidate == first.candidate and s.speed_change_pct is not None and s.cells == len(own)
+    )
+    return f"{whole}: {parts.counts(own)}{next(means, '')}."
 
 
 def _one(c: Comparison, cell: str, margin: float) -> str:

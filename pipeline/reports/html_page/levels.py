@@ -7,7 +7,8 @@ from functools import partial
 from pipeline.analysis import Figures
 from pipeline.model.metrics import METRICS
 from pipeline.model.run import Run
-from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart, room, round_values
+from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart
+from pipeline.reports.html_page.labels import axis_label, room, round_values
 from pipeline.reports.html_page.looks import Look
 from pipeline.reports.wording import CellNames, grouped, heading, level
 
@@ -39,7 +40,7 @@ def _lines(
         axes.plot(places, [values.get(n, math.nan) for n in threads], **looks[variant].line)
     top = 1.08 * max(f.metrics.get(metric, 0) for f in figures)
     labels = {value: axis_label(value) for value in round_values(0, top)}
-    canvas.frame(160, left=room(list(labels.values())), right=14)
+    canvas.frame(160, left=room(labels.values()), right=14)
     width = (places[-1] - places[0]) or 1
     marked: dict[float, str] = {}
     for place, count in zip(places, threads, strict=True):
@@ -48,10 +49,6 @@ def _lines(
     canvas.ticks("x", marked, "threads")
     canvas.ticks("y", labels)
     axes.set(xlim=(places[0] - width / 25, places[-1] + width / 50), ylim=(0, top))
-
-
-def axis_label(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:g}"
 
 
 def is_build_matrix(run: Run, figures: Sequence[Figures]) -> bool:

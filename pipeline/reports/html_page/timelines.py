@@ -7,8 +7,8 @@ from functools import partial
 from pipeline.model.run import Run
 from pipeline.model.sample import OPEN_ROUND, Sample
 from pipeline.model.units import counted
-from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart, room, round_values
-from pipeline.reports.html_page.levels import axis_label
+from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart
+from pipeline.reports.html_page.labels import axis_label, room, round_values
 from pipeline.reports.html_page.looks import Look
 from pipeline.reports.wording import CellNames, grouped, number
 
@@ -96,7 +96,7 @@ def _draw(
 
     last = max(second for line in drawn.values() for second, _ in line if second > -math.inf) or 1
     levels = {height * v / top: axis_label(v) for v in round_values(0, top)} if alone else {}
-    canvas.frame(pitch * len(strips), left=room(list(levels.values())), right=14)
+    canvas.frame(pitch * len(strips), left=room(levels.values()), right=14)
     canvas.rules(floors[:-1])
     seconds = {value: axis_label(value) for value in round_values(0, last, 5)}
     canvas.ticks("x", seconds, "measured seconds, rounds end to end")

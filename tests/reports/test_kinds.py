@@ -1,0 +1,126 @@
+"""The text formats, for runs with parts, marks, imported results, explanations and histories."""
+
+import csv
+import io
+import json
+import re
+from dataclasses import replace
+
+import pytest
+from markdown_it import MarkdownIt
+
+from pipeline.analysis import analyse
+from pipeline.reports import render
+from pipeline.reports.wording import amount
+from tests.reports import kinds
+from tests.reports.kinds import KINDS
+from tests.runs import edited
+
+
+def report(run, format="table"):
+    run = KINDS[run] if isinstance(run, str) else run
+    return render(run, analyse(run), format)
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(4e-6, "4.00 us"), (0.0009996, "1.00 ms"), (0.25, "250 ms"), (1, "1.00 s"), (2e3, "2,000 s")],
+)
+def test_a_time_keeps_three_digits_at_any_size(seconds, text):
+    assert amount(seconds, "seconds") == text
+
+
+def test_operations_stand_beneath_their_test_and_only_changed_ones_get_a_verdict_line():
+    text = report("sql-bench")
+    assert re.search(r"\ninsert\n  drop_table +50 +40\.\d us +40\.\d us +-0\.\d% +\?\n", text)
+    verdicts = text[text.rindex("new against base:") :].splitlines()
+    assert [line.split(":")[0] for line in verdicts if ":" in line][1:] == [
+        "connect, 1 thread",
+        "insert, 1 thread",
+        "  wisc",
+        "select, 1 thread",
+        "Of 12 operations",
+    ]
+    assert verdicts[3].endswith("from an estimated time")
+
+
+def test_the_matrix_indents_operations_beneath_their_test():
+    assert re.search(r"\ninsert +129\.\d-\n  drop_table +99\.\d", report("sql-bench", "matrix"))
+
+
+@pytest.mark.parametrize("format", ["table", "matrix", "markdown"])
+def test_each_mark_is_explained_with_the_figures_that_have_it(format):
+    text = " ".join(report("sql-bench", format).split())
+    assert "extrapolated: insert/wisc" in text
+    assert "Wrong result: select/wisc (new)" in text
+    assert "not the same work: connect/wisc (new)" in text
+
+
+def test_counts_that_differ_are_both_shown():
+    assert re.search(r"wisc +50,000 / 7 +40\.0 s +40\.0 s\*", report("sql-bench"))
+
+
+def test_the_operations_of_a_test_that_failed_are_not_listed_as_missing():
+    run = kinds.sql_bench()
+    kept = tuple(s for s in run.samples if (s.within, s.variant) != ("insert", "new"))
+    lost = {"status": "failed", "reason": "died", "metrics": {}}
+    run = edited(
+        replace(run, samples=kept), lambda s: (s.case, s.variant) == ("insert", "new"), **lost
+    )
+    text = report(run)
+    assert "insert, 1 thread: new failed in 6 rounds: died" in text
+    assert "finished no round" not in text
+
+
+def test_a_barrel_shows_its_connect_time_and_query_types():
+    text = report("barrel")
+    assert "connect ms" in text and "8.25" in text
+    assert text.endswith("Of 2 query types: 2 slower.\n")
+
+
+def test_an_import_of_one_round_claims_no_machine_schedule_or_interval():
+    text = report("imported")
+    assert not re.search("Machine|whole runs|95%", text)
+    assert "There is no interval" in text
+
+
+def test_csv_gives_each_operation_its_test_count_and_marks():
+    found = {(r["case"], r["variant"]): r for r in rows(report("sql-bench", "csv"))}
+    row = found["select/wisc", "new"]
+    assert (row["within"], row["queries"], row["marks"]) == ("select", "50000", "wrong")
+    assert float(found["select/drop_table", "new"]["value"]) == pytest.approx(40e-6, rel=0.01)
+
+
+def test_a_history_ends_with_its_change_point_and_says_what_was_not_measured():
+    text = " ".join(report("history").split())
+    assert "07aaaaaaaa: it does not build" in text
+    assert text.endswith(
+        "1 change point in 31 commits measured against v1. oltp_read_only, 4 threads: qps shifts"
+        " by -3.0% after 19aaaaaaaa, up to 20aaaaaaaa: (v2) Rework the key cache"
+    )
+
+
+def test_the_first_commit_of_a_history_can_be_a_change_point():
+    run = KINDS["history"]
+    run = replace(run, history=replace(run.history, points=run.history.points[20:]))
+    assert "after v1, up to 20aaaaaaaa" in " ".join(report(run).split())
+
+
+def test_a_commit_subject_stays_text_in_markdown_and_csv():
+    subject = "=cmd|' /C calc'!A0 <b>x</b> [a](b) *c*"
+    run = kinds.history(subject)
+    parser = MarkdownIt("commonmark").enable("table")
+    inlines = [t.children for t in parser.parse(report(run, "markdown")) if t.type == "inline"]
+    assert [f"(v2) {subject}"] in [[child.content for child in each] for each in inlines]
+    (row,) = (row for row in rows(report(run, "csv")) if row["change_point"] == "True")
+    assert (row["subject"], row["tags"], row["shift_pct"]) == (f"'{subject}", "v2", "-3")
+
+
+def test_json_has_the_explanations_and_the_history():
+    (found,) = json.loads(report("explained", "json"))["explanations"]
+    assert found["evidence"][0]["name"] == found["stacks"][0]["frames"][-1] == "my_strnncoll_utf8"
+    assert json.loads(report("history", "json"))["history"]["points"][20]["change_point"] is True

@@ -1,0 +1,79 @@
+"""`report`, and the files that the other tasks write."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from pipeline.model.errors import InputError
+from pipeline.results import folder, records
+from pipeline.tasks import flags
+from pipeline.tasks.output import Output
+from pipeline.tasks.terminal import Terminal
+from tests.command import document, sqldyno
+from tests.reports import kinds
+from tests.runs import noisy_run
+
+
+def stored(run):
+    shared = ("started", "command", "seed", "machine", "tools", "stopping", "variants", "cells")
+    facts = {name: getattr(run, name) for name in shared}
+    place = folder.create(records.Manifest(folder="", experiment={}, pins=(), **facts))
+    with folder.recording(place) as recorder:
+        for sample in run.samples:
+            recorder.add(records.Sampled(sample))
+        for each in run.cells:
+            recorder.add(records.Closed(each.cell, 1, 1.0))
+        recorder.add(records.Ended())
+    return place.name
+
+
+def test_report_writes_a_page_and_prints_its_path(monkeypatch, tmp_path):
+    # The user's own set-up of matplotlib has no say, and is left as it is.
+    Path("matplotlibrc").write_text("text.usetex: True\nfont.size: 3\n")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
+    first, second = stored(noisy_run(rounds=1)), stored(noisy_run(rounds=1))
+    done = sqldyno("report", "--run", first, "--run", "last")
+    page = Path.cwd() / f"sqldyno-{first}+1.html"
+    assert (done.stdout, done.stderr) == (f"{page}\n", "")
+    assert f"{second}/new" in page.read_text() and "<svg" in page.read_text()
+    assert not (tmp_path / "user-cache").exists()
+
+
+def test_report_writes_a_bundle_and_a_folder_of_run_files():
+    run = stored(kinds.sql_bench(rounds=1))
+    with tarfile.open(document("report", "--format", "bundle")["path"]) as bundle:
+        assert any(name.endswith("journal.jsonl") for name in bundle.getnames())
+    files = [Path(file) for file in document("report", "--format", "sql-bench")["files"]]
+    assert {file.parent for file in files} == {Path.cwd() / f"sqldyno-{run}"}
+    assert sum(file.name.startswith("RUN-") and "insert" in file.read_text() for file in files) == 2
+
+
+def test_the_name_of_the_output_picks_html_and_the_table_is_still_printed(capfd):
+    Output(flags.Report(output="out.HTML"), Terminal()).stored([noisy_run()])
+    assert Path("out.HTML").read_text().startswith("<!DOCTYPE html>")
+    assert "new against base:" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--format bundel", "Did you mean 'bundle'"),
+        ("--format bundle --run last --run last", "A bundle holds one run"),
+        ("--output taken --format sql-bench", "a folder for the files of sql-bench"),
+    ],
+)
+def test_a_mistake_in_the_flags_is_named_and_nothing_is_written(words, message):
+    stored(noisy_run(rounds=1))
+    Path("taken").write_text("mine")
+    assert message in sqldyno("report", *words.split(), status=2).stderr
+    assert [(file.name, file.read_text()) for file in Path().iterdir()] == [("taken", "mine")]
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [("x.tar.gz", "report --format bundle"), (".", "cannot write"), ("no/x.html", "cannot write")],
+)
+def test_an_output_that_cannot_be_written_is_refused_before_any_measuring(output, message):
+    with pytest.raises(InputError, match=message):
+        Output(flags.Report(output=output), Terminal())
