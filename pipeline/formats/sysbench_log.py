@@ -49,6 +49,7 @@ class _Run:
     intervals: list[re.Match[str]] = field(default_factory=list)
     started: bool = False
     ended: bool = False
+    reset: bool = False
 
 
 def parse(text: str, file_name: str = "") -> list[Reading]:
@@ -81,6 +82,7 @@ def _runs(text: str) -> list[_Run]:
         run.started |= starts
         # A checkpoint looks like the summary, but the run goes on.
         checkpoint |= "Checkpoint report" in line
+        run.reset |= checkpoint
         if not checkpoint:
             run.lines.append((number, line))
         if _END in line:
@@ -115,6 +117,9 @@ def _reading(run: _Run, file_name: str) -> Reading | None:
     reads, writes = metrics.pop("read"), metrics.pop("write")
     if not metrics["queries"]:
         return reading.failed("no query was completed")
+    if run.reset and metrics["qps"]:
+        # A checkpoint sets the counts to zero, but not the total time.
+        metrics["seconds"] = round(metrics["queries"] / metrics["qps"], 4)
     retried = metrics.get("ignored_errors", 0) + metrics.get("deadlocks", 0)
     attempts = metrics["transactions"] + retried or metrics["queries"]
     return replace(

@@ -68,8 +68,9 @@ def test_a_checkpoint_is_not_taken_for_the_summary():
     head, mark, summary = sysbench_log(tps=5).partition("SQL statistics:")
     checkpoint = f"{head}[ 5s ] Checkpoint report:\n{mark}{summary}"
     assert [r.status for r in parse(checkpoint)] == ["failed"]
-    (whole,) = parse(checkpoint + mark + sysbench_log(tps=7).partition(mark)[2])
-    assert whole.metrics["tps"] == 7
+    rest = sysbench_log(tps=7).partition(mark)[2].replace("10.0000s", "15.0000s")
+    (whole,) = parse(checkpoint + mark + rest)
+    assert (whole.metrics["tps"], whole.metrics["seconds"]) == (7, 10)
 
 
 def test_a_run_file_gives_tests_operations_and_marks():

@@ -8,7 +8,7 @@ from pipeline import analysis, reports
 from pipeline.formats import results
 from pipeline.model.errors import InputError
 from pipeline.results import folder as runs
-from pipeline.workflows import importing
+from pipeline.workflows import bundles, importing
 from tests.command import ROOT, document, sqldyno
 from tests.outputs import TABLE, barrel, run_file, sysbench_log
 from tests.support import Said
@@ -112,6 +112,16 @@ def test_query_types_are_named_by_file_only_where_there_are_several():
     assert printed.count("Query Barrel Report for client smacker\n") == 2
     again = [(r.variant, r.metrics) for r in results.parse(printed)]
     assert again == [(s.variant, s.metrics) for s in run.samples]
+
+
+def test_a_bundle_is_restored_but_not_mixed_with_results():
+    run = take(write("log", sysbench_log()))
+    bundles.write(runs.find(run.id), Path("sent"))
+    runs.remove(runs.find(run.id))
+    with pytest.raises(InputError, match="sent is a bundle"):
+        importing.restore(["sent", "log"], False, Said())
+    (restored,) = importing.restore(["sent"], False, Said())
+    assert (restored.id, restored.samples) == (run.id, run.samples)
 
 
 @pytest.mark.parametrize(
