@@ -39,3 +39,14 @@ def test_every_mysql_release_is_compared_with_the_packaged_mariadb(connection, s
     run = bench(*servers, *work, *connection, "--rounds", 1, "--schedule", "whole")
     assert (run["status"], len(run["comparisons"])) == ("complete", 4 * len(prefixes))
     assert [variant["flavour"] for variant in run["variants"][1:]] == ["mysql"] * len(prefixes)
+
+
+def test_scenarios_do_the_same_work_on_every_mysql_release(shared_cache):
+    prefixes = os.environ["SQLDYNO_TEST_MYSQL"].split(":")
+    servers = [word for prefix in ["packaged", *prefixes] for word in ("--server", prefix)]
+    work = ["--suite", "datetime", "--suite", "update-select", "--engine", "innodb,memory"]
+    sizes = ["--rows", 600, "--option", "lookups=50", "--smack-rounds", 20, "--threads", 2]
+    run = document("bench", *servers, *work, *sizes, "--rounds", 1, "--schedule", "whole")
+    assert (run["status"], len(run["comparisons"])) == ("complete", 12 * len(prefixes))
+    assert {sample["metrics"]["queries"] for sample in run["samples"]} == {600, 50, 100, 80, 40}
+    assert "rows-differ" not in {warning["code"] for warning in run["warnings"]}
