@@ -38,10 +38,18 @@ def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
 
 def log(source: Source, old: str | None, new: str, progress: Progress) -> list[Commit]:
     branch = Path(source.url) if source.is_local else _mirror(source, progress)
-    if old:
-        which = ["-n0", "--exclude-common-ancestry", f"-rrevid:{old}..revid:{new}"]
-    else:
-        which = ["-n1", "-l1", f"-rrevid:{_resolve(branch, source, new)[1]}"]
+    if not old:
+        return _logged(branch, "-n1", "-l1", f"-rrevid:{_resolve(branch, source, new)[1]}")
+    try:
+        return _logged(branch, "-n0", "--exclude-common-ancestry", f"-rrevid:{old}..revid:{new}")
+    except SqldynoError:
+        # Breezy takes a range only if its end builds on its start. Whole ancestries are slow.
+        had, has = (_logged(branch, "-n0", f"-r..revid:{each}") for each in (old, new))
+        known = {commit.id for commit in had}
+        return [commit for commit in has if commit.id not in known]
+
+
+def _logged(branch: Path, *which: str) -> list[Commit]:
     text = _brz(branch, "log", "--long", "--show-ids", "--timezone=utc", *which).stdout
     # Merged revisions are indented by fours, and messages by two more.
     entries = re.split(r"^(?: {4})*-{60}\n", text, flags=re.M)[1:]

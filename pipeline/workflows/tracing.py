@@ -10,6 +10,7 @@ from pipeline.experiment.schema import Experiment, NamedVariant
 from pipeline.model.errors import InputError
 from pipeline.model.progress import Progress
 from pipeline.model.sample import Cell
+from pipeline.servers import includes
 from pipeline.sources import Commit, commits
 from pipeline.system import files, machine
 
@@ -95,7 +96,11 @@ def trace(
     setup = files.key_of(
         experiment.model_dump(mode="json", include=_CONDITIONS),
         recipe.profile.content,
-        [files.sha256(file) for file in (variant.template, recipe.patch) if file],
+        [
+            files.sha256(file)
+            for file in (*includes.files_of(variant.template), recipe.patch)
+            if file
+        ],
         [here[key] for key in ("host", "cpu", "cores")],
     )
     keys = {cell: files.key_of(vars(cell), work[cell.case]) for cell in cells}

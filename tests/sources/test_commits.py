@@ -52,20 +52,23 @@ def test_a_line_takes_first_parents_unless_only_another_leads_back(tmp_path, nam
     assert commits.fork(source, meanwhile.id, late.id, said) == tagged
 
 
+@pytest.mark.slow
 def test_a_bazaar_branch_has_the_same_graph(tmp_path):
     made = BazaarBranch(tmp_path / "trunk", {"a": ""})
     run("brz", "branch", "-q", made.path, tmp_path / "side")
     message = "Side\n" + "-" * 60 + "\nparent: nobody"
     run("brz", "commit", "-q", "--unchanged", "-m", message, cwd=tmp_path / "side")
+    made.commit({"b": ""}, "Meanwhile")
     made.brz("merge", "-q", "../side")
     made.brz("commit", "-q", "-m", "Merge")
     made.brz("tag", "-q", "v2")
     source, said = source_at(made.path), Said()
     first = commits.commit_at(source, "1", said)
     merge_id = made.brz("revision-info").split()[1]
-    side, merge = sources.commits_between(source, first.id, merge_id, said)
+    meanwhile, side, merge = sources.commits_between(source, first.id, merge_id, said)
+    assert commits.fork(source, meanwhile.id, side.id, said) == first
     assert (side.label, side.subject, side.parents) == ("r1.1.1", "Side", (first.id,))
-    assert (merge.parents, merge.tags, merge.author) == ((first.id, side.id), ("v2",), "Test")
+    assert (merge.parents, merge.tags, merge.author) == ((meanwhile.id, side.id), ("v2",), "Test")
     assert sources.fetch(source, side.rev, None, said).revision == side.id
 
 
