@@ -58,10 +58,12 @@ def test_a_plan_that_is_only_spelt_or_estimated_otherwise_is_the_same():
     mariadb = [
         Access("<derived2>", "ref", "key0", "10", ""),
         Access("t", "ALL", "", "9871", "Using where; Using join buffer (flat, BNL join)"),
+        Access("<union1,2>", "ALL", "", "", ""),
     ]
     mysql = [
         Access("<derived3>", "ref", "<auto_key0>", "2", ""),
         Access("t", "ALL", "", "10233", "Using join buffer (Block Nested Loop)"),
+        Access("<union1,2>", "ALL", "", "", "Using temporary"),
     ]
     assert differing(mariadb, mysql) == []
 

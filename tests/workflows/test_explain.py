@@ -11,7 +11,7 @@ from pipeline.model.sample import Cell
 from pipeline.results import folder as runs
 from pipeline.workflows import lineage
 from pipeline.workflows.explain import Choice, choose
-from tests.command import ROOT, bench, document, sqldyno
+from tests.command import ROOT, bench, document, lua, sqldyno
 from tests.projects import GitRepository
 from tests.runs import CELL, noisy_run
 from tests.support import Said
@@ -37,7 +37,7 @@ def test_the_manuals_lost_index_is_explained_and_the_run_is_left_as_it_was(share
     assert "ref on k" in plan["baseline"]
     assert "full scan" in plan["candidate"]
     assert "Handler_read_rnd_next" in names(found, "counter")
-    assert names(found, "function")
+    assert found["profile_rounds"] == 2
     assert not names(found, "variable")
     assert "do_command" in Path(found["flame_graph"]).read_text()
     assert "| plan |" in Path("why.md").read_text()
@@ -98,6 +98,15 @@ def test_the_commits_on_both_sides_are_named_while_the_source_is_at_hand(tmp_pat
 @pytest.mark.parametrize("words", [["--rounds", "1"], ["--output", "why.csv"]])
 def test_a_wrong_flag_is_refused_before_anything_is_looked_up(words):
     assert "no runs" not in sqldyno("explain", *words, status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_function_that_only_the_candidate_runs_is_named(shared_cache):
+    script = lua('con:query("DO IF(@@server_id = 2, BENCHMARK(300, CRC32(REPEAT(1, 9000))), 0)")')
+    bench("--suite", script, "--server", "packaged", "--vary", "server_id=1,2", "--rounds", 3)
+    (found,) = document("explain", "--rounds", 4, "--time", 0.5)["explanations"]
+    assert names(found, "variable") == ["server_id"]
+    assert "Item_func_repeat::val_str" in names(found, "function")[:3]
 
 
 @pytest.mark.slow

@@ -35,8 +35,12 @@ def compare(baseline: Plans, candidate: Plans) -> Iterator[Evidence]:
 
 def _shape(plan: Sequence[Access]) -> list[str]:
     """Row estimates are left out: they come from samples, and vary from start to start."""
-    # A row without a method is a remark, such as that the table is empty.
-    return [_step(access) for access in plan if access.method]
+    return [_step(access) for access in _reads(plan)]
+
+
+def _reads(plan: Sequence[Access]) -> list[Access]:
+    """Without remarks, such as that a table is empty, and the row that only closes a UNION."""
+    return [access for access in plan if access.method and not access.table.startswith("<union")]
 
 
 def _step(access: Access) -> str:
@@ -53,7 +57,6 @@ def _step(access: Access) -> str:
 def _described(plan: Sequence[Access]) -> str:
     steps = (
         _step(access) + (f", about {access.rows} rows" if access.rows not in ("", "1") else "")
-        for access in plan
-        if access.method
+        for access in _reads(plan)
     )
     return "; then ".join(steps) or "no table is read"

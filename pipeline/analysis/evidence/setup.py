@@ -12,6 +12,8 @@ _PRIVATE = re.compile(
     r".*(dir|_(log|query|info)_file|_basename|socket|_address|_key_path)|log_error|relay_log"
     r"|(.*_)?port|hostname|wsrep_node_name|server_uu?id|timestamp|gtid_(executed|purged)"
     r"|gtid_.*_(pos|state)|secure_file_priv|version.*|(innodb|wsrep_patch)_version|build_id"
+    # From the head of an imported RUN file.
+    r"|Date of test|TOTALS"
 )
 _OFTEN_TELLING = re.compile(
     r"buffer|cache|flush|sync|doublewrite|log_bin$|hash_index|optimizer_switch|isolation"
