@@ -83,8 +83,10 @@ def _continuing(job: str, request: dict[str, Any], earlier: dict[str, Any]) -> d
     if not earlier:
         return request
     request |= {key: earlier[key] for key in ("inputs", "replicas")}
-    if request["task"] != "resume" or _runs(job):
+    if _runs(job) or depot.run_folder(request["flags"]["run"]).exists():
         return request
+    if request["task"] != "resume":
+        raise InputError(f"Job {job} has made no run.", f"`sqldyno logs --run {job}` says why.")
     # It was stopped in the queue or in a build, so it begins again.
     anew = {"json", "format", "output", "no_queue"} & earlier["flags"].keys()
     flags = earlier["flags"] | {key: request["flags"][key] for key in anew}

@@ -96,9 +96,15 @@ def match(name: str, jobs: list[Job]) -> tuple[Job, str] | None:
     return None
 
 
+def _stands_for_a_run(job: Job) -> bool:
+    """It has one, or may yet get one."""
+    unfinished = any(part.state not in ("done", "failed", "missing") for part in job.parts)
+    return any(part.runs for part in job.parts) or (unfinished and job.began_as != "build")
+
+
 def home_of(name: str) -> tuple[Job, str] | None:
     """Like `match`, but None if `name` means a run that was measured here."""
-    jobs = [job for job in all_jobs() if name != "last" or job.began_as != "build"]
+    jobs = [job for job in all_jobs() if name != "last" or _stands_for_a_run(job)]
     theirs = {each for job in jobs for each in job.names()}
     ours = [run.name for run in runs.all_runs() if run.name not in theirs]
     if name == "last":

@@ -39,7 +39,7 @@ class HostSetting(tomlfile.Strict):
     # How long a cut connection is tried again before the command leaves the job to itself.
     reconnect_seconds: Annotated[float, Field(ge=0)] = 600
     slurm: bool = False
-    parts: Annotated[int, Field(ge=1, le=1000, strict=True)] = 1
+    parts: Annotated[int, Field(ge=1, le=1000)] = 1
     sbatch: tuple[Line, ...] = ()
 
     @model_validator(mode="after")

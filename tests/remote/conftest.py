@@ -3,13 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.remote.lab import Lab
+from tests.command import sqldyno
+from tests.remote.lab import Lab, memory
 
 
 @pytest.fixture(scope="session")
 def machines():
     """`pitbull` lies behind the jump host `gate`; `terrier` is another account."""
-    with Lab() as lab:
+    with Lab(memory()) as lab:
         lab.add("gate")
         lab.add("pitbull", jump="gate")
         lab.add("terrier", uid=64_999)
@@ -25,8 +26,6 @@ def lab(machines, private_state):
 @pytest.fixture
 def terrier(lab):
     """With a copy of what pitbull has been sent, as the libraries take long to send again."""
-    from tests.command import sqldyno
-
     first, second = lab.machines["pitbull"], lab.machines["terrier"]
     if not second.state.exists():
         sqldyno("jobs", "--host", "pitbull")

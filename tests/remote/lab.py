@@ -31,6 +31,15 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def memory():
+    """A folder in memory, if one has room: deleting an installation from a disk takes long."""
+    with contextlib.suppress(OSError):
+        found = os.statvfs("/dev/shm")
+        if found.f_bavail * found.f_frsize > 4e9 and not found.f_flag & os.ST_NOEXEC:
+            return "/dev/shm"
+    return None
+
+
 def make_key(path, kind="ed25519", passphrase=""):
     subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", passphrase, "-f", path], check=True)
     return " ".join(Path(f"{path}.pub").read_text().split()[:2])
@@ -142,9 +151,9 @@ class Machine:
 
 
 class Lab:
-    def __init__(self):
+    def __init__(self, under=None):
         # Not under pytest's folder, which other users cannot enter.
-        self.folder = Path(tempfile.mkdtemp(prefix="sqldyno-lab-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="sqldyno-lab-", dir=under))
         self.folder.chmod(0o755)
         self.queue = self.folder / "queue"
         self.queue.mkdir()

@@ -3,10 +3,13 @@
 import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from pipeline import servers
+from pipeline.system.queue import machine_turn
 from tests.command import (
     alive,
     background,
@@ -18,8 +21,17 @@ from tests.command import (
     quick,
     sqldyno,
 )
-from tests.projects import GitRepository, answer, cmake_project, fingerprint, write
-from tests.support import eventually
+from tests.projects import (
+    BazaarBranch,
+    GitRepository,
+    answer,
+    cmake_project,
+    fingerprint,
+    tarball,
+    write,
+)
+from tests.support import Said, eventually
+from tests.workflows.test_from_source import MAIN
 
 # One worker installs sqldyno on the hosts, and their queue is not shared with other tests.
 pytestmark = pytest.mark.xdist_group("remote")
@@ -157,7 +169,7 @@ def test_a_repository_and_its_uncommitted_files_are_built_there(lab, tmp_path):
     def built(*words):
         made = document("build", "--host", "pitbull", "--profile", "mine.toml", *words)["builds"]
         assert all(build["server"].startswith(str(pitbull.home)) for build in made)
-        return made, [os.popen(f"'{build['server']}'").read() for build in made]
+        return made, [subprocess.check_output([build["server"]], text=True) for build in made]
 
     before = fingerprint(repository.path)
     made, answers = built("--source", repository.path, "--rev", "two", "--rev", "HEAD@{0}")
@@ -194,3 +206,56 @@ def test_each_hosts_ratios_stand_side_by_side(lab, terrier):
     both = json.loads(Path("both.json").read_text())
     assert [c["host"] for c in both["comparisons"]] == ["pitbull", "terrier"]
     assert (both["status"], len(both["samples"])) == ("complete", 4)
+
+
+@pytest.mark.slow
+def test_every_kind_of_local_source_travels(lab, tmp_path):
+    branch = BazaarBranch(tmp_path / "branch", cmake_project())
+    folder = write(tmp_path / "folder", {**cmake_project(), **answer(3)})
+    archive = tarball(tmp_path / "server.tar.gz", folder)
+    repository = GitRepository(tmp_path / "git", {**cmake_project(), **answer(5)})
+    for top, number in ((branch.path, 2), (folder, 4), (repository.path, 6)):
+        write(top, answer(number))
+
+    def answers(flag, *values):
+        words = [word for value in values for word in (flag, value)]
+        made = document("build", "--host", "pitbull", "--profile", "debug", *words)["builds"]
+        return [int(subprocess.check_output([build["server"]])) for build in made]
+
+    assert answers("--rev", f"{branch.path}@1") == [1]
+    assert answers("--source", branch.path, archive, folder, repository.url) == [2, 3, 4, 5]
+    freed = document("clean", "--host", "pitbull", "--sources")["freed_bytes"]
+    assert freed["received files"] > 0
+    assert answers("--source", repository.path) == [6]
+
+
+@pytest.mark.slow
+def test_a_waiting_bisection_keeps_the_branch_as_it_was_submitted(lab, tmp_path, monkeypatch):
+    main = MAIN.replace("PACKAGED", str(servers.packaged().binary))
+    # The revision's answer is the server's id, and a query takes that many milliseconds.
+    repository = GitRepository(
+        tmp_path / "tiny", {**cmake_project(), "sql/main.c": main, **answer(4)}
+    )
+    culprit = repository.commit(answer(60))
+    words = [
+        "--source",
+        repository.path,
+        "--suite",
+        lua('con:query("DO SLEEP(@@server_id / 1000)")'),
+    ]
+    words += ["--threads", 1, "--time", 0.15, "--warmup", 0, "--rounds", 3, "--schedule", "whole"]
+    words += ["--host", "pitbull", "--detach"]
+    monkeypatch.setenv("SQLDYNO_QUEUE", str(lab.queue))
+    with machine_turn("a test", Said()):
+        first = document("bisect", *words, "--good", 1, "--bad", "main")["run"]
+        repository.git("reset", "--hard", "HEAD~")
+        later = repository.commit(answer(5))
+        second = document("history", *words, "--range", "1..main", "--output", "h.csv")["run"]
+    found = document("logs", "--follow", "--run", first)
+    assert found["culprit"]["id"] == culprit
+    assert [
+        p["commit"] for p in document("logs", "--follow", "--run", second)["history"]["points"]
+    ] == [later]
+    assert later[:10] in Path("h.csv").read_text()
+    assert {run["run"] for run in document("runs")["runs"]} >= {*found["runs"], second}
+    assert "server_id" in sqldyno("explain", "--run", found["run"], "--rounds", 0).stdout

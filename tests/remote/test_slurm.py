@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.command import alive, bench, document, sqldyno
-from tests.remote.lab import Lab, free_port
+from tests.remote.lab import Lab, free_port, memory
 from tests.support import eventually
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,7 @@ def daemon(machine, *argv):
 @pytest.fixture
 def slurm():
     """Gives the login node, and a function that runs one of Slurm's commands."""
-    with Lab() as lab, contextlib.ExitStack() as stack:
+    with Lab(memory()) as lab, contextlib.ExitStack() as stack:
         folder = lab.folder / "login"
         login = lab.add("login", SLURM_CONF=folder / "slurm.conf")
         (folder / "munge.key").write_bytes(os.urandom(128))
