@@ -23,6 +23,7 @@ from typing import IO, Any
 
 GREETING = b"sqldyno agent\n"
 HEARTBEAT_SECONDS = 5
+MANY_FILES = 100
 
 
 def send(stream: "IO[bytes]", message: Any, data: bytes = b"") -> None:
@@ -109,12 +110,20 @@ def make_tree(key: str, files: "dict[str, str]") -> None:
     for name in ("blobs", "trees", "incoming"):
         (root() / name).mkdir(exist_ok=True)
     blobs, final = root() / "blobs", root() / "trees" / key
-    for blob in lacking(sorted(set(files.values()))):
+    new = lacking(sorted(set(files.values())))
+    # A power cut must not leave an empty file under a checksum's name. For thousands, one sync of
+    # everything is quicker; for a few, it would disturb whatever is being measured.
+    if len(new) > MANY_FILES:
+        os.sync()
+    for blob in new:
         arrived = root() / "incoming" / blob
         try:
             if digest(arrived, arrived.stat().st_size) != blob[:64]:
                 arrived.unlink()
                 raise OSError("a file changed while it was sent; try again")
+            if len(new) <= MANY_FILES:
+                with arrived.open("rb") as file:
+                    os.fsync(file.fileno())
             arrived.chmod(0o755 if blob.endswith("x") else 0o644)
             arrived.replace(blobs / blob)
         except FileNotFoundError:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pipeline import sources
 from pipeline.experiment import loading, packing, plan, recipes, schema
-from pipeline.model.errors import InputError
+from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.units import counted
 from pipeline.remote import hosts, jobs, luggage, register, submitting
 from pipeline.remote.link import Link
@@ -136,7 +136,13 @@ def _check(task: str, experiment: schema.Experiment, terminal: Terminal) -> int:
     notes: list[str] = []
     cells = 0
     if task == "bench":
-        planned = plan.make(experiment)
+        try:
+            planned = plan.make(experiment)
+        except InputError:
+            raise
+        except SqldynoError as error:  # a laptop need not have sysbench
+            terminal.note(f"{error.cause} So the host will check the workload.")
+            return sys.maxsize
         notes, filled = list(planned.notes), planned.experiment
         cells = len(plan.cells_of(filled, planned.workloads, filled.engine or ("default",)))
     else:

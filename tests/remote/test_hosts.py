@@ -89,7 +89,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
     assert closed_rounds() == [1, 2]
     manifest = json.loads(Path(f"../home/runs/{run}/manifest.json").read_text())
     assert manifest["variants"][0]["variables"]["sort_buffer_size"] == "300000"
-    assert manifest["variants"][0]["variables"]["init_slave"] == trap
+    assert any(trap in caveat["message"] for caveat in manifest["warnings"])
     assert not list(pitbull.folder.rglob("pwned"))
     assert (pitbull.state / "runs" / run).stat().st_uid == pitbull.uid != 0
 
