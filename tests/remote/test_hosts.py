@@ -139,6 +139,7 @@ def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monk
     assert "1 ahead" in sqldyno("logs", "--run", second).stdout
 
 
+@pytest.mark.slow
 def test_a_job_that_a_restart_ended_is_resumed_with_each_round_once(lab):
     pitbull = lab.machines["pitbull"]
     run = bench("--rounds", 3, *WHOLE, "--host", "pitbull", "--detach")["run"]
@@ -198,6 +199,7 @@ def test_split_cells_make_one_run_and_a_failed_host_costs_only_its_part(lab, ter
     assert document("show") == run
 
 
+@pytest.mark.slow
 def test_each_hosts_ratios_stand_side_by_side(lab, terrier):
     twins = ["--server", "packaged", "--rounds", 1, *WHOLE, "--no-queue"]
     words = quick(*twins, "--host", "pitbull", "--host", "terrier", "--output", "both.json")
@@ -257,5 +259,5 @@ def test_a_waiting_bisection_keeps_the_branch_as_it_was_submitted(lab, tmp_path,
         p["commit"] for p in document("logs", "--follow", "--run", second)["history"]["points"]
     ] == [later]
     assert later[:10] in Path("h.csv").read_text()
-    assert {run["run"] for run in document("runs")["runs"]} >= {*found["runs"], second}
+    assert {run["run"] for run in document("runs")["runs"]} >= {first, found["run"], second}
     assert "server_id" in sqldyno("explain", "--run", found["run"], "--rounds", 0).stdout
