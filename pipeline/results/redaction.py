@@ -29,14 +29,15 @@ _SET_PASSWORD = rf"SET\s+PASSWORD\s+FOR\s+\S+\s*=\s*{_QUOTED}"
 _TEXT = (
     _SQL,
     _SET_PASSWORD,
-    rf"{_NAME}[ \t]*[=:]?[ \t]*(?<=[ \t=:]){_QUOTED}",
+    rf"{_NAME}[ \t]*+[=:]?[ \t]*+(?<=[ \t=:]){_QUOTED}",
     rf"{_NAME}={_BARE}",
 )
 _PATTERNS: dict[Kind, tuple[str, ...]] = {
     "text": _TEXT,
     # To the end of the line, also of one that is commented out.
     "options": (
-        rf"^[#; \t]*[\w.-]*{_NAME}[ \t]*=[ \t]*+(?![\"']|\{{\{{)(?P<value>.+?)[ \t\r]*(?=\{{%|$)",
+        rf"^[#; \t]*[\w.-]*{_NAME}[ \t]*=[ \t]*+(?![\"']|\{{\{{)"
+        r"(?P<value>(?:(?!\{%).)+(?<=\S))",
         *_TEXT,
     ),
     "code": (
@@ -55,7 +56,7 @@ _IS_NAME = re.compile(rf"{_NAME}$", re.I)
 _ARGUMENT = re.compile(rf"(?:--\w+=)?[\w.-]*{_NAME}=(?P<value>.+)", re.I | re.S)
 # Switches, and what a program fills in.
 _NO_SECRET = re.compile(
-    rf"on|off|[01]|true|false|yes|no|force\w*|{PLACEHOLDER}.*|%\w|\?|[$:]\w+|\$?\{{.*\}}|\s*\.\..*",
+    rf"on|off|[01]|true|false|yes|no|force\w*|{PLACEHOLDER}.*|%[-.\d]*\w|\?|[$:]\w+|\$?\{{.*\}}|\s*\.\..*",
     re.I,
 )
 # As passwords these are replaced where they stand. Elsewhere they are the words that they are.
@@ -78,6 +79,8 @@ class Redactor:
 
     def text(self, text: str, kind: Kind = "text", *, learn: bool = True) -> str:
         def replace(match: re.Match[str]) -> str:
+            if kind == "code" and match["value"] == "password":  # as in a program's usage text
+                return match[0]
             start, end = (at - match.start() for at in match.span("value"))
             return match[0][:start] + self._hidden(match["value"], learn) + match[0][end:]
 

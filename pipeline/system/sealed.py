@@ -27,6 +27,7 @@ INDEX = f"{TOP}/index.json"
 MAX_BYTES, MAX_FILES, MAX_INDEX_BYTES = 4_000_000_000, 500_000, 100_000_000
 _RUN_ID = re.compile(r"[0-9][\w.-]{0,99}", re.ASCII)
 _BLOCK = 1 << 20
+_GZIP = b"\x1f\x8b"
 
 
 def is_sealed(path: Path) -> bool:
@@ -35,7 +36,9 @@ def is_sealed(path: Path) -> bool:
         if not path.is_file():
             return False
         with path.open("rb") as file:
-            start = zlib.decompressobj(wbits=31).decompress(file.read(8192), 512)
+            start = file.read(8192)
+        if start.startswith(_GZIP):
+            start = zlib.decompressobj(wbits=31).decompress(start, 512)
     except (OSError, zlib.error):
         return False
     return start.startswith(f"{INDEX}\0".encode())
@@ -75,13 +78,16 @@ def _header(name: str, size: int) -> tarfile.TarInfo:
     return header
 
 
-class _Rationed(gzip.GzipFile):
+class _Rationed(io.RawIOBase):
     """tarfile reads a header of any claimed length into memory; this stops it."""
 
-    allowance = _BLOCK
+    def __init__(self, file: io.BufferedReader) -> None:
+        # Some browsers take the compression off as they download.
+        self._file = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+        self.allowance = _BLOCK
 
-    def read(self, size: int | None = -1) -> bytes:
-        data = super().read(size)
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
         self.allowance -= len(data)
         if self.allowance < 0:
             raise ValueError("it holds more than its index says")
@@ -90,7 +96,7 @@ class _Rationed(gzip.GzipFile):
 
 def unseal(file: Path, folder: Path, only: str = "") -> str:
     """Check all files, and write those whose names begin with `only`. Gives the run's id."""
-    with _refusing(file), _Rationed(file) as raw, tarfile.open(fileobj=raw, mode="r|") as archive:
+    with _refusing(file), file.open("rb") as opened, tarfile.open(fileobj=(raw := _Rationed(opened)), mode="r|") as archive:
         run_id, listed = "", {INDEX: (0, "")}
         for member in archive:
             if not member.isreg():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -58,8 +59,7 @@ def _copy(folder: Path, name: Path, draft: Path, redactor: Redactor) -> bool:
         start = file.read(8192)
     if rank == 2 and b"\0" in start:
         return False  # a core file or a profiler's data: it cannot be searched, and holds memory
-    # The folder of a variant's logs has its settings in its name.
-    parts = name.parts if rank < 2 else (redactor.text(p, learn=False) for p in name.parts)
+    parts = name.parts if rank < 2 else (_log_name(part, redactor) for part in name.parts)
     target = draft.joinpath(*parts)
     target.parent.mkdir(parents=True, exist_ok=True)
     if rank == 1 and b"\0" in start:
@@ -74,6 +74,11 @@ def _copy(folder: Path, name: Path, draft: Path, redactor: Redactor) -> bool:
             writing.write(os.fsencode(clean := _redacted(text, name, redactor)))
             changed |= clean != text
     return changed
+
+
+def _log_name(part: str, redactor: Redactor) -> str:
+    """The folder of a variant's logs is named after its settings, less the quotes of their SQL."""
+    return redactor.text(re.sub(r"(?i)(_IDENTIFIED|_PASSWORD)_[^+]*", r"\1", part), learn=False)
 
 
 def _redacted(text: str, name: Path, redactor: Redactor) -> str:

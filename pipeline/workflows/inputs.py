@@ -42,7 +42,7 @@ def keep_inputs(
         keys["notes"] = [*keys.get("notes", ()), *_redact(draft / "templates")]
         packing.write(keys, draft)
         draft.rename(folder / INPUTS)
-    except (SqldynoError, OSError) as error:
+    except (SqldynoError, OSError, ValueError) as error:
         shutil.rmtree(draft, ignore_errors=True)
         cause = error.cause if isinstance(error, SqldynoError) else f"{error}."
         progress.warn(f"A bundle of this run will hold its results, but not its inputs. {cause}")

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import json
@@ -33,7 +34,9 @@ def test_a_folder_comes_back_whole_or_in_part():
     assert sealed.is_sealed(Path("any name"))
     assert not any(map(sealed.is_sealed, (Path("run"), Path("run/manifest.json"), Path("none"))))
     assert sealed.unseal(Path("any name"), Path("all")) == "20260101-x"
-    sealed.unseal(Path("any name"), Path("part"), only="manifest")
+    Path("plain").write_bytes(gzip.decompress(Path("any name").read_bytes()))
+    assert sealed.is_sealed(Path("plain"))
+    sealed.unseal(Path("plain"), Path("part"), only="manifest")
     assert (read(Path("all")), read(Path("part"))) == (FILES, {"manifest.json": "{}"})
 
 
