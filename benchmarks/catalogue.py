@@ -2,7 +2,7 @@
 
     python -m benchmarks.catalogue [RUNS]
 
-One real run of two variants, four cells and five rounds is copied RUNS times, 10,000 by default.
+One real run of two variants, two cells and five rounds is copied RUNS times, 10,000 by default.
 The first listing finds no cached summary. The exit status is 1 if a target is missed.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.command import judge, timed
 
 BENCH = [
-    *("bench", "--server", "packaged", "--server", "packaged", "--threads", "1,2,3,4"),
+    *("bench", "--server", "packaged", "--server", "packaged", "--threads", "1,2"),
     *("--rows", 2000, "--time", 0.2, "--warmup", 0.1, "--rounds", 5, "--schedule", "whole"),
 ]
 

@@ -96,7 +96,11 @@ class _Rationed(io.RawIOBase):
 
 def unseal(file: Path, folder: Path, only: str = "") -> str:
     """Check all files, and write those whose names begin with `only`. Gives the run's id."""
-    with _refusing(file), file.open("rb") as opened, tarfile.open(fileobj=(raw := _Rationed(opened)), mode="r|") as archive:
+    with (
+        _refusing(file),
+        file.open("rb") as opened,
+        tarfile.open(fileobj=(raw := _Rationed(opened)), mode="r|") as archive,
+    ):
         run_id, listed = "", {INDEX: (0, "")}
         for member in archive:
             if not member.isreg():

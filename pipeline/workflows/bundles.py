@@ -25,7 +25,7 @@ def is_bundle(path: Path) -> bool:
 
 def write(run_folder: Path, file: Path) -> list[str]:
     """Gives what the sender should be told: what the bundle lacks, and what was changed in it."""
-    runs.read(run_folder)
+    part = runs.read(run_folder).manifest.experiment.get("part")
     names = sorted(_files(run_folder), key=_rank)
     redactor = Redactor()
     with scratch("bundle") as draft:
@@ -34,7 +34,7 @@ def write(run_folder: Path, file: Path) -> list[str]:
             if _rank(name) < 2:
                 _copy(run_folder, name, draft / "first", redactor)
         changed = [name for name in names if _copy(run_folder, name, draft / "run", redactor)]
-        notes = _add_notes(draft / "run" / _EXPERIMENT, changed)
+        notes = _finish(draft / "run" / _EXPERIMENT, part, changed)
         sealed.seal(draft / "run", run_folder.name, file)
     return notes
 
@@ -103,10 +103,11 @@ def _record(line: str, redactor: Redactor) -> str:
         return "damaged\n"  # so that the reader is warned, as the sender is
 
 
-def _add_notes(experiment: Path, changed: list[Path]) -> list[str]:
+def _finish(experiment: Path, part: str | None, changed: list[Path]) -> list[str]:
     if not experiment.is_file():
         return ["This run kept no inputs, so the bundle can be imported but not repeated."]
-    keys = json.loads(experiment.read_bytes())
+    # A run that was merged from the parts of --split has the inputs of the first.
+    keys = json.loads(experiment.read_bytes()) | {"part": part}
     for name in changed:
         if name.parts[0] == INPUTS:
             where = "the experiment's settings" if name == _EXPERIMENT else name.name

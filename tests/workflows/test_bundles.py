@@ -113,11 +113,12 @@ def test_branches_are_pinned_and_flags_replace_one_key_each(tmp_path):
     origin.commit({"other": ""})
     Path("fix.patch").write_text("--- a/sql/new\n+++ b/sql/new\n@@ -0,0 +1 @@\n+new\n")
     flags = {"rev": ["1", "main"], "patch": ["fix.patch"], "profile": ["m64", "native"]}
-    before = trees(bundled(source=["../origin"], vary=["x=1,2"], tune=True, **flags))
+    before = trees(bundled(source=["../origin"], vary=["x=1,2"], tune=True, part="1/2", **flags))
     origin.commit(answer(2))
     Path("fix.patch").unlink()
-    assert trees(repeated()) == before
-    assert not repeated().experiment.tune
+    assert trees(again := repeated()) == before
+    # The run's manifest, like that of one merged from parts, names no part.
+    assert (again.experiment.tune, again.experiment.part) == (False, None)
     origin.path.rename("clone")
     with pytest.raises(InputError, match=r"origin, is not on this machine.\nGive your own"):
         repeated()
