@@ -151,7 +151,10 @@ def _explanation(
         notes.append(f"No counters, CPU or I/O: their noise shows in {counters.MIN_ROUNDS} rounds.")
     if row:
         alike = (baseline.flavour, baseline.version) == (candidate.flavour, candidate.version)
-        evidence += counters.rank(row[names[0]], row[names[1]], paired=run.interleaved, alike=alike)
+        repeats = (pace.repeats if (pace := run.paces.get(cell)) else None) or 1
+        evidence += counters.rank(
+            row[names[0]], row[names[1]], paired=run.interleaved, alike=alike, repeats=repeats
+        )
     evidence += [*setup.variables(baseline, candidate), *setup.code(baseline, candidate)]
     if not (baseline.variables and candidate.variables):
         notes.append("No server variables: the run has none recorded.")

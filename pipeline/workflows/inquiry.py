@@ -14,6 +14,7 @@ from pipeline.measure.rounds import Round, reason_of
 from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import Evidence, Profile, Stack
 from pipeline.model.sample import Cell
+from pipeline.model.units import format_duration
 from pipeline.results.folder import Recorder
 from pipeline.workflows.session import Session
 
@@ -95,6 +96,10 @@ def _profile(
         # A slow statement needs the time that the run gave it; 20 of them fit in a turn.
         seconds = effort.seconds or min(pace.seconds, max(ROUND_SECONDS, 20 * pace.turn))
         pace = replace(pace, seconds=seconds, turn=min(pace.turn, seconds / 4))
+    least = 2 * (pace.warmup + seconds) * (effort.rounds or FEWEST_ROUNDS)
+    if least > BUDGET_SECONDS:
+        wait = f"Profiling takes {format_duration(least)} or more."
+        session.rig.progress.note(f"{wait} --rounds 0 gives the rest at once.")
     began = time.monotonic()
     for number in itertools.count(1):
         most = effort.rounds or f"at most {MOST_ROUNDS}"

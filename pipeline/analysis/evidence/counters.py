@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, variance
 
 from pipeline.analysis import intervals
@@ -73,8 +73,13 @@ def usable(series: Series) -> list[Sample]:
     return [s for s in series.good.values() if queries(s) > 0 and s.metrics.get("seconds")]
 
 
-def rank(baseline: Series, candidate: Series, *, paired: bool, alike: bool) -> list[Evidence]:
-    """`alike` says that both servers keep the same counters, so that one's silence means 0."""
+def rank(
+    baseline: Series, candidate: Series, *, paired: bool, alike: bool, repeats: int = 1
+) -> list[Evidence]:
+    """`alike` says that both servers keep the same counters, so that one's silence means 0.
+
+    A sample of work that had `repeats` holds their mean, and so has finer steps.
+    """
     sides = usable(baseline), usable(candidate)
     seen = [{name for sample in side for name in sample.counters} for side in sides]
     falling = {name for side in sides for s in side for name, n in s.counters.items() if n < 0}
@@ -85,7 +90,7 @@ def rank(baseline: Series, candidate: Series, *, paired: bool, alike: bool) -> l
         # The few resources are tested apart, so that hundreds of counters do not drown them.
         alpha = ALPHA / sum(other.kind == figure.kind for other in figures)
         doubtful = figure.kind == "counter" and not alike and figure.name not in seen[0] & seen[1]
-        found += _judge(figure, sides, paired, alpha, doubtful)
+        found += _judge(replace(figure, step=figure.step / repeats), sides, paired, alpha, doubtful)
     found.sort(key=lambda evidence: -evidence.weight)
     counters = [evidence for evidence in found if evidence.kind == "counter"]
     return [evidence for evidence in found if evidence not in counters[MOST_NAMED:]]
@@ -125,7 +130,7 @@ def _judge(
     else:
         text = f"{after / before - 1:+.1%} per query."
     # Of two that moved as far, the one that happens in most queries says more.
-    common = min(1.0, 0.9 + 0.05 * math.log10(most / figure.step)) if not figure.is_cpu else 1
+    common = min(1.0, 0.9 + 0.05 * math.log10(most / (4096 if figure.unit == "bytes" else 1)))
     weight = 0.3 + 0.45 * moved * common * (0.2 if doubtful else 1)
     old, new = shown(before, figure.unit), shown(after, figure.unit)
     yield Evidence(figure.kind, figure.name, old, new, text, after - before, weight)
