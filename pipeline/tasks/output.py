@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pipeline import analysis, reports
@@ -20,6 +20,7 @@ _SUFFIXES = {
     "json": (".json",),
     BUNDLE: (".tar.gz", ".tgz"),
 }
+_SUITES = {"relative": {"sql-bench"}, "sql-bench": {"sql-bench"}, "barrel": {"smack", "scenario"}}
 
 
 def format_of(output: str | None) -> str | None:
@@ -51,6 +52,8 @@ def write(run: Run, found: analysis.Analysis, format: str, path: Path) -> list[P
     """Gives the files that it wrote."""
     if format in reports.FILES:
         texts = {path / name: text for name, text in reports.files(run, found, format).items()}
+        if not texts:
+            raise InputError(f"Run {run.id} has no {format} results.", "Choose another --format.")
         path.mkdir(exist_ok=True)
     else:
         texts = {path: reports.render(run, found, format)}
@@ -71,6 +74,14 @@ class Output:
             remedy = "Add --output FILE for that format, or leave one of them out."
             raise InputError(f"--json and --format {self.format} both want stdout.", remedy)
         self._file = writable(asked.output, self.format) if asked.output else None
+
+    def check_suites(self, suites: Collection[str]) -> None:
+        """Refuses a format that will have nothing to show of these suites."""
+        if (needed := _SUITES.get(self.format)) and not needed & {*suites}:
+            raise InputError(
+                f"--format {self.format} shows only {' and '.join(sorted(needed))} results.",
+                "Choose another --format or --suite.",
+            )
 
     def measured(self, run: Run) -> int:
         gate_status = self._print([run])

@@ -1,5 +1,6 @@
 """The tasks that write reports. They import late, to keep `--list` quick."""
 
+import atexit
 import gc
 from dataclasses import dataclass
 
@@ -33,6 +34,7 @@ def report(asked: Write, terminal: Terminal) -> int | None:
         raise InputError("A bundle holds one run.", "Write one for each --run.")
     # A large run is a million small objects, which the collector would search again and again.
     gc.disable()
+    atexit.register(gc.freeze)
     folders = [folder.find(name) for name in asked.run or ["last"]]
     runs = [folder.read(each).run() for each in folders]
     if not asked.output and format not in ("html", output.BUNDLE, *reports.FILES):

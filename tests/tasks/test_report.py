@@ -59,6 +59,7 @@ def test_the_name_of_the_output_picks_html_and_the_table_is_still_printed(capfd)
     ("words", "message"),
     [
         ("--format bundel", "Did you mean 'bundle'"),
+        ("--format sql-bench", "has no sql-bench results"),
         ("--format bundle --run last --run last", "A bundle holds one run"),
         ("--output taken --format sql-bench", "a folder for the files of sql-bench"),
     ],
@@ -77,3 +78,10 @@ def test_a_mistake_in_the_flags_is_named_and_nothing_is_written(words, message):
 def test_an_output_that_cannot_be_written_is_refused_before_any_measuring(output, message):
     with pytest.raises(InputError, match=message):
         Output(flags.Report(output=output), Terminal())
+
+
+def test_a_format_of_one_suite_is_refused_for_another():
+    output = Output(flags.Report(format="barrel"), Terminal())
+    output.check_suites(["sysbench", "smack"])
+    with pytest.raises(InputError, match="only scenario and smack results"):
+        output.check_suites(["sysbench"])

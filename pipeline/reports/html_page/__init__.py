@@ -77,6 +77,8 @@ def _template(redactor: Redactor) -> jinja2.Template:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=partial(_readable, redactor),
+        # Folding constants takes longer than the one rendering gains by it.
+        optimized=False,
         trim_blocks=True,
         lstrip_blocks=True,
     )

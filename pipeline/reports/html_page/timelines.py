@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 
 from pipeline.model.run import Run
 from pipeline.model.sample import OPEN_ROUND, Sample
@@ -17,6 +18,7 @@ Point = tuple[float, float]
 # A longer line is thinned, to about one low and one high for every three pixels of a phone.
 _MOST_STRETCHES = 100
 _HEADING = 22
+_RATE = itemgetter(1)
 
 
 def charts(canvas: Canvas, run: Run, looks: Mapping[str, Look], name: CellNames) -> list[Chart]:
@@ -43,11 +45,14 @@ def lines_of(samples: Sequence[Sample]) -> dict[str, list[Point]]:
     for _, together in sorted(grouped(samples, lambda s: s.round).items()):
         end = start
         for sample in together:
-            for index, entry in enumerate(sample.intervals, 1):
-                second, rate = start + entry.get("second", index), entry.get("qps", math.nan)
-                if math.isfinite(second) and 0 <= rate < math.inf:
-                    lines[sample.variant].append((second, rate))
-                    end = max(end, second)
+            points = [
+                (start + second, rate)
+                for index, entry in enumerate(sample.intervals, 1)
+                if 0 <= (rate := entry.get("qps", -1)) < math.inf
+                if 0 <= (second := entry.get("second", index)) < math.inf
+            ]
+            lines[sample.variant] += points
+            end = max(end, points[-1][0]) if points else end
         start = end
     return {variant: thinned(points) for variant, points in lines.items() if points}
 
@@ -57,16 +62,15 @@ def thinned(points: list[Point]) -> list[Point]:
     step = math.ceil(len(points) / _MOST_STRETCHES)
     if step <= 2:
         return points
-    stretches = (points[start : start + step] for start in range(0, len(points), step))
-    return [
-        point
-        for stretch in stretches
-        for point in sorted({pick(stretch, key=lambda p: p[1]) for pick in (min, max)})
-    ]
+    kept: list[Point] = []
+    for start in range(0, len(points), step):
+        by_rate = sorted(points[start : start + step], key=_RATE)
+        kept += sorted({by_rate[0], by_rate[-1]})
+    return kept
 
 
 def _highest(lines: Mapping[str, list[Point]]) -> float:
-    return max((rate for points in lines.values() for _, rate in points), default=0)
+    return max((max(map(_RATE, points)) for points in lines.values()), default=0)
 
 
 def _draw(
@@ -84,7 +88,7 @@ def _draw(
             label = f"{counted(threads, 'thread')}, 0 to {number(top)}"
             canvas.margin_text("left", floor + height + 10, label, color=MUTED)
         for variant, points in lines.items():
-            line, every = drawn.setdefault(variant, []), math.ceil(len(points) / 6)
+            line, every = drawn.setdefault(variant, []), math.ceil(len(points) / 4)
             # Markers are staggered, so that lines that coincide all show theirs.
             first = len(line) + looks[variant].index * every // len(looks)
             marked.setdefault(variant, []).extend(range(first, len(line) + len(points), every))
@@ -94,7 +98,7 @@ def _draw(
         style = {**looks[variant].line, "markersize": 4.5, "linewidth": 1.2}
         axes.plot(*zip(*line, strict=True), markevery=marked[variant], **style)
 
-    last = max(second for line in drawn.values() for second, _ in line if second > -math.inf) or 1
+    last = max(max(points)[0] for lines in strips.values() for points in lines.values()) or 1
     levels = {height * v / top: axis_label(v) for v in round_values(0, top)} if alone else {}
     canvas.frame(pitch * len(strips), left=room(levels.values()), right=14)
     canvas.rules(floors[:-1])
