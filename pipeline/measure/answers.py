@@ -3,26 +3,19 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pipeline.measure import tables
 from pipeline.measure.data import DataStore
-from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.measure.rig import Contender, Job
 from pipeline.model.sample import Caveat
 
 # For each read statement: its name, and the number and checksum of its rows.
 Answers = list[tuple[str, int, int]]
 
 
-def collect(rig: Rig, store: DataStore, contender: Contender, job: Job, logs: Path) -> Answers:
+def collect(store: DataStore, contender: Contender, job: Job, logs: Path) -> Answers:
     workload = job.workloads[contender.name]
     if not (reads := [example for example in workload.examples() if example.reads]):
         return []
-    with (
-        store.borrow(store.prepared(contender, job, logs)) as copy,
-        rig.serve(contender, copy.path, logs / "check-server.log") as server,
-    ):
-        target = tables.aim(server, job.engine_on(contender), job.cell.threads)
-        if target.engine in tables.VOLATILE_ENGINES:
-            tables.load(server, workload, target, logs / "check-client.log")
+    with store.served(contender, job, logs) as server:
         return [(read.name, *_summed(server.rows(read.sql, read.session))) for read in reads]
 
 

@@ -71,6 +71,19 @@ class DataStore:
         return _cached(key, make)
 
     @contextlib.contextmanager
+    def served(self, contender: Contender, job: Job, logs: Path) -> Iterator[servers.Server]:
+        """A server to ask questions of, on the data that the rounds start from."""
+        with (
+            self.borrow(self.prepared(contender, job, logs)) as copy,
+            self._rig.serve(contender, copy.path, logs / "asked-server.log") as server,
+        ):
+            target = tables.aim(server, job.engine_on(contender), job.cell.threads)
+            if target.engine in tables.VOLATILE_ENGINES:
+                workload = job.workloads[contender.name]
+                tables.load(server, workload, target, logs / "asked-client.log")
+            yield server
+
+    @contextlib.contextmanager
     def borrow(self, prepared: Path) -> Iterator[Copy]:
         """A copy as it was prepared. Copies belong to no variant, so none favours one."""
         self._made += 1

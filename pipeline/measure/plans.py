@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.measure import tables
 from pipeline.measure.data import DataStore
-from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.measure.rig import Contender, Job
 from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import Access, Plans
 from pipeline.servers import Server
@@ -23,19 +22,13 @@ _COLUMNS = {10: (2, 3, 5, 8, 9), 12: (2, 4, 6, 9, 11)}
 
 
 def collect(
-    rig: Rig, store: DataStore, contender: Contender, job: Job, logs: Path
+    store: DataStore, contender: Contender, job: Job, logs: Path
 ) -> tuple[Plans, list[str]]:
     """The plans of the statements that have one, and why any could not be had."""
     workload = job.workloads[contender.name]
     plans, failures = defaultdict[str, list[list[Access]]](list), {}
     if examples := [each for each in workload.examples() if _HAS_A_PLAN.match(each.sql)]:
-        with (
-            store.borrow(store.prepared(contender, job, logs)) as copy,
-            rig.serve(contender, copy.path, logs / "server.log") as server,
-        ):
-            target = tables.aim(server, job.engine_on(contender), job.cell.threads)
-            if target.engine in tables.VOLATILE_ENGINES:
-                tables.load(server, workload, target, logs / "client.log")
+        with store.served(contender, job, logs) as server:
             for example in examples:
                 try:
                     plans[example.name].append(_plan(server, example))

@@ -49,11 +49,18 @@ def read(folder: Path) -> Ledger:
             if not line.endswith(b"\n"):
                 break  # torn by a crash or a full disk, so it never counted
             try:
-                ledger.apply(records.RECORD.validate_python(json.loads(line)))
+                ledger.apply(_record(line))
             except ValueError:
                 message = f"Line {number} of {folder / JOURNAL} is damaged, and was left out."
                 ledger.warnings.append(Caveat("damaged-record", message))
     return ledger
+
+
+def _record(line: bytes) -> records.Record:
+    try:
+        return records.RECORD.validate_json(line)
+    except ValueError:  # half as fast, but it also takes a path that is not valid text
+        return records.RECORD.validate_python(json.loads(line))
 
 
 def _manifest(path: Path) -> records.Manifest:

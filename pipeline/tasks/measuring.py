@@ -19,6 +19,7 @@ def bench(asked: flags.Bench, terminal: Terminal) -> int:
     if asked.fail_on_regression:
         given["fail_on_regression"] = True
     planned = plan.make(loading.load(given, asked.experiment, asked.full))
+    output.check_suites([workload.suite for workload in planned.workloads])
     for note in planned.notes:
         terminal.note(note)
     if asked.plan:

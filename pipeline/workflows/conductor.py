@@ -108,7 +108,7 @@ class Conductor:
             try:
                 self.store.prepared(contender, job, logs)
                 if variants > 1:
-                    rows[contender.name] = answers.collect(rig, self.store, contender, job, logs)
+                    rows[contender.name] = answers.collect(self.store, contender, job, logs)
                 if pacing.needs_pilot(rig, job, variants):
                     rig.progress.status(f"{cell}: pilot run of {contender.name}")
                     began = time.monotonic()

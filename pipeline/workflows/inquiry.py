@@ -71,7 +71,7 @@ def _plans(session: Session, recorder: Recorder, job: Job, pair: list[Contender]
     logs = functools.partial(recorder.logs, job.cell, "plans")
     try:
         (before, failures), (after, more) = (
-            collect_plans(session.rig, session.store, one, job, logs(one.name)) for one in pair
+            collect_plans(session.store, one, job, logs(one.name)) for one in pair
         )
     except SqldynoError as error:
         return Findings(notes=[f"No query plans: {reason_of(error)}"])
