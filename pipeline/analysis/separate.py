@@ -43,6 +43,8 @@ def compare_runs(runs: Sequence[Run]) -> tuple[Run, Analysis]:
         cells=tuple(cells.values()),
         # Each run had its own, and the first's would be taken for everyone's.
         paces={},
+        history=None,
+        explanations=(),
         samples=tuple(sample for part in parts for sample in part.samples),
         warnings=(*_differences(runs, tables), *(c for run in runs for c in run.warnings)),
     )

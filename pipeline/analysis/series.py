@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from pipeline.analysis.intervals import spread
@@ -33,6 +33,8 @@ class Series:
     attempted: set[int] = field(default_factory=set)
     failing: int = 0
     within: str = ""
+    # The failures of that case. They left no sample of its parts, but concern them as much.
+    inherited: list[Failure] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
 
     @property
@@ -109,7 +111,12 @@ def collect(run: Run) -> Table:
     ordered = [each for cell, facts in planned.items() for each in (facts, *parts.pop(cell, ()))]
     ordered += [facts for rest in parts.values() for facts in rest]
     names = [variant.name for variant in run.variants]
-    return {facts.cell: _row(facts, names, by_cell[facts.cell]) for facts in ordered}
+    table = {facts.cell: _row(facts, names, by_cell[facts.cell]) for facts in ordered}
+    for cell, row in table.items():
+        for name, series in row.items():
+            if series.within and (case := table.get(replace(cell, case=series.within))):
+                series.inherited = case[name].failures
+    return table
 
 
 def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str, Series]:
@@ -137,12 +144,16 @@ def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str,
             series.good[sample.round] = sample
             series.marks += sample.marks
             series.failing = 0
-    if facts.metric == "seconds" and facts.cell.suite == "sql-bench":
+    return row
+
+
+def mark_different_counts(table: Table) -> None:
+    """sql-bench's times compare only if the operations were done equally often."""
+    for cell, row in table.items():
         counts = [set(series.values("queries")) for series in row.values()]
         for series, own in zip(row.values(), counts, strict=True):
-            if own and counts[0] and own != counts[0]:
+            if cell.suite == "sql-bench" and own and counts[0] and own != counts[0]:
                 series.marks.append(DIFFERENT_COUNT)
-    return row
 
 
 def _fault(sample: Sample, metric: str) -> str | None:

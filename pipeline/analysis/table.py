@@ -8,7 +8,7 @@ from pipeline.analysis import conditions, setups, trends
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.intervals import ALPHA, Method
 from pipeline.analysis.result import Analysis, Comparison
-from pipeline.analysis.series import Series, Table, collect
+from pipeline.analysis.series import Series, Table, collect, mark_different_counts
 from pipeline.analysis.summary import summarise
 from pipeline.analysis.verdicts import compare
 from pipeline.model.run import Run
@@ -22,13 +22,13 @@ NOT_INTERLEAVED = Caveat(
 )
 
 
-def analyse(run: Run, parts: int = 1) -> Analysis:
+def analyse(run: Run, share: float = 1) -> Analysis:
     """Each candidate against the first variant, round by round.
 
-    A run that is one of so many `parts` of an experiment has that share of the allowed error.
+    A run that is a part of an experiment has only a `share` of the allowed error.
     """
     origins = {variant.name: run for variant in run.variants}
-    return analyse_table(run, collect(run), origins, ALPHA / parts)
+    return analyse_table(run, collect(run), origins, ALPHA * share)
 
 
 def analyse_table(
@@ -38,6 +38,7 @@ def analyse_table(
     names = list(origins)
     if not names:
         return Analysis(warnings=tuple(dict.fromkeys(run.warnings)), undecided=tuple(table))
+    mark_different_counts(table)
     first = origins[names[0]]
     paired = [name for name in names[1:] if origins[name] is first and first.interleaved]
     all_paired = len(paired) == len(names) - 1

@@ -17,6 +17,10 @@ from pipeline.model.sample import DIFFERENT_COUNT, WRONG
 # being normal, and would leave too little data for the warnings.
 MIN_ROUNDS = 5
 _MOST_ROUNDS = 100_000
+DOUBTS = {
+    WRONG: "a wrong result forbids a verdict",
+    DIFFERENT_COUNT: "different counts forbid a verdict",
+}
 
 
 def direction(metric: str) -> int:
@@ -42,7 +46,7 @@ def compare(
 ) -> tuple[Comparison, bool]:
     """The comparison, and whether further rounds could still settle it."""
     metric, margin = baseline.facts.metric, stopping.margin_pct
-    sign = direction(metric)
+    sign, failed = direction(metric), (*candidate.failures, *candidate.inherited)
     if method == "welch":
         before, after = (list(side.logs(metric).values()) for side in (baseline, candidate))
         estimate = intervals.welch(before, after, alpha) if before and after else None
@@ -58,7 +62,7 @@ def compare(
         method=method,
         rounds=len(after),
         baseline_rounds=len(before),
-        failures=(*baseline.failures, *candidate.failures),
+        failures=(*baseline.failures, *baseline.inherited, *failed),
     )
     alive = not (baseline.given_up or candidate.given_up)
     if estimate is None:
@@ -73,9 +77,9 @@ def compare(
         or (stopping.gate and regression == "open")
     )
     # The rounds that a variant survived say nothing of those it did not.
-    if (verdict == "faster" and candidate.failures) or (verdict == "same" and comparison.failures):
+    if (verdict == "faster" and failed) or (verdict == "same" and comparison.failures):
         verdict = "inconclusive"
-    if candidate.failures and regression == "ruled-out":
+    if failed and regression == "ruled-out":
         regression = "open"
     if doubt := _doubt(baseline, candidate):
         verdict, regression, unsettled = "inconclusive", "open", False
@@ -101,9 +105,7 @@ def compare(
 def _doubt(baseline: Series, candidate: Series) -> str | None:
     """Why the two did not do the same work, if that is known."""
     marks = {*baseline.marks, *candidate.marks}
-    if WRONG in marks:
-        return "a wrong result forbids a verdict"
-    return "different counts forbid a verdict" if DIFFERENT_COUNT in marks else None
+    return next((reason for mark, reason in DOUBTS.items() if mark in marks), None)
 
 
 def _regression(

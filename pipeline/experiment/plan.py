@@ -125,14 +125,22 @@ def _with_variables(
     if not own:
         return variant
     notes += [f"{key} is the scenario's variable, so the server is not given it." for key in own]
-    if [w.case for w in workloads_of(experiment, own)] != [w.case for w in workloads]:
-        raise InputError(f"Varying {', '.join(own)} must not change the names of the steps.")
+    if _shape(workloads_of(experiment, own)) != _shape(workloads):
+        raise InputError(
+            f"{', '.join(own)} changes a step's name or time, the engine or the threads, which all "
+            "variants of a cell share.",
+            "Give it one value with --option; --engine and --threads take lists.",
+        )
     return replace(
         variant,
         settings=tuple(pair for pair in variant.settings if pair[0] not in own),
         varied=tuple(pair for pair in variant.varied if pair[0] not in own),
         variables=own,
     )
+
+
+def _shape(workloads: Sequence[Workload]) -> list[object]:
+    return [(w.case, w.defaults, w.threads, w.min_seconds) for w in workloads]
 
 
 def _sizes(workloads: tuple[Workload, ...]) -> str | None:

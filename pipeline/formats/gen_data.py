@@ -44,8 +44,3 @@ def lines(format: str, count: int) -> Iterator[str]:
 
     for number in range(1, count + 1):
         yield "".join([text(piece, number) for piece in pieces])
-
-
-def line_bytes(format: str) -> int:
-    """The usual length of a line, roughly."""
-    return 1 + sum(len(p) if isinstance(p, str) else max(p[1], 8) for p in parse(format))

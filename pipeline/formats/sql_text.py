@@ -35,6 +35,11 @@ def only_reads(sql: str) -> bool:
     return bool(_READ.match(bare)) and not _WRITE.search(bare) and not gives_several_results(sql)
 
 
+def leaves_data(sql: str) -> bool:
+    sets = re.match(r"\s*set\b", _bare(sql), re.IGNORECASE) and not _WRITE.search(_bare(sql))
+    return only_reads(sql) or (bool(sets) and not gives_several_results(sql))
+
+
 def is_repeatable(sql: str) -> bool:
     """Whether the same data should give the same rows, on any server and at any time."""
     return only_reads(sql) and not _CHANGEABLE.search(_bare(sql))

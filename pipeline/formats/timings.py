@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from pipeline.formats.readings import NUMBER, FormatError, Reading
+from pipeline.formats.readings import CUT_OFF, NUMBER, FormatError, Reading
 
 SUITE = "timings"
 COLUMNS = "variant, case, and seconds or qps"
@@ -18,7 +19,8 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '])\d{3}(\1\d{3})*")
 
 def parse_lines(text: str) -> list[Reading]:
     readings = []
-    for number, line in enumerate(text.split("\n") if " time for port " in text else (), 1):
+    lines, places = text.split("\n") if " time for port " in text else [], 0
+    for number, line in enumerate(lines, 1):
         if found := _LINE.search(line):
             settings = [s for s in found[3].split(", ")[1:] if not s.startswith("cycle ")]
             reading = Reading(
@@ -28,9 +30,15 @@ def parse_lines(text: str) -> list[Reading]:
                 family=", ".join(settings),
                 threads=1,
                 variant=found[2],
-                metrics={"seconds": _number(found[4].strip(), ".", number)},
             )
-            readings.append(reading)
+            figure = found[4].strip()
+            # The file may end inside its last figure, which is then shorter than the one before.
+            before, places = places, len(figure.partition(".")[2])
+            if number == len(lines) and (not figure or places < min(before, 3)):
+                readings.append(reading.failed(CUT_OFF))
+            else:
+                seconds = _number(figure, ".", number)
+                readings.append(replace(reading, metrics={"seconds": seconds}))
     return readings
 
 

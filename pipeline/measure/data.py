@@ -64,6 +64,7 @@ class DataStore:
             with self._rig.serve(contender, datadir, logs / "prepare-server.log") as server:
                 target = tables.aim(server, engine, job.cell.threads)
                 tables.load(server, workload, target, logs / "prepare-client.log")
+                tables.refuse_volatile_rows(server)
                 server.shutdown()
 
         data_key = workload.data_key(job.cell.threads)

@@ -27,7 +27,8 @@ def choose(
     rig: Rig, job: Job, variants: int, seen: Sequence[pilot.Behaviour], free_memory: int
 ) -> tuple[Pace, list[Caveat]]:
     cell, warnings = job.cell, []
-    objection = _against_turns(rig, seen, free_memory)
+    asked = rig.seconds or job.workload.min_seconds
+    objection = _against_turns(seen, free_memory, 0 if job.workload.finite else asked or 0)
     if job.workload.fixed_rate:
         objection = "a fixed rate follows the wall clock"
     schedule: Schedule
@@ -63,15 +64,15 @@ def choose(
             message = f"{cell}: the rate was not level after {warmup:.0f} s. Try a longer --warmup."
             warnings.append(Caveat("not-warm", message))
 
-    seconds = rig.seconds or job.workload.min_seconds or DEFAULT_SECONDS[schedule]
+    seconds = asked or DEFAULT_SECONDS[schedule]
     return Pace(schedule, reason, seconds, warmup, round(min(turn, seconds / 4), 4)), warnings
 
 
-def _against_turns(rig: Rig, seen: Sequence[pilot.Behaviour], free_memory: int) -> str | None:
+def _against_turns(seen: Sequence[pilot.Behaviour], free_memory: int, seconds: float) -> str | None:
     if (busy := min((one.busy for one in seen), default=1)) < BUSY:
         return f"the work waits (it used {busy:.0%} of the CPU open to it), which turns would hide"
     if (needed := sum(one.memory_bytes for one in seen)) > 0.8 * free_memory:
         return f"all variants at once need {format_size(needed)} of {format_size(free_memory)} free"
-    if (rig.seconds or 0) >= STEADY_STATE_SECONDS:
+    if seconds >= STEADY_STATE_SECONDS:
         return "in a long run, timers and background flushing are part of the work"
     return None

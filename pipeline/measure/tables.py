@@ -1,5 +1,6 @@
 """A workload's tables on a running server: choosing the engine, loading, and reading them in."""
 
+import contextlib
 from pathlib import Path
 
 from pipeline.measure import probes
@@ -48,6 +49,19 @@ def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
         )
 
 
+def refuse_volatile_rows(server: Server) -> None:
+    """Before prepared data is stored. Such a table would be measured empty."""
+    for (table,) in server.query(
+        "SELECT table_name FROM information_schema.tables "
+        "WHERE table_schema = %s AND engine = 'MEMORY' AND table_rows > 0",
+        (server.address.database,),
+    ):
+        raise SqldynoError(
+            f"The rows of the MEMORY table {table} would be lost before measuring.",
+            "Add --engine memory, which prepares the data anew in every round.",
+        )
+
+
 def other_engines(server: Server, engine: str) -> list[Caveat]:
     """A script may name its own engine, and then the cell's label would mislead."""
     rows = server.query(
@@ -77,8 +91,11 @@ def preload(server: Server, data_bytes: int) -> None:
         (database,),
     ):
         source = f"{_quoted(database)}.{_quoted(table)} FORCE INDEX ({_quoted(index)})"
-        # The condition keeps the server from answering out of the table's row count.
-        server.query(f"SELECT COUNT(*) FROM {source} WHERE RAND() >= 0")
+        with contextlib.suppress(SqldynoError):  # an invisible index cannot be forced, or used
+            # The condition keeps the server from answering out of the table's row count.
+            server.query(f"SELECT COUNT(*) FROM {source} WHERE RAND() >= 0")
+    if crashed := server.failure():
+        raise SqldynoError(crashed)
 
 
 def _quoted(name: str) -> str:

@@ -133,7 +133,10 @@ class _Translator:
             gen_data.parse(given["f"])
         except ValueError as error:
             raise self._error(command, error) from None
-        return Rows(format=given["f"], count=self._number(replace(command, value=given["n"]), 1))
+        return Rows(
+            format=given["f"],
+            count=self._number(replace(command, value=given["n"]), 1, model.MAX_ROWS),
+        )
 
     def _generator(self, dictionary: Section) -> Generator:
         kind = self._setting(dictionary, "type", ("rand", "seq", "unique"))
@@ -154,11 +157,7 @@ class _Translator:
                 equivalent = "file_size_equiv" in settings and self._number(
                     settings["file_size_equiv"], 0
                 )
-                every = (
-                    max(sum(len(line) + 1 for line in rows.lines()) // equivalent, 1)
-                    if equivalent
-                    else 1
-                )
+                every = max(rows.size // equivalent, 1) if equivalent else 1
                 delimiter = settings["delim"].value[:1] if "delim" in settings else None
                 words = model.column(rows, delimiter, 1, every)
         except ValueError as error:
@@ -238,7 +237,9 @@ class _Translator:
                 raise self._error(
                     call, f"a client has no {call.method}()", suggest(call.method, known)
                 )
-            if call.method in _LEFT_OUT or (call.method == "query" and calls.fired):
+            # Another client's query may be a clean-up, which must not pass for set-up.
+            late = calls.fired if calls.forked else any(c.fired for c, _ in clients.values())
+            if call.method in _LEFT_OUT or (call.method == "query" and late):
                 self._note(
                     call, f"{call.method}() is no part of the measured work, and is left out"
                 )

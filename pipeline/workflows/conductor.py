@@ -28,13 +28,16 @@ class Conductor:
     def __init__(self, session: Session, recorder: Recorder, undecided: Undecided | None) -> None:
         self.rig, self.store, self.contenders = session.rig, session.store, session.contenders
         self.jobs, self.recorder, self._own_rule = session.jobs, recorder, undecided
-        self._parts = session.experiment.share[1]
+        # Its cells over the most that the whole experiment can have, so that what is decided here
+        # stays decided once the parts are merged.
+        (part, parts), cells = session.experiment.share, len(self.jobs)
+        self._share = cells / (cells * parts + part - 1)
 
     def conduct(self) -> None:
         ledger, progress = self.recorder.ledger, self.rig.progress
         jobs = {job.cell: job for job in self.jobs}
         while True:
-            found = analysis.analyse(run := ledger.run(), self._parts)
+            found = analysis.analyse(run := ledger.run(), self._share)
             undecided = self._own_rule(run, found) if self._own_rule else found.undecided
             affordable = [cell for cell in undecided if self._affordable(cell)]
             if not affordable:

@@ -81,6 +81,8 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
         contenders = list(map(lineup.from_pin, manifest.pins, manifest.variants))
         jobs = _jobs(experiment, contenders, engines, progress)
     here = machine.facts()
+    if here["host"] != manifest.machine.get("host"):  # its author's --tune is no consent here
+        experiment = experiment.model_copy(update={"tune": False})
     with _equipped(experiment, contenders, jobs, progress) as session:
         if (
             session.cells() != manifest.cells

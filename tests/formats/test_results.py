@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.formats import timings
 from pipeline.formats.readings import FormatError
 from pipeline.formats.results import parse
 from tests.outputs import INTERVALS, TABLE, barrel, run_file, sysbench_log
@@ -211,3 +212,9 @@ def test_a_damaged_file_gives_finite_figures_or_a_format_error(text, data):
         text = text[:start] + junk + text[start + data.draw(st.integers(0, 40)) :]
     with contextlib.suppress(FormatError):
         assert all(0 <= v < math.inf for found in parse(text) for v in found.metrics.values())
+
+
+@pytest.mark.parametrize(("end", "status"), [("5", "failed"), ("", "failed"), ("5.83", "ok")])
+def test_a_timing_line_that_the_file_ends_in_is_no_number(end, status):
+    line = "SCAN time for port 1, cycle 1: "
+    assert [r.status for r in timings.parse_lines(f"{line}5.81\n{line}{end}")] == ["ok", status]

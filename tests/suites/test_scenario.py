@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import suites
+from pipeline.experiment import loading, plan
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request
 from pipeline.suites.scenario import statements
@@ -76,6 +77,7 @@ def test_text_and_values_reach_the_server_exactly_and_later_steps_see_the_rows(s
         "engine": "myisam",
         "setup": [
             "CREATE TABLE t (n INT PRIMARY KEY, a TEXT CHARSET utf8mb4); DO 1;",
+            "ALTER TABLE t ADD KEY unused (n) IGNORED",
             "CREATE PROCEDURE p() BEGIN SELECT 1; SELECT 2; END",
         ],
         "load": [{"table": "t", "file": "rows.csv"}],
@@ -209,6 +211,23 @@ def test_a_mistake_exits_2_before_anything_starts():
     Path("s.toml").write_text(STEP + "weigth = 1")
     assert "s.toml:4" in sqldyno("bench", "--suite", "s.toml", status=2).stderr
     assert document("runs")["total"] == 0
+
+
+def test_a_variable_that_all_variants_must_share_cannot_be_varied():
+    Path("s.toml").write_text('variables.e = "myisam"\nengine = "{{e}}"\n' + STEP)
+    with pytest.raises(InputError, match="all variants of a cell share"):
+        plan.make(loading.load({"suite": "s.toml", "vary": ["e=myisam,innodb"]}))
+
+
+def test_a_read_that_follows_a_write_is_left_out_of_the_row_check():
+    sql = '["SET @a = 1", "SELECT @a", "INSERT INTO t VALUES (1)", "SELECT 2"]'
+    (step,) = load(STEP.replace('"SELECT 1"', sql))
+    assert [example.sql for example in step.examples() if example.reads] == ["SELECT @a"]
+
+
+def test_rows_that_a_restart_would_lose_fail_the_sample(shared_cache):
+    (sample,) = run('setup = "CREATE TABLE m ENGINE=MEMORY SELECT 1"\n' + STEP, status=1)["samples"]
+    assert "--engine memory" in sample["reason"]
 
 
 def test_only_counted_writes_shape_the_data_of_later_steps():

@@ -68,6 +68,12 @@ def test_dictionaries_give_their_words_escaped_and_unparsed_text_stays():
     }
 
 
+def test_another_clients_clean_up_is_not_taken_for_set_up():
+    early = LIBRARY.replace("$half = 1", 'keeper.query("do 1"); $half = 1')
+    preparation = load(early.replace("clerk.disconnect();", 'keeper.query("do 2");')).preparation
+    assert ("do 1" in preparation, "do 2" in preparation) == (True, False)
+
+
 def test_a_size_thins_a_dictionary_to_every_nth_line():
     Path("books.dat").write_text("".join(f"w{number},1\n" for number in range(1, 10)))
     thinned = load(LIBRARY.replace('delim ",";', 'delim ","; file_size_equiv "15";'))
@@ -87,6 +93,8 @@ def test_a_size_thins_a_dictionary_to_every_nth_line():
         ("%d'", "%d'; touch ran", ":5: this command is not gen-data alone"),
         ("/usr/bin/gen-data", "touch ran", ":5: this command is not gen-data alone"),
         ('source "books.dat"', 'source "lost.dat"', ":7: there is no file lost.dat"),
+        ("rows=300", "rows=9000000000", ":5: 9000000000 is out of range"),
+        ("rows=300", "rows=900000000", ":7: its values would come from over 1 GB"),
         ("s%05ld", "s%s", ":9: 's%s' must hold one %d"),
         ("($half)", "($3)", ":20: $3 has no value"),
         ("threads(2)", "threads(0)", ":20: 0 is out of range"),

@@ -1,5 +1,6 @@
 """A step of a scenario, with its variables filled in. TOML and super-smack files both give one."""
 
+import functools
 import itertools
 import random
 from collections.abc import Iterator
@@ -11,6 +12,9 @@ from pipeline.formats import gen_data, sql_text
 
 MAX_VALUES = 1_000_000
 MAX_QUERIES = 200
+MAX_ROWS = 1_000_000_000
+# Values are read or generated before anything starts, even if only every Nth is kept.
+MAX_SOURCE_BYTES = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,11 @@ class Rows:
 
     @property
     def size(self) -> int:
-        return (
-            self.file.stat().st_size if self.file else self.count * gen_data.line_bytes(self.format)
-        )
+        """In bytes; of generated rows, an estimate."""
+        if self.file:
+            return self.file.stat().st_size
+        sample = [len(line) + 1 for line in gen_data.lines(self.format, min(self.count, 1000))]
+        return self.count * sum(sample) // len(sample)
 
 
 def decoded(raw: bytes) -> str:
@@ -47,8 +53,11 @@ def decoded(raw: bytes) -> str:
         return raw.decode("latin-1")
 
 
+@functools.lru_cache(maxsize=16)
 def column(rows: Rows, delimiter: str | None, number: int, every: int) -> tuple[str, ...]:
     """That column of every Nth line."""
+    if rows.size > MAX_SOURCE_BYTES:
+        raise ValueError("its values would come from over 1 GB of rows; give it a smaller file")
     values = []
     for line in itertools.islice(rows.lines(), every - 1, every * (MAX_VALUES + 1), every):
         fields = line.split(delimiter, number) if delimiter else [line]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pipeline.formats import gen_data
-from pipeline.suites.scenario.model import MAX_QUERIES, MAX_VALUES
+from pipeline.suites.scenario.model import MAX_QUERIES, MAX_ROWS, MAX_VALUES
 from pipeline.system.tomlfile import Strict
 from pipeline.system.values import Text, duration, filled, listed, whole
 
@@ -106,7 +106,7 @@ class LoadEntry(Strict):
     table: Annotated[str, AfterValidator(filled)]
     file: str = ""
     generate: Annotated[str, AfterValidator(filled), AfterValidator(_gen_format)] = ""
-    rows: Count | None = None
+    rows: Annotated[int, BeforeValidator(whole(1, MAX_ROWS))] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

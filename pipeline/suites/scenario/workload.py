@@ -42,7 +42,9 @@ class Scenario:
 
     @property
     def writes(self) -> bool:
-        return self.step.writes or any(crew.session for crew in self.step.crews)
+        return self.step.writes or not all(
+            sql_text.leaves_data(sql) for crew in self.step.crews for sql in crew.session
+        )
 
     @property
     def finite(self) -> bool:
@@ -103,7 +105,10 @@ class Scenario:
                         name = query.name or self.case
                         name += f", statement {index + 1}" if len(statements) > 1 else ""
                         before = (*crew.session, *statements[:index])
-                        found.append(Example(name, sql, sql_text.is_repeatable(sql), before))
+                        # A write cannot be sent again for each read that follows it.
+                        clean = all(map(sql_text.leaves_data, statements[:index]))
+                        reads = clean and sql_text.is_repeatable(sql)
+                        found.append(Example(name, sql, reads, before))
         return list(dict.fromkeys(found))
 
     def data_key(self, threads: int) -> object:
