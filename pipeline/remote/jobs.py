@@ -85,6 +85,9 @@ def _continuing(job: str, request: dict[str, Any], earlier: dict[str, Any]) -> d
     request |= {key: earlier[key] for key in ("inputs", "replicas")}
     if _runs(job) or depot.run_folder(request["flags"]["run"]).exists():
         return request
+    if _text(folder(job) / RUNS):
+        remedy = "It cannot go on. A copy that was pulled can still be shown and compared."
+        raise InputError(f"Run {request['flags']['run']} was removed from the host.", remedy)
     if request["task"] != "resume":
         raise InputError(f"Job {job} has made no run.", f"`sqldyno logs --run {job}` says why.")
     # It was stopped in the queue or in a build, so it begins again.
@@ -108,6 +111,10 @@ def _state(job: str, started: dict[str, Any]) -> tuple[str, str]:
     if "slurm" in started:
         if not (place / ENDED).exists() and (queued := slurm.state(started["slurm"])):
             return queued[0], queued[1] or _text(place / STATUS)
+        # NFS remembers that a file was absent until its folder is listed again.
+        for written in (place, depot.run_folder(""), depot.run_folder(job)):
+            with contextlib.suppress(OSError):
+                next(written.iterdir(), None)
         cause = f"Slurm ended its job {started['slurm']}"
     elif _alive(started):
         status = _text(place / STATUS)

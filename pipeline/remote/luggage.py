@@ -132,7 +132,7 @@ class Luggage:
             # A branch may keep its history in a shared repository above it; a mirror has its own.
             by_url = replace(source, url=Path(source.url).as_uri())
             with at_source(source, None, self._progress):
-                mirror = bazaar._mirror(by_url, self._progress)
+                mirror = bazaar.mirror_of(by_url, self._progress)
             self._elsewhere |= transfer.contents_of(mirror, f"{there}/")
             return f"./{there}"
         replica = self._replica(source)

@@ -3,39 +3,48 @@
 import itertools
 import json
 from dataclasses import replace
+from typing import Any
 
-from pipeline.model.sample import Caveat
+from pipeline.model.progress import Progress
+from pipeline.model.sample import Caveat, Cell
 from pipeline.remote import transfer
 from pipeline.remote.register import Job, Part
 from pipeline.results import folder as runs
-from pipeline.results import records
+from pipeline.results import index, records
 from pipeline.results.ledger import Ledger
-from pipeline.system import files, paths
+from pipeline.system import files
 
 
 def ledgers(job: Job) -> dict[str, Ledger]:
     """Of the parts that have been pulled."""
-    folders = (paths.home() / "runs" / part.id for part in job.parts)
+    folders = (index.root() / part.id for part in job.parts)
     return {f.name: runs.read(f) for f in folders if (f / runs.MANIFEST).exists()}
 
 
-def merge(job: Job) -> bool:
+def merge(job: Job, progress: Progress) -> bool:
     """Whether there was anything to merge. Each cell keeps the records of the one machine that
     measured it; raw output stays with the parts."""
     if not (found := ledgers(job)):
         return False
+    # From the last part to the first, so that the first to have a cell keeps it.
+    owners = {f.cell: name for name in reversed(found) for f in found[name].manifest.cells}
+    if gone := _lost_parts(job, found, set(owners)):
+        progress.warn(
+            f"Run {job.id} stays as it was, as a new merge would lose cells: the runs of "
+            f"{', '.join(gone)} are not here. `sqldyno pull --run {job.id}` fetches what is left."
+        )
+        return True
     manifests = [ledger.manifest for ledger in found.values()]
-    dealt = itertools.zip_longest(*(manifest.cells for manifest in manifests))
-    warnings = (*_caveats(job, found), *(c for manifest in manifests for c in manifest.warnings))
-    machine = dict(manifests[0].machine)
-    for key in ("host", "cpu", "kernel", "os"):
-        machine[key] = ", ".join(dict.fromkeys(str(m.machine.get(key)) for m in manifests))
-    for key in ("cores", "memory_bytes"):
-        if len({manifest.machine.get(key) for manifest in manifests}) > 1:
-            machine[key] = None
+    cells = {name: [f.cell for f in ledger.manifest.cells] for name, ledger in found.items()}
+    twice = {name: {cell for cell in own if owners[cell] != name} for name, own in cells.items()}
+    dealt = itertools.zip_longest(
+        *([f for f in found[name].manifest.cells if f.cell not in twice[name]] for name in found)
+    )
+    warnings = [*_caveats(job, found), *(c for manifest in manifests for c in manifest.warnings)]
+    warnings += (_repeated(name, own) for name, own in twice.items() if own)
     whole = replace(
         manifests[0],
-        machine=machine,
+        machine=_machine([manifest.machine for manifest in manifests]),
         experiment={**manifests[0].experiment, "part": None},
         cells=tuple(facts for turn in dealt for facts in turn if facts),
         warnings=tuple(dict.fromkeys(warnings)),
@@ -43,9 +52,10 @@ def merge(job: Job) -> bool:
     end = json.dumps(records.RECORD.dump_python(records.Ended()))
     lines = []
     for name in found:
-        journal = paths.home() / "runs" / name / runs.JOURNAL
+        journal = index.root() / name / runs.JOURNAL
         text = journal.read_text(errors="replace") if journal.exists() else ""
-        lines += [line for line in text.split("\n")[:-1] if line != end]
+        own = (line for line in text.split("\n")[:-1] if line != end)
+        lines += [line for line in own if not twice[name] or _cell(line) not in twice[name]]
     if len(found) == len(job.parts) and all(ledger.ended for ledger in found.values()):
         lines.append(end)
     with transfer.replacing(job.id) as draft:
@@ -53,13 +63,70 @@ def merge(job: Job) -> bool:
         files.write_atomically(draft / runs.MANIFEST, stored + "\n")
         files.write_atomically(draft / runs.JOURNAL, "".join(f"{line}\n" for line in lines))
         # The parts' are the same.
-        for name, path in transfer.contents_of(
-            paths.home() / "runs" / min(found) / "inputs"
-        ).items():
+        for name, path in transfer.contents_of(index.root() / min(found) / "inputs").items():
             if not (copy := draft / "inputs" / name).exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(path.read_bytes())
     return True
+
+
+def _lost_parts(job: Job, found: dict[str, Ledger], cells: set[Cell]) -> list[str]:
+    """The absent parts, if an earlier merge has cells beyond these."""
+    gone, earlier = [p.label for p in job.parts if p.id not in found], index.root() / job.id
+    if not gone or not (earlier / runs.MANIFEST).exists():
+        return []
+    return [] if {facts.cell for facts in runs.read(earlier).manifest.cells} <= cells else gone
+
+
+def _cell(line: str) -> Cell | None:
+    try:
+        record = records.RECORD.validate_python(json.loads(line))
+    except ValueError:
+        return None  # reading the run reports it
+    if isinstance(record, records.Sampled):
+        return record.sample.execution
+    return getattr(getattr(record, "explanation", record), "cell", None)
+
+
+def _machine(each: list[dict[str, Any]]) -> dict[str, Any]:
+    machine = dict(each[0])
+    for key in ("host", "cpu", "kernel", "os"):
+        machine[key] = ", ".join(dict.fromkeys(str(one.get(key)) for one in each))
+    for key in ("cores", "memory_bytes", "tuning"):
+        if any(one.get(key) != machine.get(key) for one in each):
+            machine[key] = None
+    # The fewest, so that no part's saturated client goes without its warning.
+    usable = {one.get("client_cores") or one.get("cores") or 0 for one in each} - {0}
+    if len(usable) > 1:
+        machine["client_cores"] = min(usable)
+    return machine
+
+
+def differences(found: dict[str, Ledger], *, merged: bool) -> list[Caveat]:
+    """What should be the same on all hosts, and is not."""
+    manifests, caveats = [ledger.manifest for ledger in found.values()], []
+    servers = [
+        [(v.version, *map((v.build or {}).get, ("tree", "profile"))) for v in manifest.variants]
+        for manifest in manifests
+    ]
+    if any(each != servers[0] for each in servers):
+        message = (
+            "The hosts did not measure the same servers: their versions, source trees or profiles "
+            "differ."
+        ) + " The header names those of the first; each part's run has its own." * merged
+        caveats.append(Caveat("servers-differ", message))
+    if any(m.machine.get("tuning") != manifests[0].machine.get("tuning") for m in manifests):
+        message = "The hosts were not tuned alike; the run of each records its own settings."
+        caveats.append(Caveat("tuning-differs", message))
+    return caveats
+
+
+def _repeated(run: str, cells: set[Cell]) -> Caveat:
+    return Caveat(
+        "cell-repeated",
+        f"The hosts did not list the same cells, so some may be missing. Run {run} repeats "
+        f"{'; '.join(sorted(map(str, cells)))}; only the earlier part's samples count here.",
+    )
 
 
 def _caveats(job: Job, found: dict[str, Ledger]) -> list[Caveat]:
@@ -73,17 +140,7 @@ def _caveats(job: Job, found: dict[str, Ledger]) -> list[Caveat]:
         )
     ]
     caveats += map(_missing, (part for part in job.parts if part.id not in found))
-    servers = {
-        tuple((v.version, (v.build or {}).get("tree")) for v in ledger.manifest.variants)
-        for ledger in found.values()
-    }
-    if len(servers) > 1:
-        message = (
-            "The hosts did not measure the same servers: their versions or source trees differ. "
-            "The header names those of the first; each part's run has its own."
-        )
-        caveats.append(Caveat("servers-differ", message))
-    return caveats
+    return caveats + differences(found, merged=True)
 
 
 def _missing(part: Part) -> Caveat:

@@ -1,6 +1,7 @@
 """The jobs that were submitted from here, so that any later shell finds their hosts."""
 
 import contextlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,19 @@ class Job:
     flags: dict[str, Any] = field(default_factory=dict)
     # The task that began it. `resume` and `explain` are further attempts of the same job.
     began_as: str = ""
+    # The ids of the parts that the latest attempt is for, if not for all.
+    only: list[str] = field(default_factory=list)
+
+    @property
+    def attempted(self) -> list[Part]:
+        return [part for part in self.parts if not self.only or part.id in self.only]
+
+    def parts_named(self, run: str, hosts: Collection[str]) -> list[Part]:
+        """Those that --run, as a whole id, and any --host mean."""
+        found = [part for part in self.parts if run in (self.id, part.id, *part.runs)]
+        if chosen := [part for part in found if not hosts or part.host.name in hosts]:
+            return chosen
+        raise InputError(f"Run {run} is on {found[0].host.name}.", "Leave out --host.")
 
     @property
     def split(self) -> bool:

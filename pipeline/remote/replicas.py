@@ -15,9 +15,9 @@ from typing import Any
 from pipeline.model.progress import Progress
 from pipeline.remote import agent, depot
 from pipeline.sources import store
-from pipeline.system import files, locks, process
+from pipeline.system import files, locks, process, queue
 
-# Of one source, as `luggage.Replica` describes it.
+# Of one source, as `repositories.Replica` describes it.
 State = dict[str, Any]
 _SETTINGS = {"gc.auto": "0", "core.logAllRefUpdates": "false", "core.protectNTFS": "false"}
 
@@ -47,7 +47,7 @@ def receive(repository: str, pack: str, brought: list[str]) -> None:
     """Take in the pack that was sent as the tree `pack`."""
     folder = root() / repository
     folder.mkdir(parents=True, exist_ok=True)
-    with locks.holding(folder):
+    with locks.holding(folder / "receiving", across_machines=True):
         if not set(brought) <= set(known := tips(repository)):
             _git(folder, "init", "--quiet", "--bare", "--template=")
             for key, value in _SETTINGS.items():
@@ -68,25 +68,39 @@ def in_place(states: Sequence[State], progress: Progress) -> Iterator[None]:
     """Jobs that run side by side, as under Slurm, share a replica if they want the same of it."""
     with contextlib.ExitStack() as stack:
         for state in sorted(states, key=lambda state: state["key"]):
-            home, wanted = root() / state["key"], files.key_of(state)
-            while home.is_dir():  # `clean` may have freed it since the job's first attempt
-                with contextlib.ExitStack() as attempt:
-                    attempt.enter_context(locks.holding(home, shared=True))
-                    if (home / wanted).with_suffix(".applied").exists():
-                        stack.push(attempt.pop_all())
-                        break
-                progress.status(f"Updating the copy of {state['name']}")
-                with contextlib.suppress(BlockingIOError), locks.holding(home, wait=False):
-                    _apply(home, state)
-                    (home / wanted).with_suffix(".applied").touch()
-                    continue
-                time.sleep(0.25)
+            if (home := root() / state["key"]).is_dir():  # `clean` may have freed it
+                stack.enter_context(_held(home, state, progress))
         yield
 
 
+@contextlib.contextmanager
+def _held(home: Path, state: State, progress: Progress) -> Iterator[None]:
+    # The lock file says which state is in place, as NFS reads a file afresh once it is locked.
+    applied, wanted, waiting = home / "applied", files.key_of(state), False
+    while True:
+        with locks.holding(applied, shared=True, across_machines=True):
+            if applied.read_text() == wanted:
+                progress.status("")
+                yield
+                return
+        try:
+            with locks.holding(applied, wait=False, across_machines=True):
+                progress.status(f"Updating the copy of {state['name']}")
+                applied.write_text("")
+                _apply(home, state)
+                applied.write_text(wanted)
+        except BlockingIOError:
+            if not waiting:
+                progress.note(
+                    f"Waiting for a job that uses {state['name']} as it was at another time; "
+                    "`sqldyno jobs` lists it. This holds for --plan and --no-queue too."
+                )
+                progress.status(f"{queue.WAITING} for the copy of {state['name']}")
+            waiting = True
+            time.sleep(0.25)
+
+
 def _apply(home: Path, state: State) -> None:
-    for mark in home.glob("*.applied"):
-        mark.unlink()
     top = home / "at" / state["name"]
     for repository in state["repositories"]:
         folder = root() / repository["folder"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
-from pipeline.remote import register, repositories, transfer
+from pipeline.remote import jobs, register, repositories, transfer
 from pipeline.remote.hosts import Host
 from pipeline.remote.link import Link, Unreachable
 from pipeline.remote.register import Job, Part
@@ -48,7 +48,30 @@ class Order:
     replicas: Sequence[repositories.Replica] = ()
 
 
-def submit(errand: Errand, order: Order, link: Link, trees: list[str], parts: list[Part]) -> None:
+def run(errand: Errand, order: Order, *, follow: bool) -> None:
+    """Start the parts that the order names. With `follow`, also see them end and fetch all."""
+    job = errand.job
+    # Such a job leaves nothing to come back for.
+    brief = job.began_as in ("doctor", "clean") or bool(job.flags.get("plan"))
+
+    def work(link: Link, trees: list[str], parts: list[Part]) -> None:
+        _submit(errand, order, link, trees, parts)
+        started = [part for part in parts if part.id in errand.started]
+        if started and not brief:
+            link.progress.note(f"Job {job.id} is on {link.host.name}.")
+        if follow:
+            errand.read_log(link, started, whole=False, follow=True)
+            errand.fetch(link, [part for part in parts if part.id not in order.flags])
+            for part in parts if brief else ():
+                link.call("jobs.forget", job=part.id)
+
+    errand.on_each_host(work)
+    states = {part.state for part in job.parts}
+    if states == {"missing"} or (brief and not states & {*jobs.LIVE, "unreachable"}):
+        register.remove(job)
+
+
+def _submit(errand: Errand, order: Order, link: Link, trees: list[str], parts: list[Part]) -> None:
     job, setting = errand.job, link.host.setting
     for replica in order.replicas:
         repositories.send(link, replica)
@@ -71,13 +94,20 @@ def submit(errand: Errand, order: Order, link: Link, trees: list[str], parts: li
         }
         # Before the start, so that no job runs that `jobs` does not know of.
         earlier, part.state = part.state, "running"
+        errand.started.add(part.id)
         errand.save()
         try:
             link.call("jobs.start", job=part.id, request=request)
+        except Unreachable:
+            raise  # the answer never came, so it may have started all the same
         except SqldynoError as error:
-            # If the answer never came, it may have started all the same.
-            part.state = part.state if isinstance(error, Unreachable) else earlier
-            raise
+            part.state = earlier
+            errand.started.remove(part.id)
+            if not any(other.id in errand.started for other in parts):
+                raise
+            # Those that have started must still be followed.
+            errand.endings[part.id].error = error
+            errand.progress.warn(f"[{part.label}] {error}")
 
 
 def on_hosts(

@@ -12,6 +12,7 @@ from pipeline.model.units import format_size
 from pipeline.remote import agent
 from pipeline.remote.link import Link
 from pipeline.results import folder as runs
+from pipeline.results import index
 from pipeline.system import files, locks, paths
 
 # What one call carries, and so the most that a cut connection costs.
@@ -91,7 +92,7 @@ def inside(link: Link, name: str) -> str:
 def pull(link: Link, run: str) -> None:
     """Bring the local copy of a run up to date. It is never seen half-written."""
     listing = link.call("depot.listing", run=run)
-    if not listing or runs.is_running(paths.home() / "runs" / run):
+    if not listing or runs.is_running(index.root() / run):
         return  # cleaned away there; or this is the host's own folder
     for name in (run, *listing):
         inside(link, name)
@@ -111,7 +112,8 @@ def pull(link: Link, run: str) -> None:
         if not _journal(draft).startswith(earlier):
             raise SqldynoError(
                 f"The local copy of run {run} has records that {link.host.name} lacks.",
-                f"To take the host's instead: sqldyno clean --run {run}, and pull again.",
+                f"It may be the only copy of them. To take the host's as well, move "
+                f"{index.root() / run} elsewhere, and pull again.",
             )
 
 
@@ -135,7 +137,7 @@ def _journal(folder: Path) -> bytes:
 def replacing(run: str) -> Iterator[Path]:
     """A draft of a run's folder, which takes its place in one step. Its files are hard links to
     the present ones, so they must be replaced and not written to."""
-    final, drafts = paths.home() / "runs" / run, paths.home() / "pulling" / run
+    final, drafts = index.root() / run, paths.home() / "pulling" / run
     final.parent.mkdir(parents=True, exist_ok=True)
     drafts.mkdir(parents=True, exist_ok=True)
     draft = drafts / "draft"

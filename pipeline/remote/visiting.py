@@ -40,9 +40,14 @@ class _Voice(Progress):
 
 
 def visit(
-    hosts: Sequence[Host], work: Callable[[Link, list[str]], None], progress: Progress
+    hosts: Sequence[Host],
+    work: Callable[[Link, list[str]], None],
+    progress: Progress,
+    *,
+    tell: bool = False,
 ) -> dict[Host, SqldynoError]:
-    """`work` gets a link and the installed trees. Gives what went wrong, for each host."""
+    """`work` gets a link and the installed trees. Gives what went wrong, for each host.
+    That is also said at once if there are several hosts, or with `tell`."""
     hosts = list(dict.fromkeys(hosts))
     failures: dict[Host, BaseException] = {}
 
@@ -53,7 +58,7 @@ def visit(
                 work(link, install(link))
         except BaseException as error:
             failures[host] = error
-            if len(hosts) > 1 and isinstance(error, SqldynoError):
+            if (tell or len(hosts) > 1) and isinstance(error, SqldynoError):
                 voice.warn(str(error))
 
     # Daemons, so that Ctrl-C need not wait for a host.
@@ -86,14 +91,21 @@ class Errand:
     def __init__(self, job: Job, progress: Progress) -> None:
         self.job, self.progress = job, progress
         self.endings = {part.id: Ending() for part in job.parts}
+        # The parts that this command has started, or may have.
+        self.started: set[str] = set()
         self._saving = threading.Lock()
 
-    def on_each_host(self, work: Callable[[Link, list[str], list[Part]], None]) -> None:
-        def on_one(link: Link, trees: list[str]) -> None:
-            work(link, trees, [part for part in self.job.parts if part.host == link.host])
+    def on_each_host(
+        self, work: Callable[[Link, list[str], list[Part]], None], only: Sequence[Part] = ()
+    ) -> None:
+        parts = only or self.job.parts
 
-        failures = visit([part.host for part in self.job.parts], on_one, self.progress)
-        for part in self.job.parts:
+        def on_one(link: Link, trees: list[str]) -> None:
+            work(link, trees, [part for part in parts if part.host == link.host])
+
+        several = len(self.job.parts) > 1
+        failures = visit([part.host for part in parts], on_one, self.progress, tell=several)
+        for part in parts:
             if self.endings[part.id].exit_status is None and (error := failures.get(part.host)):
                 self.endings[part.id].error = error
                 if isinstance(error, Unreachable) and part.state in jobs.LIVE:

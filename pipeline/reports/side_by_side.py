@@ -61,7 +61,9 @@ def _document(
 ) -> str:
     statuses = {str(each["status"]) for each in own.values()} | {"failed" for _ in absent}
     whole = {
-        "run": job,
+        # No run holds them all; each host's is under `hosts`.
+        "run": None,
+        "job": job,
         "status": statuses.pop() if len(statuses) == 1 else "partial",
         **{
             key: [row | {"host": host} for host, each in own.items() for row in each[key]]

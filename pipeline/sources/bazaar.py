@@ -15,7 +15,7 @@ from pipeline.system.scratch import scratch
 
 
 def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
-    branch = Path(source.url) if source.is_local else _mirror(source, progress)
+    branch = Path(source.url) if source.is_local else mirror_of(source, progress)
     number, revision, subject = _resolve(branch, source, rev)
     if rev is None and (branch / ".bzr/checkout").is_dir():
         tracked, untracked = (_listed(branch, which) for which in ("--versioned", "--unknown"))
@@ -37,7 +37,7 @@ def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
 
 
 def log(source: Source, old: str | None, new: str, progress: Progress) -> list[Commit]:
-    branch = Path(source.url) if source.is_local else _mirror(source, progress)
+    branch = Path(source.url) if source.is_local else mirror_of(source, progress)
     if not old:
         return _logged(branch, "-n1", "-l1", f"-rrevid:{_resolve(branch, source, new)[1]}")
     try:
@@ -85,7 +85,7 @@ def _brz(cwd: Path, *arguments: str | Path, check: bool = True) -> process.Finis
     return process.run(command, cwd=cwd, env=env, timeout=None, check=check)
 
 
-def _mirror(source: Source, progress: Progress) -> Path:
+def mirror_of(source: Source, progress: Progress) -> Path:
     # The prefix only tells us the kind; Breezy finds a smart server behind http by itself.
     url = re.sub(r"^bzr\+(?=https?:|file:)", "", source.url)
     mirror = store.root() / "bazaar" / files.key_of(url)

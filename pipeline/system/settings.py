@@ -51,6 +51,9 @@ class HostSetting(tomlfile.Strict):
                 raise ValueError(f"write the sbatch option '{option}' as --NAME or --NAME=VALUE")
             if option.partition("=")[0] in _OWN_SBATCH_OPTIONS:
                 raise ValueError(f"leave out the sbatch option '{option}'; sqldyno decides that")
+        if self.slurm and not self.cache:
+            # In a shared home, one node would sweep away the scratch folders of another.
+            raise ValueError('Slurm needs `cache`, a folder on each node\'s own disk: "/tmp/NAME"')
         return self
 
 

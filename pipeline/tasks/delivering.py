@@ -78,7 +78,7 @@ def fetched(errand: Errand, as_json: bool, terminal: Terminal) -> int:
     """After `pull` or `cancel`. The report that was asked for is written, but not printed."""
     job, status = errand.job, check(errand)
     names = [run for part in job.parts for run in part.runs]
-    if job.split and merging.merge(job):
+    if job.split and merging.merge(job, terminal):
         names = [job.id]
     if is_gathered(job) and job.flags.get("output") and names:
         gathering.report(job, gathering.Unprinted())
@@ -113,9 +113,13 @@ def _trouble(job: Job, part: Part, ending: Ending) -> SqldynoError | None:
 
 def end(errand: Errand, terminal: Terminal) -> int:
     job = errand.job
-    troubles = {p.id: _trouble(job, p, errand.endings[p.id]) for p in job.parts}
-    if len(job.parts) == 1:
-        ending, trouble = errand.endings[job.parts[0].id], troubles[job.parts[0].id]
+    # The other parts' reports answer an earlier command.
+    parts = job.parts if is_gathered(job) else job.attempted
+    troubles = {p.id: _trouble(job, p, errand.endings[p.id]) for p in parts}
+    if job.split:
+        merging.merge(job, terminal)
+    if len(parts) == 1:
+        ending, trouble = errand.endings[parts[0].id], troubles[parts[0].id]
         if trouble and not ending.stdout:
             raise trouble
         write_output(errand, terminal)
@@ -125,13 +129,11 @@ def end(errand: Errand, terminal: Terminal) -> int:
             terminal.result(ending.stdout)
         return 1 if trouble else ending.exit_status or 0
     statuses = set()
-    for part in job.parts:
+    for part in parts:
         ending, trouble = errand.endings[part.id], troubles[part.id]
         statuses.add(trouble.exit_status if trouble else ending.exit_status or 0)
         if trouble and (not ending.error or part.state == "unreachable"):
             terminal.warn(str(trouble))
-    if job.split:
-        merging.merge(job)
     if is_gathered(job):
         if not merging.ledgers(job):
             error = SqldynoError("Nothing was measured on any host.", "Each has said why, above.")
@@ -159,9 +161,9 @@ def _relay(errand: Errand, troubles: dict[str, SqldynoError | None], terminal: T
 def write_output(errand: Errand, terminal: Terminal) -> None:
     """Several hosts each write their own file."""
     job = errand.job
-    for part in job.parts if job.flags.get("output") else ():
+    for part in job.attempted if job.flags.get("output") else ():
         asked = output = Path(job.flags["output"])
-        if len(job.parts) > 1:
+        if len(job.attempted) > 1:
             output = gathering.own_file(asked, part.label)
         for name, data in errand.endings[part.id].files.items():
             target = output.joinpath(*Path(name).parts[1:])

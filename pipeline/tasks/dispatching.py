@@ -4,19 +4,16 @@ import contextvars
 import os
 import secrets
 import sys
-from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 from pipeline import sources
-from pipeline.experiment import loading, packing, plan, recipes, schema
-from pipeline.model.errors import InputError, SqldynoError
+from pipeline.experiment import loading, packing, schema
+from pipeline.model.errors import InputError
 from pipeline.model.units import counted
-from pipeline.remote import hosts, jobs, luggage, register, submitting
-from pipeline.remote.link import Link
-from pipeline.remote.register import Job, Part
-from pipeline.remote.repositories import Replica
+from pipeline.remote import checking, hosts, luggage, register, submitting
+from pipeline.remote.register import Job
 from pipeline.remote.visiting import Errand
 from pipeline.system import paths
 from pipeline.system.scratch import scratch
@@ -26,8 +23,6 @@ from pipeline.tasks.terminal import Terminal
 ENTRY = "from pipeline.tasks.hosted import main; main()"
 # The flags, beside --rev, that name revisions of --source.
 _REVISIONS = ("good", "bad", "range", "reference")
-# Packing writes these defaults out, so the host will not mention them.
-_SAID_HERE = ("No --template", "No --profile")
 
 
 def anew(task: str, asked: Any, terminal: Terminal) -> int:
@@ -43,12 +38,16 @@ def anew(task: str, asked: Any, terminal: Terminal) -> int:
         packed = luggage.Luggage(folder, terminal)
         if isinstance(asked, flags.Tree):
             cells = contextvars.copy_context().run(_pack, task, asked, values, packed, terminal)
-        job = submitting.new_job(task, _command(), chosen, cells if asked.split else None)
+        job = submitting.new_job(task, _command(), chosen, cells)
         if asked.split and len(job.parts) < sum(host.setting.parts for host in chosen):
             terminal.note(f"With {counted(cells or 0, 'cell')}, there is no work for more parts.")
         each = {p.id: values | ({"part": p.share} if p.share else {}) for p in job.parts}
-        replicas = list(packed.replicas.values())
-        return _send(job, values, each, packed.contents(), replicas, asked, terminal)
+        errand = Errand(job, terminal)
+        order = _order(job, values, each)
+        order = replace(order, contents=packed.contents(), replicas=[*packed.replicas.values()])
+        if not _send(errand, order, asked):
+            return delivering.detached(job, terminal)
+    return (delivering.submitted if asked.detach else delivering.end)(errand, terminal)
 
 
 def again(
@@ -59,17 +58,19 @@ def again(
         raise InputError("A run stays shared out as it was.", "Leave out --split.")
     loading.load({"budget": values.get("budget")})
     job, run = found or submitting.find(name, hosts.choose(asked.host), terminal)
-    each = {
-        part.id: values | {"run": part.id if run == job.id else run}
-        for part in job.parts
-        if run in (job.id, part.id, *part.runs) and (not asked.host or part.host.name in asked.host)
-    }
-    attempt = replace(job, task=task, command=_command(), submitted=submitting.now())
+    parts = job.parts_named(run, asked.host)
+    each = {part.id: values | {"run": part.id if run == job.id else run} for part in parts}
+    attempt = replace(job, task=task, command=_command(), submitted=submitting.now(), only=[*each])
+    errand = Errand(attempt, terminal)
     try:
-        return _send(attempt, values, each, {}, [], asked, terminal)
-    except InputError:
-        register.save(job)  # it is still going, and still has its own report to deliver
-        raise
+        if not _send(errand, _order(attempt, values, each), asked):
+            return delivering.detached(job, terminal)
+    finally:
+        if not errand.started and register.knows(job):
+            register.save(job)  # it may still be going, with its own report to deliver
+    if not errand.started and (refusal := errand.endings[parts[0].id].error):
+        raise refusal
+    return (delivering.submitted if asked.detach else delivering.end)(errand, terminal)
 
 
 def _command() -> list[str]:
@@ -81,23 +82,23 @@ def _values(asked: Any, terminal: Terminal) -> dict[str, Any]:
     if check := getattr(asked, "check", None):
         check()
     values = asdict(asked) | asdict(flags.Hosted())
-    if isinstance(asked, flags.Report) and (asked.output or asked.format):
-        from pipeline.tasks.output import Output
+    if values.get("output") or values.get("format"):
+        from pipeline.tasks.output import Output, writable
 
-        Output(asked, terminal)
+        if isinstance(asked, flags.Report):
+            Output(asked, terminal)
+        elif asked.output:
+            writable(asked.output, "table")
     if output := values.get("output"):
-        file = paths.expand(output).absolute()
-        if not file.name or not os.access(file if file.exists() else file.parent, os.W_OK):
-            remedy = "Name a file in a folder that exists and that you can write to."
-            raise InputError(f"--output: cannot write {file}.", remedy)
-        values["output"] = os.path.normpath(file)
+        values["output"] = os.path.normpath(paths.expand(output).absolute())
     return values
 
 
 def _pack(
     task: str, asked: Any, values: dict[str, Any], packed: luggage.Luggage, terminal: Terminal
-) -> int:
-    """Check the experiment, and change `values` to what they are on a host. Gives the cells."""
+) -> int | None:
+    """Check the experiment, and change `values` to what they are on a host.
+    Gives the number of cells to share out."""
     schema.FOR_A_HOST.set(True)
     own = flags.Experiment if isinstance(asked, flags.Experiment) else flags.Build
     given = flags.given(asked, own)
@@ -110,9 +111,13 @@ def _pack(
     if not named:
         builds = task != "bench"
         experiment = luggage.with_sources(experiment, terminal, builds=builds, revs=bool(revs))
-    cells = _check(task, experiment, terminal) if not revs else 0
-    if asked.split and experiment.part:
-        raise InputError("--split chooses the parts itself.", "Leave out --part, or --split.")
+    cells = None
+    if revs:
+        checking.check_commits(experiment, named, terminal)
+    elif task == "bench":
+        cells = checking.check_bench(experiment, terminal, split=asked.split)
+    else:
+        checking.check_build(experiment, terminal)
 
     keys = packed.pack(experiment, revs=bool(revs))
     for key, ends in revs.items():
@@ -131,64 +136,20 @@ def _ends(flag: str, value: str) -> list[str]:
     return value.rsplit("..", 1) if flag == "range" else [value]
 
 
-def _check(task: str, experiment: schema.Experiment, terminal: Terminal) -> int:
-    """Gives the number of cells."""
-    notes: list[str] = []
-    cells = 0
-    if task == "bench":
-        try:
-            planned = plan.make(experiment)
-        except InputError:
-            raise
-        except SqldynoError as error:  # a laptop need not have sysbench
-            terminal.note(f"{error.cause} So the host will check the workload.")
-            return sys.maxsize
-        notes, filled = list(planned.notes), planned.experiment
-        cells = len(plan.cells_of(filled, planned.workloads, filled.engine or ("default",)))
-    else:
-        recipes.recipes_of(experiment, notes, unpatched=False)
-    for note in dict.fromkeys(notes):
-        if note.startswith(_SAID_HERE):
-            terminal.note(note)
-    return cells
-
-
-def _send(
-    job: Job,
-    values: dict[str, Any],
-    each: dict[str, dict[str, Any]],
-    contents: Mapping[str, Path],
-    replicas: list[Replica],
-    asked: Any,
-    terminal: Terminal,
-) -> int:
+def _order(job: Job, values: dict[str, Any], each: dict[str, dict[str, Any]]) -> submitting.Order:
+    """Also notes in `job` which report is wanted. One that is made here is no host's to make."""
     job.flags = {key: values[key] for key in delivering.REPORTING if key in values}
     if delivering.is_gathered(job):
         each = {name: own | asdict(flags.Report()) for name, own in each.items()}
-    order = submitting.Order(ENTRY, each, contents, replicas)
-    # Such a job leaves nothing to come back for.
-    brief = job.began_as in ("doctor", "clean") or bool(values.get("plan"))
-    errand = Errand(job, terminal)
+    return submitting.Order(ENTRY, each)
 
-    def work(link: Link, trees: list[str], parts: list[Part]) -> None:
-        submitting.submit(errand, order, link, trees, parts)
-        if not brief:
-            link.progress.note(f"Job {job.id} is on {link.host.name}.")
-        if not asked.detach:
-            errand.read_log(link, [p for p in parts if p.id in each], whole=False, follow=True)
-            errand.fetch(link, [part for part in parts if part.id not in each])
-            for part in parts if brief else ():
-                link.call("jobs.forget", job=part.id)
 
+def _send(errand: Errand, order: submitting.Order, asked: flags.Hosted) -> bool:
+    """False if Ctrl-C left the job to itself."""
     try:
-        errand.on_each_host(work)
+        submitting.run(errand, order, follow=not asked.detach)
     except KeyboardInterrupt:
-        if not register.knows(job):
+        if not register.knows(errand.job):
             raise
-        return delivering.detached(job, terminal)
-    states = {part.state for part in job.parts}
-    if states == {"missing"} or (brief and not states & {*jobs.LIVE, "unreachable"}):
-        register.remove(job)
-    return (
-        delivering.submitted(errand, terminal) if asked.detach else delivering.end(errand, terminal)
-    )
+        return False
+    return True

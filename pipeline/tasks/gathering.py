@@ -30,7 +30,10 @@ def report(job: Job, terminal: Terminal) -> int:
     output = Output(asked, terminal)
     if job.split:
         return output.measured(runs.read(runs.find(job.id)).run())
-    found = {name: ledger.run() for name, ledger in merging.ledgers(job).items()}
+    ledgers = merging.ledgers(job)
+    for ledger in ledgers.values():
+        ledger.warnings += merging.differences(ledgers, merged=False)
+    found = {name: ledger.run() for name, ledger in ledgers.items()}
     measured = {
         p.label: (found[p.id], analysis.analyse(found[p.id])) for p in job.parts if p.id in found
     }
@@ -49,13 +52,7 @@ def report(job: Job, terminal: Terminal) -> int:
             own = replace(asked, output=str(own_file(Path(asked.output), label)))
             Output(own, Unprinted()).measured(run)
     terminal.result(render("json" if asked.json else "table" if asked.output else output.format))
-    statuses = {
-        1
-        if run.status != "complete"
-        else result.gate_status * (run.stopping.gate or asked.fail_on_regression)
-        for run, result in measured.values()
-    }
-    return worst(statuses)
+    return worst({output.status(run, result.gate_status) for run, result in measured.values()})
 
 
 class Unprinted(Terminal):

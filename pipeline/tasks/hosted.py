@@ -67,7 +67,9 @@ def main() -> None:
         if request["inputs"]:
             os.chdir(depot.tree(request["inputs"]))
         with contextlib.ExitStack() as stack:
-            if request["replicas"] and not values.get("plan"):
+            # Before the task looks at anything: "the latest build" may be the job ahead's.
+            queued = request["replicas"] or request["task"] in ("bench", "build")
+            if queued and not values.get("plan"):
                 what = f"job {job} ({request['task']})"
                 stack.enter_context(queue.one_turn(what, terminal, skip=asked.no_queue))
             stack.enter_context(replicas.in_place(request["replicas"], terminal))

@@ -28,11 +28,12 @@ class Logs(OneJob):
     follow: bool = flags.switch("Stay until the job ends, and end as its command would have.")
 
 
-def _errand(asked: Jobs, terminal: Terminal) -> "Errand":
+def _errand(asked: Jobs, terminal: Terminal) -> tuple["Errand", str]:
+    """Also gives the whole id that --run means."""
     from pipeline.remote import hosts, submitting, visiting
 
-    job, _ = submitting.find(asked.run or "last", hosts.choose(asked.host), terminal)
-    return visiting.Errand(job, terminal)
+    job, run = submitting.find(asked.run or "last", hosts.choose(asked.host), terminal)
+    return visiting.Errand(job, terminal), run
 
 
 @task(Jobs)
@@ -51,10 +52,12 @@ def logs(asked: Logs, terminal: Terminal) -> int:
     """Print what a job on another machine has said."""
     from pipeline.tasks import delivering
 
-    errand = _errand(asked, terminal)
+    errand, _ = _errand(asked, terminal)
     job, follow = errand.job, asked.follow
     if follow and asked.json and not job.flags.get("json"):
-        remedy = f"Leave --json out; afterwards, `sqldyno show --json --run {job.id}` gives it."
+        runs = [job.id] if job.split else [part.id for part in job.parts]
+        shows = " or ".join(f"`sqldyno show --json --run {run}`" for run in runs)
+        remedy = f"Leave --json out; afterwards, {shows} gives it."
         raise InputError(f"Job {job.id} was not submitted with --json.", remedy)
     try:
         errand.on_each_host(
@@ -83,14 +86,14 @@ def cancel(asked: OneJob, terminal: Terminal) -> int:
     from pipeline.remote.register import Part
     from pipeline.tasks import delivering
 
-    errand = _errand(asked, terminal)
+    errand, run = _errand(asked, terminal)
 
     def work(link: Link, trees: list[str], parts: list[Part]) -> None:
         if not link.call("jobs.cancel", names=[part.id for part in parts]):
             link.progress.note(f"Job {errand.job.id} had already ended.")
         errand.fetch(link, parts)
 
-    errand.on_each_host(work)
+    errand.on_each_host(work, errand.job.parts_named(run, asked.host))
     return delivering.fetched(errand, asked.json, terminal)
 
 
@@ -99,6 +102,6 @@ def pull(asked: OneJob, terminal: Terminal) -> int:
     """Fetch the runs of a job on another machine, as far as they have got."""
     from pipeline.tasks import delivering
 
-    errand = _errand(asked, terminal)
+    errand, _ = _errand(asked, terminal)
     errand.on_each_host(lambda link, _, parts: errand.fetch(link, parts))
     return delivering.fetched(errand, asked.json, terminal)

@@ -84,7 +84,9 @@ class Output:
             )
 
     def measured(self, run: Run) -> int:
-        gate_status = self._print([run])
+        return self.status(run, self._print([run]))
+
+    def status(self, run: Run, gate_status: int) -> int:
         if run.status != "complete":
             return 1
         return gate_status if run.stopping.gate or self._asked.fail_on_regression else 0

@@ -123,6 +123,7 @@ def test_bad_input_is_refused_before_connecting(lab, given, cause):
         ('slurm = true\nsbatch = ["--wrap=id"]', "sqldyno decides that"),
         ('slurm = true\nsbatch = ["-p", "big"]', "as --NAME"),
         ('python = "a\\nb"', "one line"),
+        ("slurm = true", "Slurm needs `cache`"),
         ("slrum = true", "unknown key"),
         ('ssh_config = "absent"', "cannot read its configuration"),
     ],

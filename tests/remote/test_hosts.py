@@ -115,7 +115,13 @@ def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monk
         eventually(lambda: "1 ahead" in client.err.read_text(), 120)
         client.send_signal(signal.SIGINT)
         assert client.wait(30) == 1
-    assert "Waiting for a benchmark by pitbull" in client.err.read_text()
+    assert f"Waiting for job {first} (bench) by pitbull" in client.err.read_text()
+
+    # A refused resume leaves the job its own report.
+    record = Path(f"../home/jobs/{first}.json")
+    before = record.read_text()
+    refused = sqldyno("resume", "--run", first, "--output", "other.md", status=2)
+    assert "is still going" in refused.stderr and record.read_text() == before
 
     # From another folder, which has no sqldyno.toml.
     monkeypatch.chdir("..")
@@ -207,6 +213,9 @@ def test_each_hosts_ratios_stand_side_by_side(lab, terrier):
     assert heading.split() == ["pitbull", "terrier"] and row.count("%") == 2
     both = json.loads(Path("both.json").read_text())
     assert [c["host"] for c in both["comparisons"]] == ["pitbull", "terrier"]
+    assert document("show", "--run", both["hosts"]["terrier"]["run"])["status"] == "complete"
+    one = document("explain", "--run", both["hosts"]["terrier"]["run"], "--rounds", 0)
+    assert one["run"] == both["hosts"]["terrier"]["run"]
     assert (both["status"], len(both["samples"])) == ("complete", 4)
 
 

@@ -82,7 +82,8 @@ def slurm():
 
         eventually(lambda: "idle" in ask("sinfo"), 60)
         options = 'slurm = true\nparts = 2\nsbatch = ["--partition=bench"]'
-        wrong = 'slurm = true\nsbatch = ["--partition=absent"]'
+        options += f'\ncache = "{login.home}/node"'
+        wrong = options.replace("=bench", "=absent")
         Path("sqldyno.toml").write_text(
             lab.setting("login", extra=options) + lab.setting("wrong", "login", wrong)
         )
@@ -101,6 +102,9 @@ def test_slurm_queues_places_and_cancels_the_parts_of_a_split_run(slurm):
     assert "is pending" in second["detail"]
     assert ask("scontrol", "show", "jobs").count("OverSubscribe=NO") == 2
 
+    alone = document("cancel", "--run", second["run"])["parts"]
+    assert [part["state"] for part in alone] == ["running", "cancelled"]
+
     started = login.processes()
     assert document("cancel")["state"] == "cancelled"
     assert not ask("squeue", "--noheader") and not any(map(alive, started))
@@ -111,3 +115,5 @@ def test_slurm_queues_places_and_cancels_the_parts_of_a_split_run(slurm):
     assert counted == [(threads, number) for threads in (1, 2, 3) for number in (1, 2, 3)]
     assert ask("scontrol", "show", "jobs").count("ReqNodeList=node1") == 1
     assert "Slurm refused the job" in sqldyno("doctor", "--host", "wrong", status=1).stderr
+    refused = sqldyno("bench", "--threads", "1,2", "--host", "wrong", "--split", status=1)
+    assert "Slurm refused the job" in refused.stderr
