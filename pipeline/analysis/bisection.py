@@ -83,7 +83,10 @@ class Search:
         if rounds < MIN_ROUNDS:
             return True
         if trial.role == "ends":
-            return trial.verdict == "inconclusive" and not now._only_in_merge()
+            doubtful = trial.verdict == "inconclusive"
+            if self.merge and trial.verdict == "same":
+                doubtful = rounds < 2 * len(self.merge.ratios)
+            return doubtful and not now._only_in_merge()
         share = now._share(trial)
         if trial.verdict == "inconclusive":
             return not now._short_of(now._rounds_like(trial), now._whole(), 0.5)
@@ -120,7 +123,8 @@ class Search:
 
     def _no_change(self, ends: Sequence[Trial]) -> Kind | None:
         verdicts = {trial.verdict for trial in ends}
-        if verdicts == {"same"} or self._only_in_merge():
+        # A branch can be within the margin and still hold all of its merge's change.
+        if self._only_in_merge() if self.merge else verdicts == {"same"}:
             return "same"
         if self.merge:
             verdicts.add(self.merge.verdict)

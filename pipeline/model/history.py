@@ -36,3 +36,5 @@ class History:
     reference: str
     # Oldest commit first.
     points: tuple[Point, ...] = ()
+    # For the steps of a bisection: what it concluded, in words.
+    verdict: str = ""

@@ -48,10 +48,16 @@ def render(run: Run, analysis: Analysis) -> str:
 
 def _points(history: History) -> Iterator[list[object]]:
     cell, rest = _FIGURES[:4], (*_POINT, "change_point", "shift_pct", "reason", "run")
-    yield ["reference", *cell, *rest]
+    ending = {"bisection": history.verdict} if history.verdict else {}
+    yield ["reference", *cell, *rest, *ending]
     for point in history.points:
         place = (getattr(point.cell, name) for name in cell)
-        yield [history.reference, *place, *(getattr(point, name) for name in rest)]
+        yield [
+            history.reference,
+            *place,
+            *(getattr(point, name) for name in rest),
+            *ending.values(),
+        ]
 
 
 def _figures(run: Run, analysis: Analysis) -> Iterator[list[object]]:

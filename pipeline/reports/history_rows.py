@@ -36,6 +36,8 @@ def gaps(history: History) -> list[str]:
 
 def findings(history: History) -> list[str]:
     """A sentence on the whole, and one for each change point."""
+    if history.verdict:
+        return [history.verdict]
     name, found = _names(history), []
     for points in series(history).values():
         before = history.reference

@@ -52,11 +52,12 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
     def entry(f: Figures) -> Entry:
         return _ratio(f, comparisons.get((f.cell, f.variant))) if several else _level(f)
 
-    for variant in run.variants[several:]:
+    baselines = parts.baselines(run, analysis)
+    for variant in (v for v in run.variants if v.name in baselines or not several):
         for metric, alike in grouped(by_variant.get(variant.name, ()), lambda f: f.metric).items():
             title = f"{metric} of {variant.name}"
             if several:
-                title += f" as % of {run.variants[0].name} ({METRICS[metric].better} is faster)"
+                title += f" as % of {baselines[variant.name]} ({METRICS[metric].better} is faster)"
             rows = [
                 (f"  {plain(part)}" if part else plain(case), {f.threads: entry(f) for f in own})
                 for case, test in grouped(alike, lambda f: name.case(parts.execution(f))).items()

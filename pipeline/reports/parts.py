@@ -56,6 +56,13 @@ def noun(parts: Iterable[Figures | Comparison]) -> str:
     return "query type" if all("smack" in part.suite for part in parts) else "operation"
 
 
+def baselines(run: Run, analysis: Analysis) -> dict[str, str]:
+    """Each candidate's baseline. Repeats that stand side by side have one for each run."""
+    own = {c.candidate: c.baseline for c in analysis.comparisons}
+    others = (v.name for v in run.variants[1:] if v.name not in own.values())
+    return {name: own.get(name, run.variants[0].name) for name in others}
+
+
 def tables(run: Run, analysis: Analysis) -> list[Table]:
     """One for each candidate and deciding metric, so that each stays narrow."""
     names = [variant.name for variant in run.variants]
@@ -65,7 +72,7 @@ def tables(run: Run, analysis: Analysis) -> list[Table]:
         (f for f in analysis.figures if f.within), lambda f: f.metric
     ).items():
         cells, what = grouped(parts, lambda f: f.cell), noun(parts)
-        for pair in [[names[0], name] for name in names[1:]] or [names]:
+        for pair in [[old, new] for new, old in baselines(run, analysis).items()] or [names]:
             rows = [
                 Row(sides, comparisons.get((cell, pair[-1])))
                 for cell, own in cells.items()

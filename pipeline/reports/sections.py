@@ -82,6 +82,8 @@ def confidence(run: Run, analysis: Analysis) -> str:
     if all(comparison.low_pct is None for comparison in analysis.comparisons):
         return "There is no interval, so no change can be told from noise."
     holds = f"Intervals hold at 95% for all {count} together" if count > 1 else "95% interval"
+    if len({comparison.baseline for comparison in analysis.comparisons}) > 1:
+        holds = "Intervals hold at 95% for all of one run together"
     return f'{holds}; "same" means within {run.stopping.margin_pct:g}%.'
 
 

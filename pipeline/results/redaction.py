@@ -67,6 +67,8 @@ _COMMON = re.compile(
 )
 # A record could not be read if these changed.
 _STRUCTURE = frozenset(("kind", "status", "schedule", "purpose", "metric", "marks", "code"))
+# In prose, `unexpected token 'SELECT'` looks like a credential, so nothing is learnt from these.
+_PROSE = frozenset(("subject", "reason", "warnings", "notes", "explanation", "history"))
 
 
 class Redactor:
@@ -92,22 +94,26 @@ class Redactor:
             text = pattern.sub(replace, text)
         return text
 
-    def json(self, value: Any, key: str = "") -> Any:
+    def json(self, value: Any, key: str = "", learn: bool = True) -> Any:
+        learn = learn and key not in _PROSE
         if isinstance(value, dict):
             # A key can be a variant's name.
-            return {self._string(k) if "=" in k else k: self.json(v, k) for k, v in value.items()}
+            return {
+                self._string(k, learn) if "=" in k else k: self.json(v, k, learn)
+                for k, v in value.items()
+            }
         if isinstance(value, list):
             if key == "settings" and len(value) == 2 and isinstance(value[0], str):
-                return [value[0], self.json(value[1], value[0])]
-            return [self.json(item, key) for item in value]
+                return [value[0], self.json(value[1], value[0], learn)]
+            return [self.json(item, key, learn) for item in value]
         if not isinstance(value, str) or key in _STRUCTURE:
             return value
-        return self._hidden(value, True) if _IS_NAME.search(key) else self._string(value)
+        return self._hidden(value, learn) if _IS_NAME.search(key) else self._string(value, learn)
 
-    def _redacted_string(self, text: str) -> str:
+    def _redacted_string(self, text: str, learn: bool) -> str:
         if match := _ARGUMENT.fullmatch(text):
-            return text[: match.start("value")] + self._hidden(match["value"], True)
-        return self.text(text)
+            return text[: match.start("value")] + self._hidden(match["value"], learn)
+        return self.text(text, learn=learn)
 
     def _without_user(self, match: re.Match[str]) -> str:
         """Over ssh a user's name is needed and no secret. Over HTTP it may be a token."""

@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 
-from pipeline import analysis, reports
+from pipeline import reports
 from pipeline.model.errors import InputError
 from pipeline.model.run import Run
+from pipeline.reports import repeats
 from pipeline.system import paths
 from pipeline.tasks.flags import Report
 from pipeline.tasks.terminal import Terminal
@@ -48,15 +50,16 @@ def writable(output: str, format: str) -> Path:
     return path
 
 
-def write(run: Run, found: analysis.Analysis, format: str, path: Path) -> list[Path]:
+def write(runs: Sequence[Run], format: str, path: Path) -> list[Path]:
     """Gives the files that it wrote."""
+    run, found = repeats.compared(runs)
     if format in reports.FILES:
         texts = {path / name: text for name, text in reports.files(run, found, format).items()}
         if not texts:
             raise InputError(f"Run {run.id} has no {format} results.", "Choose another --format.")
         path.mkdir(exist_ok=True)
     else:
-        texts = {path: reports.render(run, found, format)}
+        texts = {path: repeats.render(runs, run, found, format)}
     for file, text in texts.items():
         file.write_text(text, encoding="utf-8", errors="replace")
     return list(texts)
@@ -105,14 +108,20 @@ class Output:
         return gate_status if all(run.status == "complete" for run in runs) else 1
 
     def _print(self, runs: Sequence[Run]) -> int:
-        run, found = analysis.compare_runs(runs)
+        run, found = repeats.compared(runs)
+        self._deliver(runs, partial(repeats.render, runs, run, found))
+        return found.gate_status
+
+    def _deliver(self, runs: Sequence[Run], rendered: Callable[[str], str]) -> None:
         shown, file = self.format, self._file
         # Nobody reads a page's source on a terminal.
         if not file and self.format == "html" and sys.stdout.isatty():
             file = Path(default_name(runs, self.format))
         if file:
-            write(run, found, self.format, file)
+            if shown in reports.FILES:
+                write(runs, shown, file)
+            else:
+                file.write_text(rendered(shown), encoding="utf-8", errors="replace")
             self._terminal.note(f"Wrote {file}.")
             shown = "json" if self._asked.json else "table"
-        self._terminal.result(reports.render(run, found, shown))
-        return found.gate_status
+        self._terminal.result(rendered(shown))

@@ -22,7 +22,7 @@ class Write(flags.Json):
 @task(Write)
 def report(asked: Write, terminal: Terminal) -> int | None:
     """Write a run as a page that opens offline, or as a bundle that others can repeat."""
-    from pipeline import analysis, reports
+    from pipeline import reports
     from pipeline.model.errors import InputError, suggest
     from pipeline.results import folder
     from pipeline.tasks import output
@@ -48,7 +48,7 @@ def report(asked: Write, terminal: Terminal) -> int | None:
             terminal.note(note)
         written = [path]
     else:
-        written = output.write(*analysis.compare_runs(runs), format, path)
+        written = output.write(runs, format, path)
     document = {"runs": [run.id for run in runs], "format": format, "path": path, "files": written}
     terminal.answer(asked.json, document, str(path))
     return None

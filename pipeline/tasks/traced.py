@@ -42,19 +42,14 @@ class Traced(Output):
         found = bisect.bisect(
             experiment, self._terminal, **ends, skip_queue=self._skip_queue, resumed=resumed
         )
+        run = runs.read(runs.find(found.run)).run()
 
         def rendered(format: str) -> str:
             if format in bisection.FORMATS:
                 return bisection.FORMATS[format](found)
-            run = runs.read(runs.find(found.run)).run()
             return reports.render(run, analysis.analyse(run), format)
 
-        shown = self.format
-        if self._file:
-            self._file.write_text(rendered(shown), encoding="utf-8", errors="replace")
-            self._terminal.note(f"Wrote {self._file}.")
-            shown = "json" if self._asked.json else "table"
-        self._terminal.result(rendered(shown))
+        self._deliver([run], rendered)
         return found.gate_status if self._gates(experiment) else 0
 
     def run_history(

@@ -15,13 +15,13 @@ from pipeline.model.progress import Progress
 from pipeline.model.run import Run
 from pipeline.model.sample import Cell
 from pipeline.model.units import counted
-from pipeline.reports.bisection import Bisection, Finding, Step, step_line
+from pipeline.reports.bisection import Bisection, Finding, Step, step_line, verdict
 from pipeline.results import folder as runs
 from pipeline.results.logbook import Entry, Logbook
 from pipeline.sources import Commit, commits
 from pipeline.system import files
 from pipeline.workflows import explain, pairs, tracing
-from pipeline.workflows.inquiry import Effort
+from pipeline.workflows.inquiry import FEWEST_ROUNDS, Effort
 from pipeline.workflows.pairs import Pairs, Reading
 from pipeline.workflows.tracing import Tracing
 
@@ -141,9 +141,7 @@ class _Bisector:
         if not reading.broken and not reading.ratios:
             reading = replace(reading, broken=new.id, reason="It finished no round.")
         if not self.steps and not reading.broken:
-            # A change has another size in another schedule, so all steps take that of the ends.
-            pace = runs.read(self.pairs.folder(entry.run)).paces[reading.cell]
-            self.pairs.tracing = self.pairs.tracing.with_settings(schedule=pace.schedule)
+            self.pairs.keeps_schedule(entry)  # all steps take that of the ends
         like = None
         if trial.role == "step" and not reading.broken:
             like = "bad" if search.looks_bad(_filled(trial, reading)) else "good"
@@ -157,35 +155,33 @@ class _Bisector:
         return entry, reading
 
     def report(self, finding: Finding) -> Bisection:
-        ends, explanations = self.steps[0], tuple[Explanation, ...]()
-        run = ends.run
-        if finding.shown_by and finding.kind != "spread":
-            run = finding.shown_by.run
-            self._chart(run, finding)
-            explanations = self._explain(run)
+        ends = self.steps[0]
+        confirmed = finding.shown_by if finding.kind != "spread" else None
         gate = analysis.analyse(runs.read(self.pairs.folder(ends.run)).run()).gate_status
-        return Bisection(
-            self._readings[0].cell, finding, tuple(self.steps), run, gate, explanations
-        )
+        run = (confirmed or ends).run
+        found = Bisection(self._readings[0].cell, finding, tuple(self.steps), run, gate)
+        self._chart(found, (*finding.merges, finding.commits[-1])[0].id if confirmed else None)
+        return replace(found, explanations=self._explain(run)) if confirmed else found
 
-    def _chart(self, run: str, finding: Finding) -> None:
+    def _chart(self, found: Bisection, jump: str | None) -> None:
         good, bad = self.steps[0].old, self.steps[0].new
+        ends = self._readings[0].point(bad)
         points = {
-            step.new.id: replace(reading.point(step.new), cell=self._readings[0].cell)
+            step.new.id: replace(reading.point(step.new), cell=ends.cell, metric=ends.metric)
             for step, reading in zip(self.steps, self._readings, strict=True)
             if step.old.id == good.id
         }
-        jump = (*finding.merges, finding.commits[-1])[0]
         shown = [
-            replace(points[commit.id], change_point=commit.id == jump.id)
+            replace(points[commit.id], change_point=commit.id == jump)
             for commit in self.pairs.tracing.line(good, bad, "--good", self.pairs.quiet)
             if commit.id in points
         ]
-        self.pairs.chart(run, History(good.label, tuple(shown)))
+        self.pairs.chart(found.run, History(good.label, tuple(shown), verdict(found)))
 
     def _explain(self, run: str) -> tuple[Explanation, ...]:
-        experiment, folder = self.pairs.tracing.experiment, self.pairs.folder(run)
-        effort = Effort(experiment.rounds and max(experiment.rounds, 2), experiment.time)
+        rounds, folder = self.pairs.tracing.experiment.rounds, self.pairs.folder(run)
+        # A quick search gets a quick profile, and a long one no more than `explain` takes.
+        effort = Effort(max(rounds, 2) if rounds and rounds <= FEWEST_ROUNDS else None)
         self.progress.note("Confirmed. Looking for the reason.")
         try:
             quiet, skip = self.pairs.quiet, self.pairs.skip_queue

@@ -11,7 +11,7 @@ from pathlib import Path
 from pipeline.experiment.bundled import FILE, INPUTS
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.results import folder as runs
-from pipeline.results import index
+from pipeline.results import index, journals
 from pipeline.results.redaction import PLACEHOLDER, Kind, Redactor
 from pipeline.system import files, locks, paths, sealed
 from pipeline.system.scratch import scratch
@@ -36,7 +36,18 @@ def write(run_folder: Path, file: Path) -> list[str]:
         changed = [name for name in names if _copy(run_folder, name, draft / "run", redactor)]
         notes = _finish(draft / "run" / _EXPERIMENT, part, changed)
         sealed.seal(draft / "run", run_folder.name, file)
-    return notes
+    return notes + [
+        f"{name.name} may hold a credential in a context or removed line. Those lines stay, as "
+        "the patch would not apply without them: read it before you send the bundle."
+        for name in names
+        if name.parts[:2] == (INPUTS, "patches") and _quotes_secret(run_folder / name, redactor)
+    ]
+
+
+def _quotes_secret(patch: Path, redactor: Redactor) -> bool:
+    lines = os.fsdecode(patch.read_bytes()).split("\n")
+    quoted = "\n".join(f"+{line[1:]}" for line in lines if line[:1] in " -")
+    return redactor.text(quoted, "code", learn=False) != quoted
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -145,16 +156,25 @@ def restore(path: Path) -> list[Path]:
 
 
 def _extend(folder: Path, later: Path) -> None:
-    """The sender may have resumed or explained the run since an earlier bundle."""
-    mine, theirs = (_journal(each) for each in (folder, later))
-    if len(theirs) > len(mine) and theirs.startswith(mine):
+    """Either side may have resumed or explained the run since an earlier bundle."""
+    try:
+        added = journals.news(_journal(folder), _journal(later))
+    except journals.Diverged as error:
+        raise InputError(
+            f"Run {folder.name} was resumed both here and by the bundle's sender.",
+            "Import it with another SQLDYNO_HOME; nothing here was changed.",
+        ) from error
+    if added:
         runs.refuse_running(folder)
         with locks.holding(folder):
+            (later / runs.JOURNAL).write_bytes(b"".join([*_journal(folder), *added]))
             for name in sorted(_files(later), key=_rank, reverse=True):
                 if str(name) == runs.JOURNAL or not (folder / name).exists():
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (later / name).replace(folder / name)
 
 
-def _journal(folder: Path) -> bytes:
-    return (folder / runs.JOURNAL).read_bytes() if (folder / runs.JOURNAL).is_file() else b""
+def _journal(folder: Path) -> list[bytes]:
+    """Its whole lines."""
+    text = (folder / runs.JOURNAL).read_bytes() if (folder / runs.JOURNAL).is_file() else b""
+    return [line + b"\n" for line in text.split(b"\n")[:-1]]

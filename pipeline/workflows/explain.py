@@ -101,7 +101,11 @@ def choose(run: Run, choice: Choice, progress: Progress) -> list[Comparison]:
     matching.sort(key=_clearness, reverse=True)
     changed = [c for c in matching if _changed(c)]
     if choice.every and changed:
-        return [c for c in changed if not c.within] or changed[:1]
+        # The evidence is that of a whole execution, so one of its changes stands for all.
+        executions = wording.grouped(
+            changed, lambda c: (replace(c.cell, case=c.within or c.case), c.candidate)
+        )
+        return [own[0] for own in executions.values()]
     first = f"{wording.plain(matching[0].candidate)} in {wording.verdict_line(matching[0])}"
     if not changed:
         progress.note(f"No cell changed. Looking at the nearest to it, {first}")

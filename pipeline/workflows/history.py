@@ -54,6 +54,9 @@ class Selection:
 
 
 def select(experiment: Experiment, choice: Choice, progress: Progress) -> Selection:
+    if experiment.rounds == 1:
+        cause = "One round a commit shows no noise, so no change point could be found."
+        raise InputError(cause, f"Give --rounds 2 or more; the default is {DEFAULT_ROUNDS}.")
     if not experiment.rounds and not experiment.budget:
         progress.note(f"No --rounds or --budget: using {DEFAULT_ROUNDS} rounds a commit.")
         experiment = experiment.model_copy(update={"rounds": DEFAULT_ROUNDS})
@@ -101,9 +104,9 @@ def history(
             f"{counted(len(selection.chosen), 'commit')} against {reference.label}: "
             f"{len(selection.chosen) - len(left)} done before, {len(left)} to measure."
         )
+        begun = {new: entry for new, entry in _entries(measured).items() if new not in readings}
         for number, commit in enumerate(left, 1):
-            begun = None if commit.id in readings else _entries(measured).get(commit.id)
-            entry = begun or measured.entry("history", reference, commit)
+            entry = begun.get(commit.id) or measured.entry("history", reference, commit)
             readings[commit.id] = _measure(measured, entry, reference, commit)
             said = (
                 verdict_line(each.comparison) if each.comparison else f"skipped. {each.reason}"
@@ -129,9 +132,10 @@ def history(
 
 
 def _entries(measured: Pairs) -> dict[str, Entry]:
-    """For each commit, its latest entry that has all the cells."""
+    """For each commit, its latest entry that has all the cells, in the series' schedule."""
     wanted = set(measured.tracing.cells.values())
-    return {entry.new: entry for entry in measured.book.entries if wanted <= set(entry.cells)}
+    whole = (entry for entry in measured.book.entries if wanted <= set(entry.cells))
+    return {entry.new: entry for entry in whole if measured.keeps_schedule(entry)}
 
 
 def _done(measured: Pairs, selection: Selection) -> Readings:
@@ -156,6 +160,10 @@ def _measure(
     measured: Pairs, entry: Entry, reference: Commit, commit: Commit
 ) -> dict[Cell, Reading]:
     measured.measure(entry, reference, commit)
+    if not measured.keeps_schedule(entry):
+        measured.progress.note(f"Measuring {commit.label} again, in one schedule for all cells.")
+        entry = measured.entry("history", reference, commit)
+        measured.measure(entry, reference, commit)
     readings = measured.readings(entry)
     if all(reading.broken == reference.id for reading in readings.values()):
         measured.forget(entry)

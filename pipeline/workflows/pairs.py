@@ -108,6 +108,19 @@ class Pairs:
         found = analysis.analyse(run)
         return {cell: read(entry, run, found, cell) for cell in cells}
 
+    def keeps_schedule(self, entry: Entry) -> bool:
+        """Whether all of its cells ran in the series' schedule, which the first to be asked sets.
+
+        A change has another size in another schedule, so a flip would look like a commit's work.
+        """
+        paces = runs.read(self.folder(entry.run)).paces if entry.run and not entry.broken else {}
+        wanted = {(cell.case, cell.threads) for cell in self.tracing.cells}
+        used = {pace.schedule for c, pace in paces.items() if (c.case, c.threads) in wanted}
+        if used and self.tracing.experiment.schedule == "auto":
+            schedule = "turns" if used == {"turns"} else "whole"
+            self.tracing = self.tracing.with_settings(schedule=schedule)
+        return used <= {self.tracing.experiment.schedule}
+
     def entry(self, role: str, old: Commit, new: Commit) -> Entry:
         return Entry(role, old.id, new.id, tuple(self.tracing.cells.values()))
 

@@ -54,11 +54,32 @@ class Tracing:
         raise InputError(f"{new.label} does not build on {old.label}.", remedy)
 
 
+def _without_servers(experiment: Experiment, progress: Progress) -> Experiment:
+    """A file's or a bundle's variants give way, but their source and what they share stay."""
+    entries = experiment.variant
+    if experiment.rev or entries or experiment.server:
+        progress.note(f"The commits take the place of the servers in {experiment.file}.")
+    revs = (*experiment.rev, *(entry.rev for entry in entries if entry.rev))
+    places = (*(entry.source for entry in entries), *(sources.split_rev(rev)[0] for rev in revs))
+    kept: dict[str, object] = {
+        "source": experiment.source or tuple(dict.fromkeys(filter(None, places)))
+    }
+    for key in ("patch", "profile", "template"):
+        values = {getattr(entry, key) for entry in entries}
+        if len(values) > 1:
+            progress.note(f"Its variants differ in their {key}, so none of those is used.")
+        elif any(values):
+            kept[key] = tuple(values)
+    gone = dict.fromkeys(("rev", "server", "variant", "names"), ())
+    return experiment.model_copy(update=kept | gone)
+
+
 def trace(
     experiment: Experiment, revs: Sequence[str], progress: Progress
 ) -> tuple[Tracing, list[Commit]]:
     """Also gives the commits that `revs` name now. Each may be written SOURCE@REV."""
     own, revs = zip(*map(sources.split_rev, revs), strict=True)
+    experiment = _without_servers(experiment, progress)
     named = tuple(dict.fromkeys(filter(None, own))) or experiment.source
     choices = {
         "--source": named,
@@ -72,11 +93,7 @@ def trace(
             raise InputError(
                 f"Only the commit may differ, but there is more than one {flag}.", "Give one."
             )
-    if experiment.rev or experiment.variant or experiment.server:
-        progress.note(f"The commits take the place of the servers in {experiment.file}.")
-    experiment = experiment.model_copy(
-        update={"source": named, "rev": (), "server": (), "variant": ()}
-    )
+    experiment = experiment.model_copy(update={"source": named})
 
     ends = tuple(NamedVariant(name=name, rev="HEAD") for name in ("old", "new"))
     example = plan.make(experiment.model_copy(update={"variant": ends}))

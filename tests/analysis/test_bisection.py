@@ -69,3 +69,10 @@ def test_a_merged_branch_is_cleared_or_searched():
     assert simulate(jump_at(0, length=6), random.Random(0), search=search)[0].kind == "same"
     outcome, _ = simulate(jump_at(2, length=6), random.Random(0), search=search)
     assert (outcome.kind, outcome.new) == ("culprit", 2)
+
+
+def test_a_branch_within_the_margin_is_not_cleared_if_it_shows_the_merges_change():
+    merge = Trial("confirm", 3, 4, (-0.011, -0.012, -0.010, -0.011), "slower")
+    ends = Trial("ends", 0, 6, (-0.009, -0.0095, -0.0085, -0.009), "same")
+    assert Search(6, (ends,), merge=merge).next().kind == "inconclusive"
+    assert Search(6, (ends,)).next().kind == "same"

@@ -3,9 +3,10 @@ from dataclasses import replace
 
 from pipeline.analysis import series
 from pipeline.analysis.evidence import counters, plans, setup
+from pipeline.analysis.evidence.figures import queries as divisor
 from pipeline.model.explanation import Access
 from pipeline.model.run import VariantFacts
-from tests.runs import CELL, noisy_run
+from tests.runs import CELL, noisy_run, sample
 
 
 def counted(of, change=-30, rounds=6, paired=True):
@@ -114,3 +115,8 @@ def test_only_the_compiler_flags_that_differ_are_given():
         ("C++, C flags", "-O3", "-O2 -g"),
         ("C compiler", "gcc 12", "clang 16"),
     ]
+
+
+def test_both_sides_of_sql_bench_are_divided_by_the_servers_count():
+    exact = replace(sample("base", 1, 50), suite="sql-bench", counters={"Questions": 130})
+    assert divisor(exact) == divisor(replace(exact, marks=("estimated",))) == 130

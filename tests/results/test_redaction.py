@@ -69,3 +69,10 @@ def test_a_password_that_is_a_common_word_spoils_no_record():
         "sysbench",
         "measure",
     ]
+
+
+@pytest.mark.parametrize("key", ["subject", "reason"])
+def test_prose_teaches_no_credential(key):
+    redactor = Redactor()
+    redactor.json({"build": {key: "unexpected token 'SELECT'"}})
+    assert redactor.text("SELECT 1", "code") == "SELECT 1"

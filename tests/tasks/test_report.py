@@ -1,18 +1,24 @@
 """`report`, and the files that the other tasks write."""
 
+import json
+import re
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from pipeline import reports
+from pipeline.analysis import analyse
 from pipeline.model.errors import InputError
 from pipeline.results import folder, records
 from pipeline.tasks import flags
 from pipeline.tasks.output import Output
 from pipeline.tasks.terminal import Terminal
+from pipeline.workflows import catalogue
 from tests.command import document, sqldyno
 from tests.reports import kinds
-from tests.runs import noisy_run
+from tests.runs import failing, noisy_run, with_facts
 
 
 def stored(run):
@@ -85,3 +91,40 @@ def test_a_format_of_one_suite_is_refused_for_another():
     output.check_suites(["sysbench", "smack"])
     with pytest.raises(InputError, match="only scenario and smack results"):
         output.check_suites(["sysbench"])
+
+
+def test_repeats_of_one_comparison_each_keep_their_own_verdict(capfd):
+    theirs = noisy_run({"base": 0, "new": -10})
+    mine = noisy_run({"base": 50, "new": 50}, id="r2", spread=0.2)
+
+    def shown(format, *runs):
+        asked = flags.Report(format=format, fail_on_regression=True)
+        assert Output(asked, Terminal()).stored(runs) == 3
+        return capfd.readouterr().out
+
+    assert re.search(r"slower +\S+ \(.*\) same", shown("table", theirs, mine).splitlines()[-1])
+    found = json.loads(shown("json", mine, theirs))
+    assert [(c["baseline"], c["candidate"], c["verdict"]) for c in found["comparisons"]] == [
+        ("r2/base", "r2/new", "same"),
+        ("r1/base", "r1/new", "slower"),
+    ]
+    assert (len(found["samples"]), found["warnings"]) == (48, [])
+    page = shown("html", kinds.sql_bench(), kinds.sql_bench(id="r2"))
+    assert "r2/new against r2/base" in page and "r2/new against r1/base" not in page
+
+
+def test_a_bisections_verdict_leads_its_page_and_no_variants_password_is_on_it():
+    run = with_facts(
+        failing(noisy_run(), "new", 1, reason="cannot use HUSH-word"),
+        new={"variables": {"report_password": "HUSH-word"}},
+    )
+    run = replace(run, history=replace(kinds.history().history, verdict="No commit is blamed."))
+    page, rows = (reports.render(run, analyse(run), format) for format in ("html", "csv"))
+    assert "<h1>No commit is blamed.</h1>" in page and "HUSH" not in page
+    assert "cannot use REDACTED-1" in page
+    assert rows.splitlines()[1].endswith(",No commit is blamed.")
+
+
+def test_the_list_of_runs_prints_no_escape_sequence():
+    row = {"run": "r1", "status": "complete", "variants": ["\x1b[2J"], "cases": []}
+    assert "\x1b" not in catalogue.describe([row], 1)

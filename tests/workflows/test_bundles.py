@@ -17,6 +17,7 @@ from pipeline.workflows import bundles
 from pipeline.workflows.inputs import keep_inputs
 from tests.command import bench, document, lua, sqldyno
 from tests.projects import BazaarBranch, GitRepository, answer, cmake_project, run, tarball, write
+from tests.reports import kinds
 from tests.results.test_folder import new_run, whole_round
 from tests.support import Said
 from tests.workflows.test_from_source import MAIN, server_ids
@@ -178,3 +179,32 @@ def test_a_later_bundle_of_a_run_adds_to_it_and_no_bundle_takes_away(monkeypatch
     bundles.write(folder, BUNDLE)
     with pytest.raises(InputError, match="another run here has that id"):
         bundles.restore(BUNDLE)
+
+
+def test_later_rounds_join_a_run_that_was_explained_here_but_not_one_resumed_here(
+    monkeypatch, tmp_path
+):
+    def add(folder, *added):
+        with runs.recording(folder) as recorder:
+            for record in added:
+                recorder.add(record)
+
+    folder, files = new_run(), [tmp_path / name for name in "abc"]
+    for number, file in enumerate(files, 1):
+        add(folder, *whole_round(number))
+        bundles.write(folder, file)
+    go_elsewhere(monkeypatch, tmp_path)
+    (mine,) = bundles.restore(files[0])
+    add(mine, records.Explained(kinds.explained().explanations[0]))
+    for _ in range(2):
+        joined = runs.read(*bundles.restore(files[1])).run()
+        assert (len(joined.samples), len(joined.explanations)) == (4, 1)
+    add(mine, *whole_round(7))
+    with pytest.raises(InputError, match="resumed both here and"):
+        bundles.restore(files[2])
+
+
+def test_the_sender_is_told_of_a_credential_that_a_patch_needs():
+    patch = '--- a/x\n+++ b/x\n@@ -1 +1 @@\n-password = "HUSH-old"\n+password = ask()\n'
+    folder = write(new_run(), {"inputs/patches/fix.patch": patch})
+    assert "fix.patch may hold a credential" in bundles.write(folder, BUNDLE)[-1]

@@ -13,7 +13,8 @@ from pipeline.workflows import lineage
 from pipeline.workflows.explain import Choice, choose
 from tests.command import ROOT, bench, document, lua, sqldyno
 from tests.projects import GitRepository
-from tests.runs import CELL, noisy_run
+from tests.reports import kinds
+from tests.runs import CELL, edited, noisy_run
 from tests.support import Said
 
 OTHER = Cell("sysbench", "oltp_insert", "InnoDB", 8)
@@ -122,3 +123,9 @@ def test_nothing_stands_out_between_twins_with_perf_or_without(shared_cache, tmp
             (tmp_path / "bin" / program.name).symlink_to(program)
     monkeypatch.setenv("PATH", os.fspath(tmp_path / "bin"))
     assert "perf is missing" in sqldyno("explain").stdout
+
+
+def test_all_takes_a_changed_operation_of_a_test_that_did_not_change():
+    run = edited(kinds.sql_bench(), lambda s: s.case == "insert", {"seconds": 9.0})
+    run = edited(run, lambda s: (s.case, s.variant) == ("select", "new"), {"seconds": 900.0})
+    assert [c.case for c in choose(run, Choice(every=True), Said())] == ["select", "insert/wisc"]

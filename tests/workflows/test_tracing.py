@@ -8,9 +8,14 @@ import pytest
 from pipeline import servers
 from pipeline.experiment import loading
 from pipeline.model.errors import InputError
-from pipeline.workflows import bisect, history
+from pipeline.model.run import Pace
+from pipeline.results import folder as runs
+from pipeline.results import logbook, records
+from pipeline.workflows import bisect, history, tracing
+from pipeline.workflows.pairs import Pairs
 from tests.command import background, document, lua, sqldyno
 from tests.projects import GitRepository, answer, cmake_project
+from tests.results.test_folder import new_run, write
 from tests.support import Said, eventually
 from tests.workflows.test_from_source import MAIN
 
@@ -56,6 +61,7 @@ def test_a_killed_bisection_goes_on_past_a_broken_commit_to_the_culprit(reposito
     assert [text.count('"close"') for text in made] == [3] * len(made)
     assert "server_id" in [each["name"] for each in found["explanations"][0]["evidence"]]
     assert r"Wait \<b\>longer" in Path("found.md").read_text()
+    assert runs.read(runs.find(found["run"])).history.verdict == found["verdict"]
 
 
 def test_history_measures_each_commit_once_and_marks_the_change(repository, tmp_path):
@@ -136,3 +142,45 @@ def test_history_takes_every_nth_commit_from_the_start_or_the_tags(repository):
         return [made.index(commit.id) + 1 for commit in found.chosen]
 
     assert (chosen(), chosen(every=2), chosen(tags=True)) == ([1, 2, 3, 4, 5], [2, 4, 5], [3])
+
+
+def test_a_files_variants_give_their_source_and_shared_patch_but_not_their_names(repository):
+    repository.commit({})
+    Path("fix.patch").write_text("--- a/sql/new\n+++ b/sql/new\n@@ -0,0 +1 @@\n+new\n")
+    shared = f'source = "{repository.path}", rev = "main", patch = "fix.patch"'
+    entries = f'{{name = "a", {shared}}}, {{name = "b", {shared}}}'
+    Path("e.toml").write_text(f'names = ["a", "b"]\nvariant = [{entries}]')
+    experiment = loading.load({}, "e.toml")
+    # Checked first, as the default source is not one that a test may ask.
+    assert tracing._without_servers(experiment, Said()).source == (str(repository.path),)
+    traced, line = bisect.prepare(experiment, "1", "main", Said())
+    assert [(each.name, each.origin.patch.name) for each in traced.plan(*line).variants] == [
+        (commit.label, "fix.patch") for commit in line
+    ]
+
+
+@pytest.mark.parametrize(
+    ("schedules", "pinned", "left"),
+    [
+        (["turns turns", "turns whole"], "turns", [1]),
+        (["turns whole", "whole whole"], "whole", [0]),
+    ],
+)
+def test_a_history_keeps_to_one_schedule(repository, schedules, pinned, left):
+    made = [repository.commit({}) for _ in schedules]
+    experiment = loading.load({"source": str(repository.path), "threads": "1,2"})
+    selection = history.select(experiment, history.Choice("1", "main", "1"), Said())
+    with logbook.opened(selection.name) as book:
+        pairs = Pairs(selection.tracing, book, Said(), skip_queue=False)
+        for commit, used in zip(selection.chosen, schedules, strict=True):
+            paced = (
+                records.Paced(cell, Pace(schedule, "", 2, 0, 0.1), (), 0)
+                for cell, schedule in zip(selection.tracing.cells, used.split(), strict=True)
+            )
+            book.entries.append(pairs.entry("history", selection.reference, commit))
+            book.entries[-1].run = write(new_run(), *paced).id
+        kept = history._entries(pairs)
+    assert [place for place, commit in enumerate(made) if commit not in kept] == left
+    assert pairs.tracing.experiment.schedule == pinned
+    with pytest.raises(InputError, match="--rounds 2 or more"):
+        history.select(experiment.model_copy(update={"rounds": 1}), selection.pinned, Said())

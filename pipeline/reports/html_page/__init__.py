@@ -36,8 +36,9 @@ def render(run: Run, analysis: Analysis) -> str:
     several_threads = len({f.threads for f in figures if f.rounds}) > 1
     is_matrix = levels.is_build_matrix(run, figures)
     script = _shipped("sorting.js")
-    # It learns the command's credentials first, and then takes them out wherever they turn up.
+    # It learns the run's credentials first, and then takes them out wherever they turn up.
     steps = repeating.steps(run, redactor := Redactor())
+    redactor.json([[list(each.options), each.variables, each.build] for each in run.variants])
     with canvas.opened() as sheet:
         page = _template(redactor).render(
             run=run,

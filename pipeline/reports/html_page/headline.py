@@ -14,9 +14,7 @@ def sentences(run: Run, analysis: Analysis) -> list[str]:
     if not run.history:
         return _of_results(run, analysis)
     own = _of_results(run, analysis) if analysis.figures else []
-    traced = history_rows.findings(run.history)
-    # A bisection's result is its last comparison. The steps only led there.
-    return [*own, *traced] if "bisect" in run.command else [*traced, *own]
+    return [*history_rows.findings(run.history), *own]
 
 
 def _of_results(run: Run, analysis: Analysis) -> list[str]:
@@ -50,7 +48,10 @@ def _of_results(run: Run, analysis: Analysis) -> list[str]:
     if len(said) == 1:
         tally = parts.tally(analysis.comparisons)
         return [_about(whole, run, analysis, name), *([tally] if tally else [])]
+    baselines = {c.baseline for c in whole}
     count = f"{counted(len(said), 'candidate')} against {whole[0].baseline}"
+    if len(baselines) > 1:
+        count = f"{counted(len(baselines), 'run')}, each against its own baseline"
     return [f"{count}, in {counted(len(whole), 'comparison')}: {parts.counts(whole)}.", *said]
 
 

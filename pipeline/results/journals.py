@@ -1,0 +1,44 @@
+"""What one copy of a run's journal has that another lacks."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+
+class Diverged(Exception):
+    """Each copy has rounds that the other has not."""
+
+
+def news(mine: Sequence[bytes], theirs: Sequence[bytes]) -> list[bytes]:
+    """The lines to add to `mine`. An earlier copy has none."""
+    own, other = ([_identity(line) for line in lines] for lines in (mine, theirs))
+    here, there = ([key for key in keys if key[0]] for keys in (own, other))
+    if here[: len(there)] != there[: len(here)]:
+        raise Diverged
+    if len(there) < len(here):
+        return []
+    added, known, seen = [], set(own), 0
+    for line, key in zip(theirs, other, strict=True):
+        seen += key[0]
+        if seen > len(here) if key[0] else key not in known:
+            added.append(line)
+    return added
+
+
+def _identity(line: bytes) -> tuple[bool, str, tuple[float, ...]]:
+    """Whether it belongs to the measuring, its kind, and its numbers: redaction changes texts."""
+    try:
+        record = json.loads(line)
+        kind, purpose = str(record["kind"]), record.get("sample", {}).get("purpose", "measure")
+    except (ValueError, TypeError, KeyError, AttributeError):
+        return False, "damaged", ()
+    measured = kind not in ("explanation", "history") and purpose == "measure"
+    return measured, kind, tuple(_numbers(record))
+
+
+def _numbers(value: Any) -> Iterator[float]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _numbers(item)
+    elif isinstance(value, int | float) and value == value:  # NaN equals nothing
+        yield value
