@@ -184,3 +184,11 @@ def test_a_history_keeps_to_one_schedule(repository, schedules, pinned, left):
     assert pairs.tracing.experiment.schedule == pinned
     with pytest.raises(InputError, match="--rounds 2 or more"):
         history.select(experiment.model_copy(update={"rounds": 1}), selection.pinned, Said())
+
+
+@pytest.mark.slow
+def test_the_page_of_a_bisection_that_blames_nobody_says_so(repository):
+    repository.commit({"other": ""})
+    words = work(repository, "--good", 1, "--bad", "main", "--rounds", 1, "--output", "x.html")
+    assert document("bisect", *words)["outcome"] == "inconclusive"
+    assert "<h1>No commit is blamed" in Path("x.html").read_text()
