@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable
@@ -28,7 +29,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.units import format_duration
 from pipeline.sources import Tree
 from pipeline.system import files, locks, paths
-from pipeline.system.scratch import scratch
+from pipeline.system.scratch import scratch, short_root
 
 # Raise it when the same tree and profile would now give another installation.
 _RECIPE = 1
@@ -48,7 +49,8 @@ def build(tree: Tree, profile: Profile, *, jobs: int | None, progress: Progress)
                 progress.note(f"Building {what}.")
                 log = cache.root() / "logs" / f"{key}.log"
                 jobs = jobs or _default_jobs()
-                job = Job(tree, profile, workspace, log, jobs, progress, _cold_seconds(jobs))
+                place = _plainly_named(workspace)
+                job = Job(tree, profile, place, log, jobs, progress, _cold_seconds(jobs))
                 made = _make(job, key, tools)
                 progress.note(f"Built {what} in {format_duration(made.record['seconds'])}.")
                 return made
@@ -69,6 +71,16 @@ def estimate(profile: Profile) -> tuple[float, int]:
 
 def _workspaces() -> Path:
     return paths.cache().resolve() / "workspaces"
+
+
+def _plainly_named(workspace: Path) -> Path:
+    """The servers' own build rules give paths to a shell unquoted, so a space needs a link."""
+    if re.fullmatch(r"[\w./+-]+", str(workspace), re.ASCII):
+        return workspace
+    link = short_root() / f"build-{files.key_of(workspace)}"
+    link.unlink(missing_ok=True)
+    link.symlink_to(workspace)
+    return link
 
 
 def _family(profile: Profile) -> str:

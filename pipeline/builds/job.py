@@ -59,6 +59,8 @@ class Job:
             log.write(f"$ {shlex.join(words)}\n")
         start, began = self.log.stat().st_size, time.monotonic()
         env = {**toolchain.environment(self.profile, self.workspace), **(env or {})}
+        # So that tools know the folder by the name given here, which may be a link.
+        env["PWD"] = str(cwd)
         with process.spawn(words, log=self.log, cwd=cwd, env=env) as child:
             self.progress.status(f"{doing} {self.tree.label}")
             while (status := child.wait(1)) is None:

@@ -27,7 +27,7 @@ def keep_inputs(job: Job, compiled: Compiled, real: Transcript, prefix: Path) ->
 
     def keep(piece: re.Match[str]) -> str:
         path = (compiled.objects / piece[0]).resolve()
-        if not path.is_relative_to(job.workspace) or not path.is_file():
+        if not path.is_relative_to(job.workspace.resolve()) or not path.is_file():
             return piece[0]
         if path not in kept:
             kept[path] = f"{len(kept)}-{path.name}"

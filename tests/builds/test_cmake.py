@@ -129,3 +129,11 @@ def test_a_mysql_tree_gets_its_own_boost_or_else_a_download(tmp_path):
     options = cmake_options.options(profile("amd64-max"), write(tree, {"boost/x": ""}))
     assert options["WITH_BOOST"] == str(tree / "boost")
     assert "DOWNLOAD_BOOST" not in options
+
+
+def test_rules_that_do_not_quote_their_paths_build_in_a_cache_with_a_space(tmp_path, monkeypatch):
+    monkeypatch.setenv("SQLDYNO_CACHE", str(tmp_path / "my caché"))
+    step = 'sh -c "test -d ${CMAKE_BINARY_DIR}" VERBATIM'
+    rules = f"add_custom_target(check COMMAND {step})\nadd_dependencies(mysqld check)"
+    made = build(cmake_project(rules))
+    assert (answer_of(made), made.can_shuffle) == (1, True)

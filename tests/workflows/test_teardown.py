@@ -35,7 +35,11 @@ def bystander():
     sqldyno("stop")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    # SIGTERM has the same handler as SIGINT.
+    "number",
+    [signal.SIGINT, signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)],
+)
 def test_nothing_outlives_a_signal_and_resume_repeats_no_finished_round(number, bystander):
     with background("bench", *quick(*TURNS, "--rounds", "3")) as job:
         members = [process for each in mid_round(job).values() for process in each]
