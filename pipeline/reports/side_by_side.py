@@ -61,8 +61,8 @@ def _document(
 ) -> str:
     statuses = {str(each["status"]) for each in own.values()} | {"failed" for _ in absent}
     whole = {
-        # No run holds them all; each host's is under `hosts`.
-        "run": None,
+        # No run holds them all, so this is the first host's. Each host's is under `hosts`.
+        "run": next((each["run"] for each in own.values()), job),
         "job": job,
         "status": statuses.pop() if len(statuses) == 1 else "partial",
         **{

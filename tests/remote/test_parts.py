@@ -87,7 +87,7 @@ def test_hosts_side_by_side_are_warned_of_different_servers(capsys):
     job = job_of(measured(1), measured(1, profile="debug"), split=False)
     assert gathering.report(job, Terminal()) == 0
     found = json.loads(capsys.readouterr().out)
-    assert (found["run"], found["job"]) == (None, job.id)
+    assert (found["run"], found["job"]) == (next(iter(found["hosts"].values()))["run"], job.id)
     assert "servers-differ" in {w["code"] for w in found["hosts"]["h2"]["warnings"]}
 
 
