@@ -29,8 +29,9 @@ def fill(home: Path, count: int) -> None:
             (copy / name).hardlink_to(real / name)
 
 
-def median(*words: str) -> float:
-    return statistics.median(timed(*words)[1] for _ in range(5))
+def show(home: Path) -> float:
+    os.environ["SQLDYNO_HOME"] = str(home)
+    return timed("show", "--run", "last")[1]
 
 
 def main() -> int:
@@ -41,10 +42,12 @@ def main() -> int:
         fill(Path(home), count)
         listed, first = timed("runs")
         assert listed["total"] == count
-        later, among_all = median("runs"), median("show", "--run", "last")
-        for copy in Path(home).glob("runs/20200101-*"):
-            shutil.rmtree(copy)
-        alone = median("show", "--run", "last")
+        later = statistics.median(timed("runs")[1] for _ in range(5))
+        last, lonely = Path("runs", listed["runs"][-1]["run"]), Path(home, "lonely")
+        shutil.copytree(home / last, lonely / last)
+        # In turn, as the machine's speed wanders by more than the difference.
+        pairs = [(show(Path(home)), show(lonely)) for _ in range(9)]
+        among_all, alone = map(statistics.median, zip(*pairs, strict=True))
     shown = f"show --run last: {among_all:.2f} s, and {alone:.2f} s when it is the only run"
     met = [
         judge(first < 1, f"runs with {count:,} stored, the first time: {first:.2f} s", "under 1 s"),

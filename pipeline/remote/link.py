@@ -24,6 +24,7 @@ COMMAND = (
     '"import sys; given = sys.stdin.buffer; exec(given.read(int(given.readline())))"\''
 )
 SILENCE_SECONDS = 6 * agent.HEARTBEAT_SECONDS
+MOST_CUTS_OF_A_CALL = 50
 _CUT = (OSError, EOFError, paramiko.SSHException)
 
 
@@ -63,12 +64,15 @@ class Link:
 
     def call(self, function: str, data: bytes = b"", /, **arguments: Any) -> Any:
         """`function` is the agent's, or MODULE.NAME in this package. Bytes come back as bytes."""
-        cut_at = None
+        cut_at, reconnections = None, 0
         while True:
             try:
                 if cut_at:
                     self._open()
                     self.progress.note(f"Connected to {self.host.name} again.")
+                    # The next cut begins a new wait, unless this very call seems to cause them.
+                    reconnections += 1
+                    cut_at = None if reconnections < MOST_CUTS_OF_A_CALL else cut_at
                 return self._exchange(function, arguments, data)
             except _CUT as error:
                 if not cut_at:
