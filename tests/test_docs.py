@@ -26,6 +26,7 @@ def test_the_example_script_runs(shared_cache):
 def test_every_link_leads_to_a_page_and_a_heading():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\(([\w/.-]+)(?:#([\w-]+))?\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.M)
+            text = (page.parent / target).read_text(errors="replace")
+            headings = re.findall(r"^#+ (.*)", text, re.M)
             slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
             assert not anchor or anchor in slugs, f"{page.name}: {target}#{anchor}"
