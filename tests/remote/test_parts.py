@@ -5,12 +5,13 @@ import shutil
 import threading
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import CellFacts, Stopping, VariantFacts
-from pipeline.remote import agent, jobs, merging, replicas, submitting
+from pipeline.remote import agent, jobs, link, merging, replicas, submitting
 from pipeline.remote.hosts import Host
 from pipeline.remote.register import Job, Part
 from pipeline.remote.visiting import Errand
@@ -160,3 +161,20 @@ def test_a_workload_is_checked_before_connecting(monkeypatch):
     monkeypatch.setattr("pipeline.experiment.plan.make", lacking)
     with pytest.raises(SqldynoError, match="cannot be counted here"):
         dispatching.anew("bench", flags.Bench(host=hosts, source=source, split=True), Terminal())
+
+
+def test_each_cut_of_one_call_is_met_with_the_shortest_wait(monkeypatch):
+    waits, cuts = [], iter(range(10))
+
+    def exchange(*_):
+        if next(cuts, None) is None:
+            return "answer"
+        raise EOFError
+
+    time = SimpleNamespace(monotonic=lambda: len(waits) * 100, sleep=waits.append)
+    monkeypatch.setattr(link, "time", time)
+    monkeypatch.setattr(link.hosts, "route", lambda *_: None)
+    monkeypatch.setattr(link.Link, "_open", lambda _: None)
+    monkeypatch.setattr(link.Link, "_exchange", exchange)
+    assert link.Link(host("h"), Said()).call("jobs.watch") == "answer"
+    assert waits == [0.05] * 10
