@@ -149,10 +149,10 @@ def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str,
 
 def mark_different_counts(table: Table) -> None:
     """sql-bench's times compare only if the operations were done equally often."""
-    for cell, row in table.items():
+    for row in (row for cell, row in table.items() if cell.suite == "sql-bench"):
         counts = [set(series.values("queries")) for series in row.values()]
         for series, own in zip(row.values(), counts, strict=True):
-            if cell.suite == "sql-bench" and own and counts[0] and own != counts[0]:
+            if own and counts[0] and own != counts[0]:
                 series.marks.append(DIFFERENT_COUNT)
 
 

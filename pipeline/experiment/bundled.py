@@ -10,6 +10,7 @@ from pipeline.model.errors import InputError
 from pipeline.model.units import counted
 from pipeline.sources.tree import without_credentials
 from pipeline.system import files, paths, sealed
+from pipeline.system.values import listed
 
 INPUTS, FILE = "inputs", "experiment.json"
 
@@ -46,7 +47,7 @@ def fit(stored: dict[str, Any], given: dict[str, Any]) -> None:
     stored.pop("tune", None)  # only the person at this machine may ask for it
     if "rev" not in given:
         for key in ("source", "server"):
-            if key in given and _stand_in(stored, key, _listed(given[key])):
+            if key in given and _stand_in(stored, key, listed(given[key])):
                 del given[key]
     if stored.get("variant") and not given.keys() & {"source", "rev", "server"}:
         _over_entries(stored, given)
@@ -63,17 +64,13 @@ def fit(stored: dict[str, Any], given: dict[str, Any]) -> None:
 
 def _over_entries(stored: dict[str, Any], given: dict[str, Any]) -> None:
     for key in given.keys() & {"patch", "profile", "template"}:
-        values = _listed(given.pop(key))
+        values = listed(given.pop(key))
         if key == "patch" or len(values) > 1 or any(key in entry for entry in stored["variant"]):
             raise InputError(
                 f"The bundle lists its variants one by one, so this --{key} does not fit them.",
                 "Leave it out, or name the variants anew with --source and --rev.",
             )
         stored[key] = values
-
-
-def _listed(value: Any) -> list[str]:
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _slots(stored: dict[str, Any], key: str) -> Iterator[tuple[Any, Any, str, str]]:
@@ -121,4 +118,4 @@ def _stand_in(stored: dict[str, Any], key: str, own: Sequence[str]) -> bool:
 
 
 def _note(stored: dict[str, Any], text: str) -> None:
-    stored["notes"] = [*_listed(stored.get("notes", [])), text]
+    stored["notes"] = [*listed(stored.get("notes", [])), text]

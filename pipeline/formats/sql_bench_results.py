@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from pipeline.formats.readings import CUT_OFF, NUMBER, FormatError, Reading, Server, unreadable
+from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
 
 TOTALS = "all/TOTALS"
-MARKS = {"+": "estimated", "?": "wrong", "*": "different-count"}
+MARKS = {"+": ESTIMATED, "?": WRONG, "*": DIFFERENT_COUNT}
 
 _FIRST = "Benchmark DBD suite:"
 _HEADERS = (
@@ -91,7 +92,7 @@ def _tests(base: Reading, lines: list[tuple[int, str]], whole: bool) -> Iterator
             continue
         test, rest = replace(base, line=number, case=name), rest.strip()
         if time := _TIME.match(rest):
-            marks = ("estimated",) if time[1] else ()
+            marks = (ESTIMATED,) if time[1] else ()
             cpu = _client(*found.groups()) if (found := _CPU.search(rest)) else {}
             yield replace(test, metrics={"seconds": float(time[2]), **cpu}, marks=marks)
         elif rest.startswith("Test skipped"):
