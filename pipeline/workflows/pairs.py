@@ -8,11 +8,12 @@ from typing import Any
 
 from pipeline import analysis
 from pipeline.analysis import series
+from pipeline.analysis.verdicts import DOUBTS
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.history import History, Point
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run
-from pipeline.model.sample import DIFFERENT_COUNT, WRONG, Cell
+from pipeline.model.sample import Cell
 from pipeline.results import folder as runs
 from pipeline.results import logbook, records
 from pipeline.results.logbook import Entry, Logbook
@@ -57,8 +58,9 @@ def read(entry: Entry, run: Run, found: analysis.Analysis, planned: Cell) -> Rea
         and planned.engine in ("", cell.engine)
     )
     old, new = series.collect(run)[cell].values()
+    marks = {each.variant: each.marks for each in found.figures if each.cell == cell}
     for commit, side in ((entry.old, old), (entry.new, new)):
-        if side.given_up or {WRONG, DIFFERENT_COUNT} & set(side.marks):
+        if side.given_up or DOUBTS.keys() & marks[side.variant]:
             failure = side.failures[-1].reason if side.given_up and side.failures else None
             reason = side.skipped or failure or "Its results or counts are wrong."
             return Reading(cell, run.id, broken=commit, reason=reason)
