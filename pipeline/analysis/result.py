@@ -31,6 +31,11 @@ class InCell:
     def cell(self) -> Cell:
         return Cell(self.suite, self.case, self.engine, self.threads)
 
+    @property
+    def execution(self) -> Cell:
+        """The cell whose rounds gave it."""
+        return Cell(self.suite, self.within or self.case, self.engine, self.threads)
+
 
 @dataclass(frozen=True)
 class Figures(InCell):

@@ -26,7 +26,7 @@ from pipeline.system import packed, paths
 
 SQL_BENCH = "sql-bench"
 _BUILT_BY = ("source", "rev", "patch", "profile")
-_ORIGINS = (*_BUILT_BY, "server")
+ORIGINS = (*_BUILT_BY, "server")
 
 
 def pack(experiment: Experiment, folder: Path) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def profile_text(profile: builds.Profile) -> str:
 
 def _names(experiment: Experiment) -> dict[str, list[str]]:
     """A name can hold a path. Servers that only the other machine knows are named there."""
-    if experiment.names or not any(getattr(experiment, key) for key in (*_ORIGINS, "variant")):
+    if experiment.names or not any(getattr(experiment, key) for key in (*ORIGINS, "variant")):
         return {}
     try:
         return {"names": [variant.name for variant in expand(experiment, [])]}

@@ -1,24 +1,34 @@
 """The tasks that measure and report. They import late, to keep `--list` quick."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pipeline.tasks import flags
 from pipeline.tasks.task import task
 from pipeline.tasks.terminal import Terminal
 
+if TYPE_CHECKING:
+    from pipeline.experiment.schema import Experiment
+
+
+def experiment_of(asked: flags.Bench) -> "Experiment":
+    from pipeline.experiment import loading
+
+    given = flags.given(asked, flags.Experiment)
+    if asked.fail_on_regression:
+        given["fail_on_regression"] = True
+    return loading.load(given, asked.experiment, asked.full)
+
 
 @task(flags.Bench)
 def bench(asked: flags.Bench, terminal: Terminal) -> int:
     """Benchmark one server, or compare several."""
-    from pipeline.experiment import loading, plan
+    from pipeline.experiment import plan
     from pipeline.tasks.output import Output
     from pipeline.workflows import bench, preview
 
     output = Output(asked, terminal)
-    given = flags.given(asked, flags.Experiment)
-    if asked.fail_on_regression:
-        given["fail_on_regression"] = True
-    planned = plan.make(loading.load(given, asked.experiment, asked.full))
+    planned = plan.make(experiment_of(asked))
     output.check_suites([workload.suite for workload in planned.workloads])
     for note in planned.notes:
         terminal.note(note)

@@ -20,13 +20,6 @@ from pipeline.tasks.terminal import Terminal
 from pipeline.workflows import bisect, history
 
 
-def experiment_of(asked: flags.Bench) -> Experiment:
-    given = flags.given(asked, flags.Experiment)
-    if asked.fail_on_regression:
-        given["fail_on_regression"] = True
-    return loading.load(given, asked.experiment, asked.full)
-
-
 class Traced(Output):
     def __init__(self, asked: flags.Bench | flags.Resume, terminal: Terminal) -> None:
         super().__init__(asked, terminal)

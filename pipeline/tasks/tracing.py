@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pipeline.model.errors import InputError
 from pipeline.tasks import flags
 from pipeline.tasks.flags import many, one, switch
+from pipeline.tasks.measuring import experiment_of
 from pipeline.tasks.task import task
 from pipeline.tasks.terminal import Terminal
 
@@ -64,7 +65,7 @@ class History(Tracing):
 @task(Bisect)
 def bisect(asked: Bisect, terminal: Terminal) -> int:
     """Find the commit behind a change in one cell."""
-    from pipeline.tasks.traced import Traced, experiment_of
+    from pipeline.tasks.traced import Traced
 
     asked.check()
     output, experiment = Traced(asked, terminal), experiment_of(asked)
@@ -75,7 +76,7 @@ def bisect(asked: Bisect, terminal: Terminal) -> int:
 @task(History)
 def history(asked: History, terminal: Terminal) -> int:
     """Measure a range of commits against one reference, and mark where it changes."""
-    from pipeline.tasks.traced import Traced, experiment_of
+    from pipeline.tasks.traced import Traced
     from pipeline.workflows.history import Choice
 
     asked.check()

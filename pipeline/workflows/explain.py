@@ -60,7 +60,7 @@ def explain(
             names = comparison.baseline, comparison.candidate
             found = Findings(notes=[gone])
             if session:
-                cell = replace(comparison.cell, case=comparison.within or comparison.case)
+                cell = comparison.execution
                 found = inquire(session, recorder, cell, names, effort)
             earlier = ledger.explanations.get((comparison.cell, *names))
             found = _with_earlier(found, earlier, bool(session))
@@ -102,9 +102,7 @@ def choose(run: Run, choice: Choice, progress: Progress) -> list[Comparison]:
     changed = [c for c in matching if _changed(c)]
     if choice.every and changed:
         # The evidence is that of a whole execution, so one of its changes stands for all.
-        executions = wording.grouped(
-            changed, lambda c: (replace(c.cell, case=c.within or c.case), c.candidate)
-        )
+        executions = wording.grouped(changed, lambda c: (c.execution, c.candidate))
         return [own[0] for own in executions.values()]
     first = f"{wording.plain(matching[0].candidate)} in {wording.verdict_line(matching[0])}"
     if not changed:
@@ -143,7 +141,7 @@ def _explanation(
     names = comparison.baseline, comparison.candidate
     baseline, candidate = (next(v for v in run.variants if v.name == name) for name in names)
     evidence, notes = list(found.evidence), list(found.notes)
-    cell = replace(comparison.cell, case=comparison.within or comparison.case)
+    cell = comparison.execution
     if comparison.within:
         notes.append(f"This is a part of {cell.case}, and the figures are those of all of that.")
 

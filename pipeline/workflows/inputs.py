@@ -25,7 +25,6 @@ from pipeline.system import files
 from pipeline.system.scratch import scratch
 
 MAX_DATA_BYTES = 250_000_000
-_ORIGIN = ("source", "rev", "patch", "profile", "server")
 
 
 def keep_inputs(
@@ -73,7 +72,7 @@ class _Pinning:
         step = math.prod(map(len, asked.vary.values()))
         bases = self._plan.variants[::step]
         origins = list(map(self._origin, bases, contenders[::step]))
-        keys = asked.model_dump(exclude={*_ORIGIN, "variant", "jobs", "tune"})
+        keys = asked.model_dump(exclude={*packing.ORIGINS, "variant", "jobs", "tune"})
         if self._is_product and len({"rev" in o for o in origins if "source" in o}) < 2:
             keys |= _lists(asked, origins[:: len(asked.template) or 1])
         else:
