@@ -12,3 +12,21 @@ class Progress:
 
     def status(self, text: str) -> None:
         """What is happening now. The next event replaces it, so it may be sent often."""
+
+
+class Quiet(Progress):
+    """For work within a larger job, whose notes it would bury. Only a wait and a warning stay."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._warned = progress, set[str]()
+
+    def note(self, text: str) -> None:
+        (self._progress.note if text.startswith("Waiting") else self._progress.status)(text)
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._progress.warn(text)
+
+    def status(self, text: str) -> None:
+        self._progress.status(text)

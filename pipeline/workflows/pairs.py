@@ -11,7 +11,7 @@ from pipeline.analysis import series
 from pipeline.analysis.verdicts import DOUBTS
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.history import History, Point
-from pipeline.model.progress import Progress
+from pipeline.model.progress import Progress, Quiet
 from pipeline.model.run import Run
 from pipeline.model.sample import Cell
 from pipeline.results import folder as runs
@@ -66,24 +66,6 @@ def read(entry: Entry, run: Run, found: analysis.Analysis, planned: Cell) -> Rea
             return Reading(cell, run.id, broken=commit, reason=reason)
     comparison = next(each for each in found.comparisons if each.cell == cell)
     return Reading(cell, run.id, comparison, tuple(series.log_ratios(old, new, old.facts.metric)))
-
-
-class Quiet(Progress):
-    """Keeps a run's own notes off the screen, as they would bury the steps."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress, self._warned = progress, set[str]()
-
-    def note(self, text: str) -> None:
-        (self._progress.note if text.startswith("Waiting") else self._progress.status)(text)
-
-    def warn(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self._progress.warn(text)
-
-    def status(self, text: str) -> None:
-        self._progress.status(text)
 
 
 class Pairs:
