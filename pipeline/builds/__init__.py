@@ -3,6 +3,7 @@
 from pipeline.builds.building import build, estimate
 from pipeline.builds.cache import Build, latest, load, remember
 from pipeline.builds.job import BuildError
+from pipeline.builds.processor import check as check_processor
 from pipeline.builds.profiles import DEFAULT_PROFILE, Profile, load_profile
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "BuildError",
     "Profile",
     "build",
+    "check_processor",
     "estimate",
     "latest",
     "load",

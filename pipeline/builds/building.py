@@ -14,6 +14,7 @@ from pipeline.builds import (
     cache,
     cmake,
     cmake_options,
+    guided,
     in_source,
     layout,
     relink,
@@ -35,9 +36,19 @@ from pipeline.system.scratch import scratch, short_root
 _RECIPE = 1
 
 
-def build(tree: Tree, profile: Profile, *, jobs: int | None, progress: Progress) -> Build:
+def build(
+    tree: Tree,
+    profile: Profile,
+    *,
+    jobs: int | None,
+    progress: Progress,
+    training: guided.Training | None = None,
+) -> Build:
+    """`training` runs the [train] table of a profile that has one."""
+    if profile.guided != bool(training):
+        raise SqldynoError(f"Profile {profile.name} and its training must be given together.")
     tools = toolchain.versions(profile)
-    key = files.key_of(_RECIPE, tree.id, profile.content, tools)
+    key = _key(tree, profile, tools, *([training.identity] if training else []))
     what = f"{tree.label} with profile {profile.name}"
     if not (found := cache.load(key)):
         workspace = _workspaces() / f"{_family(profile)}-{files.key_of(tools)[:8]}"
@@ -47,11 +58,10 @@ def build(tree: Tree, profile: Profile, *, jobs: int | None, progress: Progress)
         with locks.holding(workspace):
             if not (found := cache.load(key)):
                 progress.note(f"Building {what}.")
-                log = cache.root() / "logs" / f"{key}.log"
                 jobs = jobs or _default_jobs()
                 place = _plainly_named(workspace)
-                job = Job(tree, profile, place, log, jobs, progress, _cold_seconds(jobs))
-                made = _make(job, key, tools)
+                job = Job(tree, profile, place, _log(key), jobs, progress, _cold_seconds(jobs))
+                made = _make(job, key, tools, training)
                 progress.note(f"Built {what} in {format_duration(made.record['seconds'])}.")
                 return made
     progress.note(f"Using the cached build of {what}.")
@@ -64,9 +74,19 @@ def build(tree: Tree, profile: Profile, *, jobs: int | None, progress: Progress)
 def estimate(profile: Profile) -> tuple[float, int]:
     """Rough seconds and bytes for one uncached MariaDB revision."""
     scale = 4 if profile.debug else 1
+    if profile.guided:  # both compiles are whole, and the instrumented one is slower
+        return 2.3 * _cold_seconds(_default_jobs()), 2_000_000_000
     if any(_workspaces().glob(f"{_family(profile)}-*/configured.json")):
         return 60.0, scale * 90_000_000
     return _cold_seconds(_default_jobs()), 900_000_000 + scale * 300_000_000
+
+
+def _key(tree: Tree, profile: Profile, *more: object) -> str:
+    return files.key_of(_RECIPE, tree.id, profile.content, *more)
+
+
+def _log(key: str) -> Path:
+    return cache.root() / "logs" / f"{key}.log"
 
 
 def _workspaces() -> Path:
@@ -84,7 +104,8 @@ def _plainly_named(workspace: Path) -> Path:
 
 
 def _family(profile: Profile) -> str:
-    return files.key_of(_RECIPE, profile.content)
+    """Profiles that differ in their training alone share their instrumented build."""
+    return files.key_of(_RECIPE, profile.content | ({"train": {}} if profile.guided else {}))
 
 
 def _cold_seconds(jobs: int) -> float:
@@ -113,9 +134,29 @@ def _build_system(job: Job) -> Callable[[Job], Compiled]:
     )
 
 
-def _make(job: Job, key: str, tools: dict[str, str]) -> Build:
-    began = time.monotonic()
+def _counts(job: Job, tools: dict[str, str], training: guided.Training) -> Path:
+    """Build with instrumentation and train, unless that has been done."""
+    profile = guided.counting(job)
+    key = _key(job.tree, profile, tools)
+    counts = guided.counts_folder(job, files.key_of(key, job.profile.train, training.identity))
+    if not counts.is_dir():
+        if not (instrumented := cache.load(key)):
+            job.progress.note("Step 1 of 3: building with instrumentation.")
+            own = dataclasses.replace(job, profile=profile, log=_log(key), commands=[], warnings=[])
+            instrumented = _make(own, key, tools)
+        job.progress.note("Step 2 of 3: training the instrumented server.")
+        guided.train(job, instrumented, training, counts)
+    job.progress.note("Step 3 of 3: building with the training's counts.")
+    return counts
+
+
+def _make(
+    job: Job, key: str, tools: dict[str, str], training: guided.Training | None = None
+) -> Build:
+    began, content = time.monotonic(), job.profile.content
     try:
+        if training:
+            job.profile = guided.using(job, _counts(job, tools, training))
         files.write_atomically(job.log, "")
         shutil.rmtree(cache.root() / key, ignore_errors=True)
         compiled = _build_system(job)(job)
@@ -131,7 +172,7 @@ def _make(job: Job, key: str, tools: dict[str, str]) -> Build:
             record = {
                 "key": key,
                 **_origin(job.tree, job.profile),
-                "profile_content": job.profile.content,
+                "profile_content": content,
                 "toolchain": tools,
                 **facts,
                 "commands": job.commands,

@@ -77,10 +77,10 @@ class Job:
         i386 = bool(toolchain.cross_architecture(self.profile))
         return self.failure(f"{doing} failed:\n{error}", diagnosis.remedy(error, i386=i386))
 
-    def failure(self, cause: str, remedy: str = "") -> BuildError:
+    def failure(self, cause: str, remedy: str = "", log: Path | None = None) -> BuildError:
         return BuildError(
             f"Cannot build {self.tree.label} with profile {self.profile.name}. {cause}",
-            f"{remedy}\nThe full log is {self.log}".strip(),
+            f"{remedy}\nThe full log is {log or self.log}".strip(),
         )
 
     def _read(self, start: int) -> str:

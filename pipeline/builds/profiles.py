@@ -7,10 +7,14 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from pipeline.builds import plugins as plugin_names
-from pipeline.model.errors import InputError
+from pipeline.model.errors import InputError, suggest
 from pipeline.system import paths, tomlfile
 
 DEFAULT_PROFILE = "amd64-max"
+_TRAINING_KEYS = (
+    *("suite", "case", "engine", "threads", "time", "rows", "tables", "option", "smack_rounds"),
+    *("template", "set", "tcp"),
+)
 
 
 def _words(value: object) -> object:
@@ -43,6 +47,13 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][\w:.+-]*$")]
 Level = Annotated[Literal["0", "1", "2", "3", "s", "z", "g", "fast"], BeforeValidator(_text)]
 
 
+def _training(table: dict[str, Any]) -> dict[str, Any]:
+    """The values are checked as an experiment's, by the layer that knows those."""
+    if unknown := [key for key in table if key not in _TRAINING_KEYS]:
+        raise ValueError(f"'{unknown[0]}' is no key of it. {suggest(unknown[0], _TRAINING_KEYS)}")
+    return table
+
+
 class _File(tomlfile.Strict):
     description: str = ""
     extends: Text | None = None
@@ -61,6 +72,7 @@ class _File(tomlfile.Strict):
     cmake: dict[Name, Text] = Field(default_factory=dict)
     configure_line: Annotated[Words, AfterValidator(_without_prefix)] = ()
     build_script: Annotated[Words, AfterValidator(_inside_the_tree)] = ()
+    train: Annotated[dict[str, Any], AfterValidator(_training)] | None = None
 
 
 class Profile(_File):
@@ -69,7 +81,12 @@ class Profile(_File):
     @property
     def content(self) -> dict[str, Any]:
         """All that shapes a build."""
-        return self.model_dump(mode="json", exclude={"name", "description", "extends"})
+        labels = {"name", "description", "extends"}
+        return self.model_dump(mode="json", exclude=labels | (set() if self.guided else {"train"}))
+
+    @property
+    def guided(self) -> bool:
+        return self.train is not None
 
     @property
     def machine_flags(self) -> list[str]:
@@ -96,11 +113,13 @@ def load_profile(name_or_path: str | Path) -> Profile:
 
 
 def _resolved(chain: list[Path]) -> dict[str, Any]:
-    """The last file's keys over its parent's. Tables merge; other values replace."""
+    """The last file's keys over its parent's. Tables merge; [train] and values replace."""
     path = chain[-1]
     own = tomlfile.load(_File, path).model_dump(exclude_unset=True)
     own["plugins"] = {plugin_names.canonical(k): how for k, how in own.get("plugins", {}).items()}
     own = _environment_as_keys(own, path)
+    for key in own.get("train", {}).keys() & {"suite", "template"}:
+        own["train"][key] = paths.beside(path, own["train"][key])
     inherited: dict[str, Any] = {}
     if parent_name := own.pop("extends", None):
         parent = _parent(path, parent_name)

@@ -28,10 +28,14 @@ def versions(profile: Profile) -> dict[str, str]:
         found[name] = process.run([program, "--version"], env=env).stdout.partition("\n")[0]
     if native := [f for f in (*profile.all_cflags, *profile.cxxflags) if f.endswith("=native")]:
         # A cache can be shared between machines, and `native` means something else on each.
-        command = [profile.cc, *native, "-dM", "-E", "-xc", os.devnull]
-        macros = process.run(command, env=env, check=False).stdout
-        found["native"] = files.key_of(sorted(macros.splitlines()))
+        found["native"] = files.key_of(sorted(macros(profile, native).splitlines()))
     return found
+
+
+def macros(profile: Profile, flags: list[str]) -> str:
+    """What the compiler defines under these flags; nothing if it refuses them."""
+    command = [profile.cc, *flags, "-dM", "-E", "-xc", os.devnull]
+    return process.run(command, env=environment(profile), check=False).stdout
 
 
 def environment(profile: Profile, workspace: Path | None = None) -> dict[str, str | None]:

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from pipeline.builds import cmake_options, elf, layout, plugins, transcript
+from pipeline.builds import cmake_options, elf, layout, plugins, processor, transcript
 from pipeline.builds.job import Job
 from pipeline.builds.transcript import Transcript
 from pipeline.model.errors import suggest
@@ -30,6 +30,7 @@ def verify(job: Job, source: Path, server: Path, real: Transcript) -> dict[str, 
     built = binary.plugins | modules
     storage = {"partition", *(plugins.canonical(path.name) for path in source.glob("storage/*/"))}
     flags = real.typical("c++") or real.typical("c")
+    processor.check(job.profile, flags or ())
     settings = transcript.effective(flags or ())
     switched_off = any(settings.get(off, "").startswith(off) for off in ("-DNDEBUG", "-DDBUG_OFF"))
     return {

@@ -22,7 +22,7 @@ from pipeline.servers import includes, rendering
 from pipeline.sources import check_patch
 from pipeline.suites.protocol import Workload
 from pipeline.suites.sql_bench import copies as sql_bench_copies
-from pipeline.system import packed, paths
+from pipeline.system import packed, paths, tomlfile
 
 SQL_BENCH = "sql-bench"
 _BUILT_BY = ("source", "rev", "patch", "profile")
@@ -100,6 +100,9 @@ class _Copies:
     def profile(self, name: str) -> str:
         profile = builds.load_profile(name)
         copy = self._room("profiles", repr(profile)) / f"{profile.name}.toml"
+        if profile.train:
+            work = pack(tomlfile.validate(Experiment, profile.train, str), copy.parent)
+            profile = profile.model_copy(update={"train": work})
         copy.write_text(profile_text(profile), encoding="utf-8")
         return self._relative(copy)
 

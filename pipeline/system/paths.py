@@ -1,7 +1,9 @@
 """Where state is kept, and where named data files are found."""
 
 import os
+import re
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -66,3 +68,12 @@ def find_named(kind: str, name: str, suffix: str, what: str) -> Path:
     if "/" in name:
         raise InputError(f"The {what} file {name} does not exist.", "Check the path.")
     raise InputError(f"There is no {what} named '{name}'.", suggest(name, known))
+
+
+def beside(file: Path, value: Any) -> Any:
+    """A relative path in a file counts from that file's folder. A bare word is a name."""
+    if isinstance(value, list):
+        return [beside(file, item) for item in value]
+    text = str(value)
+    path = file.parent / text
+    return str(path) if re.search(r"[./]", text) and path.exists() else value

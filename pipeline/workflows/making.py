@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline import builds, sources
 from pipeline.experiment import loading
@@ -10,6 +10,9 @@ from pipeline.experiment.recipes import Recipe, recipes_of
 from pipeline.experiment.schema import Experiment
 from pipeline.model.progress import Progress
 from pipeline.system.queue import machine_turn
+
+if TYPE_CHECKING:
+    from pipeline.workflows.training import Training
 
 
 def fetch(
@@ -59,8 +62,24 @@ def build_all(
     recipes: Sequence[Recipe], jobs: int | None, progress: Progress
 ) -> list[builds.Build]:
     """All trees are fetched first, so that a wrong revision shows before the first long build."""
+    trainings = [check(recipe.profile, progress) for recipe in recipes]
     made: dict[str, builds.Build] = {}
-    for recipe, tree in zip(recipes, _fetch_all(recipes, progress), strict=True):
+    for recipe, training, tree in zip(
+        recipes, trainings, _fetch_all(recipes, progress), strict=True
+    ):
         if repr(recipe) not in made:
-            made[repr(recipe)] = builds.build(tree, recipe.profile, jobs=jobs, progress=progress)
+            made[repr(recipe)] = builds.build(
+                tree, recipe.profile, jobs=jobs, progress=progress, training=training
+            )
     return [made[repr(recipe)] for recipe in recipes]
+
+
+def check(profile: builds.Profile, progress: Progress) -> "Training | None":
+    """What can be known of a profile before anything is fetched. Gives its training, if any."""
+    builds.check_processor(profile)
+    if not profile.guided:
+        return None
+    # Late, as it brings in all of measuring, which a cached build need not wait for.
+    from pipeline.workflows.training import Training
+
+    return Training.of(profile, progress)

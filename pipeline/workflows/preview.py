@@ -5,8 +5,11 @@ from typing import Any
 from pipeline import builds
 from pipeline.experiment.plan import Plan, cells_of
 from pipeline.experiment.recipes import Recipe
+from pipeline.experiment.schema import FOR_A_HOST
 from pipeline.measure import pacing
+from pipeline.model.progress import Progress
 from pipeline.model.units import counted, format_duration, format_size
+from pipeline.workflows import making
 
 # For one variant: restoring, starting and stopping in a round, and its pilot.
 SETUP_SECONDS, PILOT_SECONDS = 0.6, 2.5
@@ -17,6 +20,8 @@ LOAD_BYTES_PER_SECOND = 15_000_000
 def preview(plan: Plan) -> dict[str, Any]:
     experiment, stopping, variants = plan.experiment, plan.stopping, len(plan.variants)
     recipes = {str(v.origin): v.origin for v in plan.variants if isinstance(v.origin, Recipe)}
+    for recipe in () if FOR_A_HOST.get() else recipes.values():
+        making.check(recipe.profile, Progress())
     costs = [builds.estimate(recipe.profile) for recipe in recipes.values()]
     cells = [
         vars(c) for c in cells_of(experiment, plan.workloads, experiment.engine or ["default"])

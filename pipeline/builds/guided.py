@@ -1,0 +1,87 @@
+"""Profile-guided builds: the flags of their two compiles, and the counts that link them.
+
+GCC finds a function's counts by the paths of its object and its source. So both compiles use one
+workspace, and ccache must not rewrite the paths.
+"""
+
+import shutil
+from pathlib import Path
+from typing import Protocol
+
+from pipeline.builds.cache import Build
+from pipeline.builds.job import Job
+from pipeline.builds.profiles import Profile
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.system import files
+
+
+class Training(Protocol):
+    """A workload that an instrumented server is run on."""
+
+    @property
+    def identity(self) -> str:
+        """Changes with the work, and with the content of the files that it reads."""
+
+    def prepare(self, instrumented: Build, logs: Path) -> None:
+        """What is not to be counted, such as loading the data."""
+
+    def run(self, instrumented: Build, logs: Path) -> None:
+        """Each server must shut down cleanly, as only then does it write its counts."""
+
+
+def counting(job: Job) -> Profile:
+    flags = (f"-fprofile-generate={_fresh(job)}", "-fprofile-update=prefer-atomic")
+    changes = {"name": f"{job.profile.name}-instrumented", "train": None}
+    return _with(job, flags, {}).model_copy(update=changes)
+
+
+def using(job: Job, counts: Path) -> Profile:
+    flags = (
+        f"-fprofile-use={counts}",
+        # Threads that are still running at the shutdown leave counts that do not add up.
+        "-fprofile-correction",
+        # The warning would fail those of the tree's own checks that compile with -Werror.
+        "-Wno-missing-profile",
+    )
+    # ccache would not find the counts, and so could not tell when they change.
+    return _with(job, flags, {"CCACHE_DISABLE": "1"})
+
+
+def counts_folder(job: Job, key: str) -> Path:
+    """Its name is in the compiler's flags, so that other counts cause a new compile."""
+    return job.workspace / "counts" / key
+
+
+def train(job: Job, instrumented: Build, training: Training, counts: Path) -> None:
+    fresh, logs = _fresh(job), job.log.with_suffix(".training")
+    shutil.rmtree(logs, ignore_errors=True)
+    logs.mkdir(parents=True)
+    try:
+        training.prepare(instrumented, logs)
+        shutil.rmtree(fresh, ignore_errors=True)
+        training.run(instrumented, logs)
+    except InputError:
+        raise
+    except SqldynoError as error:
+        raise job.failure(f"Training failed: {error.cause}", error.remedy, log=logs) from error
+    said = "".join(log.read_text(errors="replace") for log in logs.rglob("server.log"))
+    if not any(fresh.rglob("*.gcda")) or "profiling:" in said:
+        raise job.failure(
+            "The instrumented server did not write all its counts.",
+            "Check that the disk has room, and that the server ends through exit().",
+            log=logs,
+        )
+    shutil.rmtree(counts.parent, ignore_errors=True)
+    files.publish(fresh, counts)
+    shutil.rmtree(logs)
+
+
+def _fresh(job: Job) -> Path:
+    return job.workspace / "counting"
+
+
+def _with(job: Job, flags: tuple[str, ...], env: dict[str, str]) -> Profile:
+    # Without the prefix, a file of counts is named after its object's whole path: too long.
+    flags = (*job.profile.flags, *flags, f"-fprofile-prefix-path={job.workspace}")
+    env = {**job.profile.env, "CCACHE_BASEDIR": "", **env}
+    return job.profile.model_copy(update={"flags": flags, "env": env})

@@ -1,0 +1,120 @@
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from pipeline import builds
+from pipeline.model.errors import InputError, SqldynoError
+from tests.builds.built import answer_of, build, log_of, profile
+from tests.projects import cmake_project, run, write
+from tests.sources.fetched import fetch
+from tests.support import Said
+
+# GCC knows a static function by its file's path, so this is the one that a moved path would lose.
+PROJECT = cmake_project() | {
+    "sql/answer.c": """
+        static __attribute__((noinline)) int step(int n) { return n % 7 ? n * 3 : n / 2; }
+        int answer(void) {
+            volatile int sum = 0;
+            for (int n = 0; n < 100000; n++) sum = step(n);
+            return sum > 0;
+        }
+    """
+}
+
+
+@dataclass
+class Trainer:
+    identity: str = "one"
+    starts: bool = True
+    seen: list = field(default_factory=list)
+
+    def prepare(self, instrumented, logs):
+        run(instrumented.server)
+
+    def run(self, instrumented, logs):
+        self.seen.append(instrumented)
+        if self.starts:
+            run(instrumented.server)
+
+
+def guided(trainer):
+    tree = fetch(write(Path.cwd() / "server", PROJECT))
+    return builds.build(tree, profile("pgo"), jobs=2, progress=Said(), training=trainer)
+
+
+def hot_code():
+    (compiled,) = Path(os.environ["SQLDYNO_HOME"]).rglob("answer.c.o")
+    symbols = run("objdump", "-t", compiled).splitlines()
+    return {line.split()[-1].partition(".")[0] for line in symbols if " F .text.hot" in line}
+
+
+@pytest.mark.parametrize("home", ["home", "é " + "x" * 200], ids=["plain", "long"])
+def test_a_guided_build_uses_its_counts_and_no_longer_counts(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("SQLDYNO_HOME", str(tmp_path / home))
+    made = guided(Trainer())
+
+    assert "step" in hot_code()
+    assert b"gcov" not in made.server.read_bytes()
+    assert answer_of(made) == 1
+    assert not made.can_shuffle
+    assert made.record["profile_content"] == profile("pgo").content
+
+
+def test_each_step_of_a_guided_build_is_cached():
+    first, other = Trainer(), Trainer("other work")
+    made = guided(first)
+    assert guided(first).cached
+    assert len(first.seen) == 1
+
+    made.server.unlink()
+    assert not guided(first).cached
+    assert len(first.seen) == 1
+
+    assert guided(other).key != made.key
+    assert [(each.key, each.cached) for each in other.seen] == [(first.seen[0].key, True)]
+
+
+def test_a_training_that_leaves_no_counts_fails_the_build():
+    with pytest.raises(builds.BuildError, match="did not write all its counts"):
+        guided(Trainer(starts=False))
+
+
+def test_a_guided_profile_is_never_built_untrained():
+    with pytest.raises(SqldynoError, match="training"):
+        build(PROJECT, "pgo")
+
+
+def test_lto_optimises_across_files():
+    made = build(cmake_project(), "lto")
+
+    assert answer_of(made) == 1
+    assert "-flto=auto" in made.record["flags"]["link"], log_of(made)
+    assert " answer\n" not in run("nm", made.server) + "\n"
+    assert not made.can_shuffle
+
+
+# No processor of today has 3DNow! or XOP.
+@pytest.mark.parametrize(
+    ("text", "lacking"),
+    [('march = "k8"', "3dNOW"), ('cxxflags = "-march=bdver1"', "XOP"), ('flags = "-mxop"', "XOP")],
+)
+def test_instructions_that_this_processor_lacks_are_named(text, lacking):
+    with pytest.raises(InputError, match=f"cannot run .* uses .*{lacking}"):
+        builds.check_processor(profile(text))
+
+
+@pytest.mark.parametrize("name", ["m32-k8", "m64-k8", "native", "pentium-max"])
+def test_shipped_profiles_suit_this_processor(name):
+    assert builds.check_processor(profile(name)) is None
+
+
+def test_a_march_that_the_tree_adds_itself_is_caught_too():
+    with pytest.raises(InputError, match="3dNOW"):
+        build(
+            cmake_project(
+                "target_compile_options(core PRIVATE -march=k8)\n"
+                "target_compile_options(mysqld PRIVATE -march=k8)"
+            )
+        )
