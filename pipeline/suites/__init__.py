@@ -5,12 +5,13 @@ from importlib import import_module
 from types import ModuleType
 
 from pipeline.model.errors import InputError, suggest
-from pipeline.suites.protocol import Request, Workload
+from pipeline.suites.protocol import Folder, Request, Workload
 from pipeline.system import paths
 
 DEFAULT_SUITE = "sysbench"
 # Modules with CASES and load(request), which gives those of its cases that are asked for. One
 # with translate(request) first renames the cases and options that it knows by other names.
+# One with FOLDER has an option that names a folder.
 BUILT_IN = {"sysbench": "sysbench", "sql-bench": "sql_bench"}
 # Modules with load_file(path, request), which gives all of the file's cases.
 BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}
@@ -38,6 +39,12 @@ def load(suites: Sequence[str], request: Request) -> list[Workload]:
             known = {name for workload in workloads for name in workload.known_options}
             raise InputError(f"No chosen case has the option '{option}'.", suggest(option, known))
     return workloads
+
+
+def folders(suites: Sequence[str]) -> dict[str, Folder]:
+    """By suite, for those that have one."""
+    modules = {suite: _module(BUILT_IN[suite]) for suite in suites if suite in BUILT_IN}
+    return {suite: module.FOLDER for suite, module in modules.items() if hasattr(module, "FOLDER")}
 
 
 def _module(name: str) -> ModuleType:

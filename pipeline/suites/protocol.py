@@ -1,6 +1,6 @@
 """What a suite tells the pipeline. Suites describe the work; `measure` runs and times it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -44,6 +44,14 @@ class Command:
     argv: Sequence[str]
     env: Environment
     cwd: Path
+
+
+class Folder(NamedTuple):
+    """An option that names a folder, which must travel with the experiment."""
+
+    option: str
+    # Copies what the suite needs of the first folder into the second.
+    copy: Callable[[Path, Path], None]
 
 
 class Counts(NamedTuple):
@@ -117,7 +125,72 @@ class Client(Protocol):
         """Once it has ended with status 0, and printed `output`. Raises if the work failed."""
 
 
-class Workload(Protocol):
+class Usual(Protocol):
+    """The questions that have a usual answer. A workload inherits it, and overrides the rest."""
+
+    @property
+    def metric(self) -> str:
+        """The metric that decides the verdict."""
+        return "qps"
+
+    @property
+    def writes(self) -> bool:
+        """False only if it is known to leave the data as it was."""
+        return True
+
+    @property
+    def fixed_rate(self) -> bool:
+        """Whether its load follows the wall clock, which a freeze does not stop."""
+        return False
+
+    @property
+    def finite(self) -> bool:
+        """Whether it is a set amount of work. Then it has no warm-up, and no set time."""
+        return False
+
+    @property
+    def min_seconds(self) -> float | None:
+        """The default time of a round: a finite workload is repeated until it takes that long."""
+        return None
+
+    @property
+    def threads(self) -> tuple[int, ...]:
+        """Its thread counts, if --threads has no say in them."""
+        return ()
+
+    @property
+    def defaults(self) -> Mapping[str, object]:
+        """Its own choice of `engine` and `threads`, for when the user names none."""
+        return {}
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The user's files that it reads, the one that --suite names first."""
+        return ()
+
+    @property
+    def variables(self) -> frozenset[str]:
+        """The options in which variants may differ."""
+        return frozenset()
+
+    @property
+    def data_bytes(self) -> int:
+        """A rough size of its data, or 0 if that is not known."""
+        return 0
+
+    def limits(self, threads: int) -> Limits:
+        return Limits(connections=threads)
+
+    def skip_reason(self, target: Target) -> str | None:
+        """Why it cannot be measured on this server and engine, if so."""
+        return None
+
+    def examples(self) -> Sequence[Example]:
+        """Its statements with values filled in, where they are known."""
+        return ()
+
+
+class Workload(Usual, Protocol):
     """One validated case of a suite."""
 
     @property
@@ -125,42 +198,6 @@ class Workload(Protocol):
 
     @property
     def case(self) -> str: ...
-
-    @property
-    def metric(self) -> str:
-        """The metric that decides the verdict."""
-
-    @property
-    def writes(self) -> bool:
-        """False only if it is known to leave the data as it was."""
-
-    @property
-    def fixed_rate(self) -> bool:
-        """Whether its load follows the wall clock, which a freeze does not stop."""
-
-    @property
-    def finite(self) -> bool:
-        """Whether it is a set amount of work. Then it has no warm-up, and no set time."""
-
-    @property
-    def min_seconds(self) -> float | None:
-        """The default time of a round: a finite workload is repeated until it takes that long."""
-
-    @property
-    def threads(self) -> tuple[int, ...]:
-        """Its thread counts, if --threads has no say in them."""
-
-    @property
-    def defaults(self) -> Mapping[str, object]:
-        """Its own choice of `engine` and `threads`, for when the user names none."""
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        """The user's files that it reads, the one that --suite names first."""
-
-    @property
-    def variables(self) -> frozenset[str]:
-        """The options in which variants may differ."""
 
     @property
     def options(self) -> dict[str, str]:
@@ -173,19 +210,7 @@ class Workload(Protocol):
     def facts(self) -> dict[str, str]:
         """All that shapes the work. Results compare only if these are equal."""
 
-    @property
-    def data_bytes(self) -> int:
-        """A rough size of its data, for `--plan`."""
-
     def tool_versions(self) -> dict[str, str]: ...
-
-    def limits(self, threads: int) -> Limits: ...
-
-    def skip_reason(self, target: Target) -> str | None:
-        """Why it cannot be measured on this server and engine, if so."""
-
-    def examples(self) -> Sequence[Example]:
-        """Its statements with values filled in, where they are known."""
 
     def data_key(self, threads: int) -> object:
         """Equal for workloads that can share prepared data on one engine."""

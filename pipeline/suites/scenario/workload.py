@@ -12,7 +12,7 @@ from pipeline.suites.protocol import Client, Command, Example, Target
 from pipeline.suites.scenario import lua
 from pipeline.suites.scenario.model import Load, Preparation, Rows, Step
 from pipeline.suites.sysbench.meter import Meter
-from pipeline.suites.sysbench.workload import Script, connection, first_error, version
+from pipeline.suites.sysbench.workload import Script, first_error, version
 from pipeline.system import files, packed, paths
 
 # So many sets of values are tried when the variants' rows are compared.
@@ -132,9 +132,9 @@ class Scenario:
 
 
 def _command(target: Target, plan: Path, verb: str, **options: int) -> Command:
-    flags, env = connection(target)
-    command = Script("scenario", lua.RUNNER).command({**flags, **options}, verb, plan.parent)
-    return replace(command, env={**command.env, **env, "SQLDYNO_PLAN": str(plan)}, cwd=plan.parent)
+    runner = Script("scenario", lua.RUNNER)
+    command = runner.against(target, options, verb, plan.parent, SQLDYNO_PLAN=str(plan))
+    return replace(command, cwd=plan.parent)
 
 
 def data_file(name: str, folders: Sequence[Path]) -> Rows | None:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import MappingProxyType
 
 from pipeline.servers import Limits
-from pipeline.suites.protocol import Client, Command, Target
+from pipeline.suites.protocol import Client, Command, Target, Usual
 from pipeline.suites.sysbench import meter
 from pipeline.system import process
 
@@ -39,9 +38,22 @@ class Script:
         argv = ["sysbench", str(meter.SCRIPT), "--db-driver=mysql", *flags, verb]
         return Command(argv, env, self.path.parent if self.path else folder)
 
+    def against(
+        self, target: Target, options: Mapping[str, object], verb: str, folder: Path, **env: str
+    ) -> Command:
+        """The command, aimed at the private server."""
+        address = target.address
+        route: dict[str, object] = {"mysql_user": address.user, "mysql_db": address.database}
+        if address.port:
+            route |= {"mysql_host": address.host, "mysql_port": address.port}
+        else:
+            route["mysql_socket"] = address.socket
+        command = self.command({**route, **options}, verb, folder)
+        return replace(command, env={**command.env, "MYSQL_PWD": address.password or None, **env})
+
 
 @dataclass(frozen=True)
-class Sysbench:
+class Sysbench(Usual):
     script: Script
     options: dict[str, str]
     sizes: dict[str, int]
@@ -49,11 +61,6 @@ class Sysbench:
     takes_engine: bool
     prepares: bool
     suite = "sysbench"
-    finite = False
-    min_seconds = None
-    threads = ()
-    variables = frozenset[str]()
-    defaults = MappingProxyType[str, object]({})
 
     @property
     def case(self) -> str:
@@ -91,12 +98,6 @@ class Sysbench:
         path = self.script.path
         return tuple(dict.fromkeys([path, *neighbours(path)])) if path else ()
 
-    def skip_reason(self, target: Target) -> None:
-        return None
-
-    def examples(self) -> tuple[()]:
-        return ()
-
     def tool_versions(self) -> dict[str, str]:
         return version()
 
@@ -133,13 +134,9 @@ class Sysbench:
     def _command(
         self, target: Target, folder: Path, verb: str, extra: Mapping[str, object]
     ) -> Command:
-        options, env = connection(target)
-        if self.takes_engine:
-            options["mysql_storage_engine"] = target.engine
-        command = self.script.command(
-            {**options, **self.sizes, **self.options, **extra}, verb, folder
-        )
-        return replace(command, env={**command.env, **env})
+        engine = {"mysql_storage_engine": target.engine} if self.takes_engine else {}
+        options = {**engine, **self.sizes, **self.options, **extra}
+        return self.script.against(target, options, verb, folder)
 
     def cause(self, output: str) -> str:
         return first_error(output)
@@ -147,17 +144,6 @@ class Sysbench:
 
 def version() -> dict[str, str]:
     return {"sysbench": process.run(["sysbench", "--version"]).stdout.split()[-1]}
-
-
-def connection(target: Target) -> tuple[dict[str, object], process.Environment]:
-    """The options and the environment that aim sysbench at the private server."""
-    address = target.address
-    options: dict[str, object] = {"mysql_user": address.user, "mysql_db": address.database}
-    if address.port:
-        options |= {"mysql_host": address.host, "mysql_port": address.port}
-    else:
-        options["mysql_socket"] = address.socket
-    return options, {"MYSQL_PWD": address.password or None}
 
 
 def neighbours(script: Path) -> list[Path]:
