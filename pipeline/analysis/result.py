@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pipeline.analysis.intervals import Method
-from pipeline.model.sample import Caveat, Cell, Schedule
+from pipeline.model.sample import Caveat, Cell, Placed, Schedule
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 
@@ -17,7 +17,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class InCell:
+class InCell(Placed):
     suite: str
     case: str
     engine: str
@@ -26,15 +26,6 @@ class InCell:
     metric: str
     # For an operation or a query type: the case whose execution it is a part of.
     within: str = field(default="", kw_only=True)
-
-    @property
-    def cell(self) -> Cell:
-        return Cell(self.suite, self.case, self.engine, self.threads)
-
-    @property
-    def execution(self) -> Cell:
-        """The cell whose rounds gave it."""
-        return Cell(self.suite, self.within or self.case, self.engine, self.threads)
 
 
 @dataclass(frozen=True)
@@ -82,6 +73,10 @@ class Comparison(InCell):
     latency_p95_change_pct: float | None = None
     failures: tuple[Failure, ...] = ()
     warnings: tuple[Caveat, ...] = ()
+
+    @property
+    def changed(self) -> bool:
+        return self.verdict in ("faster", "slower")
 
 
 @dataclass(frozen=True)

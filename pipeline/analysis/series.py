@@ -148,8 +148,8 @@ def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str,
 
 
 def mark_different_counts(table: Table) -> None:
-    """sql-bench's times compare only if the operations were done equally often."""
-    for row in (row for cell, row in table.items() if cell.suite == "sql-bench"):
+    """A program's times compare only if its operations were done equally often."""
+    for row in (row for cell, row in table.items() if cell.is_program):
         counts = [set(series.values("queries")) for series in row.values()]
         for series, own in zip(row.values(), counts, strict=True):
             if own and counts[0] and own != counts[0]:

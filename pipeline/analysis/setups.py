@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pipeline.analysis.findings import Finding, about_cells, about_variants, listed
 from pipeline.analysis.result import Comparison
 from pipeline.model.run import VariantFacts
+from pipeline.model.units import truth
 
 _DURABILITY = (
     "innodb_flush_log_at_trx_commit",
@@ -22,10 +23,6 @@ _DURABILITY = (
     "flush",
     "debug_no_sync",
 )
-_SPELLINGS = {
-    **dict.fromkeys(("ON", "TRUE", "YES", "DETECT_AND_RECOVER"), "1"),
-    **dict.fromkeys(("OFF", "FALSE", "NO"), "0"),
-}
 # Layout alone moved throughput by up to 1.4%, and an estimate adds its own noise to that.
 _LAYOUT_PCT = 2.0
 
@@ -47,16 +44,17 @@ def _builds(variants: Sequence[VariantFacts]) -> Iterator[Finding]:
         yield about_variants("assertions", f"{cause} {remedy}", names)
 
 
-def _setting(variant: VariantFacts, name: str) -> str | None:
+def _setting(variant: VariantFacts, name: str) -> str | bool | None:
     if name not in variant.variables:
         return None
-    if name == "sync_binlog" and _setting(variant, "log_bin") == "0":
+    if name == "sync_binlog" and _setting(variant, "log_bin") is False:
         return None
     value = variant.variables[name].strip().upper()
     # MySQL 5.7 shows its default method as an empty string.
     if name == "innodb_flush_method" and not value:
         return "FSYNC"
-    return _SPELLINGS.get(value, value)
+    switch = value == "DETECT_AND_RECOVER" or truth(value)
+    return value if switch is None else switch
 
 
 def _durability(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Finding]:
@@ -88,9 +86,7 @@ def _layout(
     places = [
         (c.cell, c.candidate)
         for c in comparisons
-        if c.candidate in exposed
-        and c.verdict in ("faster", "slower")
-        and abs(c.change_pct or 0) < _LAYOUT_PCT
+        if c.candidate in exposed and c.changed and abs(c.change_pct or 0) < _LAYOUT_PCT
     ]
     yield from about_cells(
         "layout",

@@ -5,6 +5,8 @@ from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from pipeline.model.sample import Placed
+
 # Bounded, so that it is always finite.
 NUMBER = r"\d{1,18}(?:\.\d{1,20})?"
 CUT_OFF = "the file is cut off before the end of this run"
@@ -28,7 +30,7 @@ class Server:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class Reading(Placed):
     """One result of one execution. What the file does not say is empty, or 0 for `threads`."""
 
     line: int

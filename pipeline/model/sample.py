@@ -11,6 +11,9 @@ Schedule = Literal["turns", "whole"]
 OPEN_ROUND = "open-round"
 # sql-bench's marks: cut short and extrapolated, a wrong result, and not the baseline's count.
 ESTIMATED, WRONG, DIFFERENT_COUNT = "estimated", "wrong", "different-count"
+# Suites of fixed programs that time and count their own operations. It goes by name, as that is
+# all that an imported result says of its suite.
+_PROGRAMS = ("sql-bench",)
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,37 @@ class Cell:
     engine: str
     threads: int
 
+    @property
+    def is_program(self) -> bool:
+        return self.suite in _PROGRAMS
+
     def __str__(self) -> str:
         # An imported result may not say its engine or its thread count.
         threads = counted(self.threads, "thread") if self.threads else ""
         return ", ".join(filter(None, (self.case, self.engine, threads)))
 
 
+class Placed:
+    """For a dataclass that holds a cell's fields among its own, as its JSON does."""
+
+    suite: str
+    case: str
+    engine: str
+    threads: int
+    within: str
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.suite, self.case, self.engine, self.threads)
+
+    @property
+    def execution(self) -> Cell:
+        """The cell whose rounds gave it."""
+        return Cell(self.suite, self.within or self.case, self.engine, self.threads)
+
+
 @dataclass(frozen=True)
-class Sample:
+class Sample(Placed):
     variant: str
     suite: str
     case: str
@@ -59,12 +85,3 @@ class Sample:
     commands: dict[str, list[str]] = field(default_factory=dict)
     # For an operation or a query type: the case whose execution it was a part of.
     within: str = ""
-
-    @property
-    def execution(self) -> Cell:
-        """The cell whose round gave this sample."""
-        return Cell(self.suite, self.within or self.case, self.engine, self.threads)
-
-    @property
-    def cell(self) -> Cell:
-        return Cell(self.suite, self.case, self.engine, self.threads)

@@ -1,9 +1,11 @@
-"""Durations and sizes, as users write and read them."""
+"""Durations, sizes and switches, as users write and read them."""
 
 import re
 
 _DURATION = re.compile(r"(\d+\.?\d*|\.\d+)\s*(ms|s|m|min|h)?")
 _SECONDS = {"ms": 0.001, None: 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_TRUTH = {"1": True, "on": True, "true": True, "yes": True}
+_TRUTH |= {"0": False, "off": False, "false": False, "no": False}
 
 
 def parse_duration(text: str) -> float:
@@ -12,6 +14,11 @@ def parse_duration(text: str) -> float:
     if not match:
         raise ValueError(f"'{text}' is not a duration; write one like 90, 0.5, 90s or 5m")
     return float(match[1]) * _SECONDS[match[2]]
+
+
+def truth(text: str) -> bool | None:
+    """None for a word that is neither on nor off."""
+    return _TRUTH.get(text.lower())
 
 
 def format_duration(seconds: float) -> str:

@@ -41,7 +41,7 @@ def arrange(entries: Sequence[Entry], baseline: str | None) -> Arranged:
     by_cell: dict[Cell, list[Reading]] = defaultdict(list)
     samples = []
     for entry, name, reading in zip(entries, _names(entries), readings, strict=True):
-        cell = _cell(reading)
+        cell = reading.cell
         for group in (rounds[name, cell], by_variant[name], by_cell[cell]):
             group.append(reading)
         samples.append(_sample(entry.file, reading, name, len(rounds[name, cell])))
@@ -62,10 +62,6 @@ def arrange(entries: Sequence[Entry], baseline: str | None) -> Arranged:
         tools=_merged(reading.tools for reading in readings),
         warnings=tuple(_doubts(rounds, by_cell)),
     )
-
-
-def _cell(reading: Reading) -> Cell:
-    return Cell(reading.suite, reading.case, reading.engine, reading.threads)
 
 
 def _names(entries: Sequence[Entry]) -> list[str]:
@@ -118,7 +114,7 @@ def _placed(readings: Sequence[Reading]) -> list[Reading]:
         if reading.status == "ok":
             for case in ("", before.case):
                 for threads in (0, reading.threads):
-                    known[reading.suite, reading.family, case, threads].add(_cell(reading))
+                    known[reading.suite, reading.family, case, threads].add(reading.cell)
     for index, reading in enumerate(readings):
         if reading.status == "failed" and not (reading.case and reading.threads):
             cells = known[reading.suite, reading.family, reading.case, reading.threads]
@@ -132,7 +128,7 @@ def _sample(file: Path, reading: Reading, variant: str, number: int) -> Sample:
     failed = reading.status == "failed"
     return Sample(
         variant,
-        **vars(_cell(reading)),
+        **vars(reading.cell),
         round=number,
         status=reading.status,
         reason=f"{reading.reason} ({file})" if failed else reading.reason,
@@ -162,7 +158,7 @@ def _variant(name: str, readings: Sequence[Reading]) -> VariantFacts:
 
 
 def _facts(cell: Cell, readings: Sequence[Reading]) -> CellFacts:
-    timed = cell.suite == "sql-bench" or any("qps" not in r.metrics for r in readings if r.metrics)
+    timed = cell.is_program or any("qps" not in r.metrics for r in readings if r.metrics)
     metric = "seconds" if timed else "tps" if cell.case == "bulk_insert" else "qps"
     return CellFacts(cell, metric, _merged(reading.workload for reading in readings))
 

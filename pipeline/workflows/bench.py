@@ -99,19 +99,18 @@ def _conduct(
         except OSError as error:
             session.rig.progress.warn(f"The run stopped: {error}. {again}")
     run = runs.read(folder).run()
-    _write_run_files(folder, run, session.rig.progress)
+    _write_own_files(folder, run, session.rig.progress)
     return run
 
 
-def _write_run_files(folder: Path, run: Run, progress: Progress) -> None:
-    """sql-bench's users have scripts that read its RUN files."""
-    if not any(sample.suite == "sql-bench" for sample in run.samples):
-        return
-    try:
-        for name, text in reports.files(run, analysis.analyse(run), "sql-bench").items():
-            files.write_atomically(folder / "sql-bench" / name, text)
-    except OSError as error:
-        progress.warn(f"No RUN files were written: {error}. --format sql-bench makes them.")
+def _write_own_files(folder: Path, run: Run, progress: Progress) -> None:
+    """A format that is named after a suite gives that tool's files, which users' scripts read."""
+    for format in {sample.suite for sample in run.samples}.intersection(reports.FILES):
+        try:
+            for name, text in reports.files(run, analysis.analyse(run), format).items():
+                files.write_atomically(folder / format / name, text)
+        except OSError as error:
+            progress.warn(f"No {format} files were written: {error}. --format {format} makes them.")
 
 
 def _engines(

@@ -99,7 +99,7 @@ def choose(run: Run, choice: Choice, progress: Progress) -> list[Comparison]:
                 cause = f"--{flag}: run {run.id} has no such comparison with '{asked}'."
                 raise InputError(cause, suggest(asked, known))
     matching.sort(key=_clearness, reverse=True)
-    changed = [c for c in matching if _changed(c)]
+    changed = [c for c in matching if c.changed]
     if choice.every and changed:
         # The evidence is that of a whole execution, so one of its changes stands for all.
         executions = wording.grouped(changed, lambda c: (c.execution, c.candidate))
@@ -113,14 +113,10 @@ def choose(run: Run, choice: Choice, progress: Progress) -> list[Comparison]:
     return matching[:1]
 
 
-def _changed(comparison: Comparison) -> bool:
-    return comparison.verdict in ("faster", "slower")
-
-
 def _clearness(c: Comparison) -> tuple[bool, bool, float, float]:
     """By the end of the interval that is nearer to no change. A whole case leads its parts."""
     change, low, high = (math.log1p((p or 0) / 100) for p in (c.change_pct, c.low_pct, c.high_pct))
-    return _changed(c), not c.within, max(low, -high, 0), abs(change)
+    return c.changed, not c.within, max(low, -high, 0), abs(change)
 
 
 def _with_earlier(found: Findings, earlier: Explanation | None, had_servers: bool) -> Findings:
@@ -152,7 +148,7 @@ def _explanation(
     elif min(map(len, sides)) < counters.MIN_ROUNDS:
         notes.append(f"No counters, CPU or I/O: their noise shows in {counters.MIN_ROUNDS} rounds.")
     if row:
-        alike = (baseline.flavour, baseline.version) == (candidate.flavour, candidate.version)
+        alike = setup.same_version(baseline, candidate)
         repeats = (pace.repeats if (pace := run.paces.get(cell)) else None) or 1
         evidence += counters.rank(
             row[names[0]], row[names[1]], paired=run.interleaved, alike=alike, repeats=repeats
@@ -173,6 +169,6 @@ def _explanation(
         notes=tuple(notes),
         stacks=found.stacks,
         outcome=wording.outcome(comparison),
-        changed=_changed(comparison),
+        changed=comparison.changed,
         profile_rounds=found.rounds,
     )

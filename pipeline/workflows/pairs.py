@@ -9,6 +9,7 @@ from typing import Any
 from pipeline import analysis
 from pipeline.analysis import series
 from pipeline.analysis.verdicts import DOUBTS
+from pipeline.measure.rounds import reason_of
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.history import History, Point
 from pipeline.model.progress import Progress, Quiet
@@ -154,7 +155,7 @@ class Pairs:
         # Until one run has been made, a refused setting is the user's mistake and no commit's.
         if isinstance(error, InputError) and not any(each.run for each in self.book.entries):
             raise error
-        entry.broken, entry.reason = commit.id, " ".join(str(error).split())
+        entry.broken, entry.reason = commit.id, reason_of(error)
         self._enter(entry)
 
     def _enter(self, entry: Entry) -> None:

@@ -10,8 +10,8 @@ def queries(sample: Sample) -> float:
     """The client's count, or the server's where the client has none, or only an estimate."""
     counted = 0 if ESTIMATED in sample.marks else sample.metrics.get("queries", 0)
     asked = sample.counters.get("Questions", 0)
-    # One side of sql-bench may be an estimate and the other not, and both need the same divisor.
-    return (asked or counted) if sample.suite == "sql-bench" else (counted or asked)
+    # One side of a program may be an estimate and the other not, and both need the same divisor.
+    return (asked or counted) if sample.cell.is_program else (counted or asked)
 
 
 def shown(value: float, unit: str = "", sign: str = "") -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.model.explanation import Evidence
 from pipeline.model.run import VariantFacts
+from pipeline.model.units import truth
 
 # Places that need not look like one, and values that each host, start or binary has its own of.
 _PRIVATE = re.compile(
@@ -19,7 +20,6 @@ _OFTEN_TELLING = re.compile(
     r"buffer|cache|flush|sync|doublewrite|log_bin$|hash_index|optimizer_switch|isolation"
     r"|performance_schema$|(character_set|collation)_server|thread_handling|io_capacity"
 )
-_SPELLINGS = {"on": "1", "true": "1", "yes": "1", "off": "0", "false": "0", "no": "0"}
 _TOOLS = {"cxx": "C++ compiler", "cc": "C compiler", "ld": "linker", "libc": "C library"}
 _STEPS = {"cxx": "C++", "c": "C", "link": "link"}
 
@@ -43,7 +43,7 @@ def variables(baseline: VariantFacts, candidate: VariantFacts) -> list[Evidence]
     found.sort(key=lambda evidence: -evidence.weight)
     # An option that no variable shows is a difference all the same, unless the version chose it.
     hidden = chosen - {name.replace("_", "-") for name in baseline.variables | candidate.variables}
-    for name in sorted(hidden if _same_version(baseline, candidate) else ()):
+    for name in sorted(hidden if same_version(baseline, candidate) else ()):
         before, after = (_option(variant, name) for variant in (baseline, candidate))
         if not _has_path(before, after):
             text = "An option that the server shows no variable for."
@@ -77,10 +77,11 @@ def _difference(before: str, after: str) -> tuple[str, str] | None:
 
 def _plain(value: str) -> str:
     value = value.strip().lower().replace("utf8mb3", "utf8")
-    return _SPELLINGS.get(value) or re.sub(r"^(\d+)\.0+$", r"\1", value)
+    switch = truth(value)
+    return re.sub(r"^(\d+)\.0+$", r"\1", value) if switch is None else str(int(switch))
 
 
-def _same_version(baseline: VariantFacts, candidate: VariantFacts) -> bool:
+def same_version(baseline: VariantFacts, candidate: VariantFacts) -> bool:
     return (baseline.flavour, baseline.version) == (candidate.flavour, candidate.version)
 
 
@@ -119,7 +120,7 @@ def code(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Evidence]:
     if before.get("patch_sha256") != after.get("patch_sha256") and before and after:
         old, new = (build.get("patch", "").rpartition("/")[2] for build in (before, after))
         yield Evidence("commit", "patch", old or "(none)", new or "(none)", weight=0.29)
-    if not _same_version(baseline, candidate):
+    if not same_version(baseline, candidate):
         old, new = (f"{v.flavour} {v.version}".strip() or "unknown" for v in (baseline, candidate))
         yield Evidence("commit", "server version", old, new, weight=0.29)
     elif not (before and after) and baseline.binary_sha256 != candidate.binary_sha256:
