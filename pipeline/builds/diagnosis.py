@@ -19,7 +19,7 @@ _PACKAGES = {
     r"libfmt|\bfmt\b": "libfmt-dev",
     r"(\b|-l)crypt\b": "libcrypt-dev",
     r"libaio|-laio": "libaio-dev",
-    r"uring\b": "liburing-dev",
+    r"(\b|lib|-l|io_)uring\b": "liburing-dev",
     r"numa\b": "libnuma-dev",
     r"tirpc|rpc/rpc\.h": "libtirpc-dev",
     r"rpcgen": "rpcsvc-proto",

@@ -11,9 +11,9 @@ from pipeline.system import files, packages, paths, process
 _AMBIENT = (
     *("CC", "CXX", "CPP", "LD", "AR", "LIBS", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS"),
     *("CXXLDFLAGS", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
-    *("MAKEFLAGS", "DESTDIR", "CONFIG_SITE", "LANGUAGE"),
+    *("MAKEFLAGS", "DESTDIR", "CONFIG_SITE", "LANGUAGE", "PKG_CONFIG_PATH", "LD_RUN_PATH"),
 )
-_AMBIENT_PREFIXES = ("CMAKE_", "EXTRA_", "LC_", "GIT_")
+_AMBIENT_PREFIXES = ("CMAKE_", "CCACHE_", "EXTRA_", "LC_", "GIT_")
 _I386 = "i386-linux-gnu"
 I386_PACKAGES = ("libssl-dev", "libncurses-dev", "zlib1g-dev", "libpcre2-dev", "libcrypt-dev")
 

@@ -15,6 +15,7 @@ from pipeline.workflows import making
 SETUP_SECONDS, PILOT_SECONDS = 0.6, 2.5
 EMPTY_DATADIR_BYTES = 130_000_000
 LOAD_BYTES_PER_SECOND = 15_000_000
+COPY_BYTES_PER_SECOND = 300_000_000
 
 
 def preview(plan: Plan) -> dict[str, Any]:
@@ -35,10 +36,13 @@ def preview(plan: Plan) -> dict[str, Any]:
 
     whole = variants == 1 or experiment.fixed_schedule == "whole"
     usual = pacing.DEFAULT_SECONDS["whole" if whole else "turns"]
-    seconds = experiment.time or max(each.min_seconds or usual for each in plan.workloads)
     warmup = pacing.MIN_WARMUP if experiment.warmup is None else experiment.warmup
-    sweep = len(cells) * variants * (seconds + warmup + SETUP_SECONDS)
-    pilots = len(cells) * variants * PILOT_SECONDS
+    by_case = {workload.case: workload for workload in plan.workloads}
+    each = [by_case[cell["case"]] for cell in cells]
+    work = sum((experiment.time or w.min_seconds or usual) + (not w.finite) * warmup for w in each)
+    restores = sum(w.data_bytes for w in each if w.writes) / COPY_BYTES_PER_SECOND
+    sweep = variants * (work + restores + len(cells) * SETUP_SECONDS)
+    pilots = variants * (restores + len(cells) * PILOT_SECONDS)
     measuring = (
         pilots + sweep * stopping.rounds
         if stopping.rounds
@@ -61,6 +65,7 @@ def preview(plan: Plan) -> dict[str, Any]:
         "build_seconds": sum(cost for cost, _ in costs),
         "prepare_seconds": sum(data) / LOAD_BYTES_PER_SECOND,
         "measure_seconds": measuring,
+        "counted_work": any(workload.finite for workload in plan.workloads),
         "disk_bytes": sum(size for _, size in costs)
         + sum(size + EMPTY_DATADIR_BYTES for size in data)
         + variants * (max(data) + EMPTY_DATADIR_BYTES),
@@ -89,4 +94,6 @@ def describe(found: dict[str, Any]) -> str:
         else f"  measuring: up to {time}, enough for about {rounds} a cell",
         f"  disk: {format_size(found['disk_bytes'])}",
     ]
+    if found["counted_work"]:
+        lines.append("Counted work takes the time it needs, which can be many times this estimate.")
     return "\n".join(lines)

@@ -37,5 +37,9 @@ def test_a_known_cause_has_its_remedy(line, advice):
     assert advice in diagnosis.remedy(error, i386=False)
 
 
+def test_a_word_that_ends_like_a_library_blames_no_package():
+    assert diagnosis.remedy("Could NOT find Boost, required during the build", i386=False) == ""
+
+
 def test_a_mistake_in_the_code_blames_no_package():
     assert not diagnosis.remedy("zlib/a.c:1:2: error: missing terminating quote", i386=False)
