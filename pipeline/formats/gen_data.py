@@ -2,14 +2,32 @@
 
 import random
 import re
+import shlex
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 MAX_WIDTH = 256
 _FIELD = re.compile(r"%(?:([0-9]{1,9})(?:-([0-9]{1,9}))?)?(.?)", re.DOTALL)
+_FLAG = re.compile(r"(?:-([nf])|--(n)um-rows=?|--(f)ormat=?)(.*)", re.DOTALL)
 _LETTERS = bytes(ord("a") + byte % 26 for byte in range(256))
 
 # Plain text, or a field: its letter, and its least and greatest width.
 Piece = str | tuple[str, int, int]
+
+
+def arguments(command: str) -> tuple[str, str] | None:
+    """The number of rows and the checked format. None unless the command is gen-data alone."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    program, *words = list(lexer) or [""]
+    given = {}
+    while words and (flag := _FLAG.fullmatch(words[0])):
+        del words[0]
+        given[flag[1] or flag[2] or flag[3]] = flag[4] or (words.pop(0) if words else "")
+    if PurePosixPath(program).name != "gen-data" or words or given.keys() != {"n", "f"}:
+        return None
+    parse(given["f"])
+    return given["n"], given["f"]
 
 
 def parse(format: str) -> list[Piece]:

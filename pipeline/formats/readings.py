@@ -5,6 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from pipeline.model.errors import InputError
 from pipeline.model.sample import Placed
 
 # Bounded, so that it is always finite.
@@ -13,11 +14,14 @@ CUT_OFF = "the file is cut off before the end of this run"
 
 
 class FormatError(ValueError):
-    def __init__(self, line: int, cause: str, remedy: str) -> None:
+    def __init__(self, line: int, cause: str, remedy: str = "") -> None:
         super().__init__(f"line {line}: {cause}")
         self.line = line
         self.cause = cause
         self.remedy = remedy
+
+    def within(self, file: object) -> InputError:
+        return InputError(f"{file}:{self.line}: {self.cause}.", self.remedy)
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 import functools
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import lark
 
-from pipeline.model.errors import InputError, suggest
+from pipeline.formats.readings import FormatError
+from pipeline.model.errors import suggest
 
 KEYS = {
     "client": ("user", "pass", "host", "db", "port", "socket", "query_barrel"),
@@ -48,6 +49,14 @@ class Section:
     line: int
     settings: dict[str, Text]
 
+    def setting(self, key: str, choices: tuple[str, ...] = ()) -> Text:
+        """One that must be there."""
+        if not (found := self.settings.get(key)) or not found.value.strip():
+            raise FormatError(self.line, f"'{self.name}' has no {key}", f'Add {key} "...";')
+        if choices:
+            _check(found.value, found.line, choices, key)
+        return found
+
 
 @dataclass(frozen=True)
 class Term:
@@ -70,8 +79,14 @@ class Statement:
 @dataclass(frozen=True)
 class SmackFile:
     # By kind, then by name. As in the original, a later section replaces one of the same name.
-    sections: dict[str, dict[str, Section]] = field(default_factory=dict)
-    main: list[Statement] = field(default_factory=list)
+    sections: dict[str, dict[str, Section]]
+    main: list[Statement]
+
+    def section(self, kind: str, name: str, line: int) -> Section:
+        """`line` is the one that names it."""
+        if name not in (known := self.sections[kind]):
+            raise FormatError(line, f"there is no {kind} '{name}'", suggest(name, known))
+        return known[name]
 
 
 @functools.cache
@@ -79,21 +94,20 @@ def _parser() -> lark.Lark:
     return lark.Lark(_GRAMMAR, parser="lalr")
 
 
-def parse(text: str, name: str) -> SmackFile:
-    """`name` is the file's, for messages."""
+def parse(text: str) -> SmackFile:
     try:
         tree = _parser().parse(text)
     except lark.UnexpectedInput as error:
-        raise _mistake(error, name) from None
-    found = SmackFile({kind: {} for kind in KEYS})
+        raise _mistake(error) from None
+    found = SmackFile({kind: {} for kind in KEYS}, [])
     for node in tree.children:
         assert isinstance(node, lark.Tree)
         first, *rest = _children(node)
         if node.data == "section":
-            _check(first, KEYS, name, "kind of section")
+            _check(first, first.line, KEYS, "kind of section")
             settings = {}
             for key, value in map(_children, rest[1:]):
-                _check(key, KEYS[first], name, f"setting of a {first}")
+                _check(key, key.line, KEYS[first], f"setting of a {first}")
                 settings[str(key)] = Text(_unquoted(value), value.line or 1)
             section = Section(_unquoted(rest[0]), first.line or 1, settings)
             found.sections[first][section.name] = section
@@ -113,9 +127,9 @@ def _children(node: object) -> list[Any]:
     return list(node.children)
 
 
-def _check(word: lark.Token, known: Collection[str], name: str, what: str) -> None:
+def _check(word: str, line: int, known: Collection[str], what: str) -> None:
     if word not in known:
-        raise InputError(f"{name}:{word.line}: '{word}' is no {what}.", suggest(word, known))
+        raise FormatError(line, f"'{word}' is no {what}", suggest(word, known))
 
 
 def _term(token: lark.Token) -> Term:
@@ -128,21 +142,19 @@ def _unquoted(token: str) -> str:
     return re.sub(r'\\([\\"\n])', r"\1", token[1:-1])
 
 
-def _mistake(error: lark.UnexpectedInput, name: str) -> InputError:
+def _mistake(error: lark.UnexpectedInput) -> FormatError:
     if isinstance(error, lark.UnexpectedCharacters):
         met, expected = error.char, error.allowed
     else:
         assert isinstance(error, lark.UnexpectedToken)
         met, expected = str(error.token), error.accepts or error.expected
-    place = f"{name}:{max(error.line, 1)}"
+    line = max(error.line, 1)
     if met == '"':
-        return InputError(
-            f"{place}: this quote is never closed.", 'Close it, and write \\" inside.'
-        )
+        return FormatError(line, "this quote is never closed", 'Close it, and write \\" inside.')
     wanted = sorted(
         _WORDS.get(kind) or f"'{_parser().get_terminal(kind).pattern.value}'"
         for kind in expected
         if kind not in ("$END", "FIGURE", "VARIABLE")
     )
     cause = f"'{met[:40]}' cannot stand here" if met else "the file ends too soon"
-    return InputError(f"{place}: {cause}.", f"Expected {' or '.join(wanted) or 'the end'}.")
+    return FormatError(line, cause, f"Expected {' or '.join(wanted) or 'the end'}.")

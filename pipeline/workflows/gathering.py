@@ -78,4 +78,4 @@ def parsed(path: Path, parse: Callable[[str], Found], most_bytes: int) -> Found:
         # Windows shells redirect output as UTF-16.
         return parse(data.decode(json.detect_encoding(data), errors="replace"))
     except FormatError as error:
-        raise InputError(f"{path}:{error.line}: {error.cause}.", error.remedy) from None
+        raise error.within(path) from None
