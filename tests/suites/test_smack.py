@@ -74,6 +74,16 @@ def test_another_clients_clean_up_is_not_taken_for_set_up():
     assert ("do 1" in preparation, "do 2" in preparation) == (True, False)
 
 
+def test_a_dictionary_of_whole_statements_may_write_whichever_comes_first():
+    replay = """
+    dictionary "log" { type "seq"; source_type "list"; source "select 1,delete from t"; }
+    query "next" { query "$log"; parsed "y"; }
+    client "c" { query_barrel "1 next"; }
+    main { c.unload_query_barrel(); }"""
+    assert load(replay).writes
+    assert not load(replay.replace("$log", "select '$log'")).writes
+
+
 def test_a_size_thins_a_dictionary_to_every_nth_line():
     Path("books.dat").write_text("".join(f"w{number},1\n" for number in range(1, 10)))
     thinned = load(LIBRARY.replace('delim ",";', 'delim ","; file_size_equiv "15";'))

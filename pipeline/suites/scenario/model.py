@@ -157,7 +157,12 @@ class Step:
 
     @property
     def writes(self) -> bool:
-        return not all(sql_text.only_reads(sql) for q in self.queries for sql in self.filled(q, 0))
+        # Judged without its values: where one is a whole statement, any of them may write.
+        return not all(
+            sql_text.only_reads("".join(p if isinstance(p, str) else "0" for p in statement))
+            for query in self.queries
+            for statement in query.statements
+        )
 
     def filled(self, query: Query, seed: int) -> list[str]:
         """The query's statements as plain SQL, with values that depend on the seed alone."""
