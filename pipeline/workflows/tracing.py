@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pipeline import sources
-from pipeline.experiment import plan
+from pipeline.experiment import old_names, plan
 from pipeline.experiment.recipes import Recipe
 from pipeline.experiment.schema import Experiment, NamedVariant
 from pipeline.model.errors import InputError
@@ -93,11 +93,13 @@ def trace(
             raise InputError(
                 f"Only the commit may differ, but there is more than one {flag}.", "Give one."
             )
-    experiment = experiment.model_copy(update={"source": named})
+    notes: list[str] = []
+    # Before the keys are made, as an old option may set the engine or the time.
+    experiment = old_names.modernise(experiment.model_copy(update={"source": named}), notes)
 
     ends = tuple(NamedVariant(name=name, rev="HEAD") for name in ("old", "new"))
     example = plan.make(experiment.model_copy(update={"variant": ends}))
-    for note in example.notes:
+    for note in (*notes, *example.notes):
         # Each task has its own rule for stopping.
         if "--budget" not in note:
             progress.note(note)

@@ -144,6 +144,20 @@ def test_history_takes_every_nth_commit_from_the_start_or_the_tags(repository):
     assert (chosen(), chosen(every=2), chosen(tags=True)) == ([1, 2, 3, 4, 5], [2, 4, 5], [3])
 
 
+@pytest.mark.parametrize(
+    ("old", "key", "one", "other"),
+    [("mysql-table-engine", "engine", "myisam", "innodb"), ("max-time", "time", "1", "300")],
+)
+def test_a_history_tells_settings_apart_by_their_old_names_too(repository, old, key, one, other):
+    repository.commit({})
+
+    def name(**flags):
+        experiment = loading.load({"source": str(repository.path), **flags})
+        return history.select(experiment, history.Choice("1", "main", "1"), Said()).name
+
+    assert name(**{key: one}) == name(option=[f"{old}={one}"]) != name(option=[f"{old}={other}"])
+
+
 def test_a_files_variants_give_their_source_and_shared_patch_but_not_their_names(repository):
     repository.commit({})
     Path("fix.patch").write_text("--- a/sql/new\n+++ b/sql/new\n@@ -0,0 +1 @@\n+new\n")
