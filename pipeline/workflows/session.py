@@ -16,7 +16,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.run import CellFacts
 from pipeline.results import folder as runs
 from pipeline.servers import Limits
-from pipeline.system import files, machine, tuning
+from pipeline.system import files, machine, tomlfile, tuning
 from pipeline.system.scratch import scratch
 from pipeline.workflows import contenders as lineup
 
@@ -71,10 +71,9 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
             f"Run {folder.name} was imported, so it has no servers to measure.",
             "`sqldyno bench` measures yours.",
         )
-    try:
-        experiment = Experiment.model_validate(manifest.experiment)
-    except ValueError as error:
-        raise InputError("The CPUs that this run is pinned to cannot be used here.") from error
+    experiment = tomlfile.validate(
+        Experiment, manifest.experiment, lambda key: f"Run {folder.name} cannot go on here: {key}"
+    )
     engines = experiment.engine or list(dict.fromkeys(f.cell.engine for f in manifest.cells))
     # The working folder's templates come first, so it is part of what the names meant.
     with contextlib.chdir(manifest.folder if Path(manifest.folder).is_dir() else "."):
