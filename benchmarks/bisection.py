@@ -7,15 +7,11 @@ takes about 8 minutes after the first build. Each has commits of its own, so the
 only the base built. The exit status is 1 if a target is missed.
 """
 
-import argparse
-import os
 import sys
 from pathlib import Path
 
 from benchmarks import planted, real_source
-from benchmarks.command import judge, timed
-from benchmarks.real_source import BASE
-from pipeline.model.progress import Progress
+from benchmarks.command import judge, parser_for, timed
 
 COMMITS = 32
 # The numbers of the slow commit and of the one that does not compile, which is on the search's way.
@@ -53,9 +49,7 @@ def trial(repository: Path, name: str, loop: int, words: list[str]) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("trials", nargs="*", default=list(TRIALS))
     parser.add_argument("--loop", type=int, default=LOOP, help="the passes of the planted loop")
@@ -63,11 +57,7 @@ def main() -> int:
     asked = parser.parse_args()
     if unknown := set(asked.trials) - set(TRIALS):
         parser.error(f"there is no trial {unknown.pop()}")
-    folder = asked.folder.resolve()
-    os.environ |= {"SQLDYNO_CACHE": str(folder / "cache"), "SQLDYNO_HOME": str(folder / "home")}
-    repository = folder / "server"
-    real_source.create(repository, Progress())
-    timed("build", "--source", repository, "--rev", BASE)
+    repository = real_source.built_in(asked.folder)
     words = ["--budget", asked.budget] if asked.budget else []
     met = [trial(repository, name, asked.loop, words) for name in asked.trials]
     return 0 if all(met) else 1

@@ -6,7 +6,6 @@ FOLDER keeps the cache and the git repository; its builds are discarded at the s
 a temporary folder is used. The exit status is 1 if a target is missed.
 """
 
-import argparse
 import os
 import shutil
 import statistics
@@ -16,8 +15,7 @@ import time
 from pathlib import Path
 
 from benchmarks import real_source
-from benchmarks.command import judge, timed
-from pipeline.model.progress import Progress
+from benchmarks.command import judge, parser_for, timed
 from pipeline.system import paths
 
 SPEED_UP = 40
@@ -42,7 +40,7 @@ def measure(folder: Path) -> bool:
     os.environ["SQLDYNO_CACHE"] = str(cache)
     for name in ("builds", "workspaces", "ccache"):
         shutil.rmtree(paths.cache() / name, ignore_errors=True)
-    real_source.create(repository, Progress())
+    real_source.create(repository)
     real_source.git(repository, "checkout", "--quiet", "-B", "build-speed", real_source.BASE)
 
     cold = timed_build(repository, real_source.BASE)
@@ -61,9 +59,7 @@ def measure(folder: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
     kept = parser.parse_args().folder
     with tempfile.TemporaryDirectory(prefix="build-speed-") as temporary:

@@ -10,10 +10,9 @@ import os
 import shutil
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.command import judge, timed
+from benchmarks.command import empty_home, judge, timed
 
 BENCH = [
     *("bench", "--server", "packaged", "--server", "packaged", "--threads", "1,2"),
@@ -36,17 +35,15 @@ def show(home: Path) -> float:
 
 def main() -> int:
     count = int(sys.argv[1]) if sys.argv[1:] else 10_000
-    with tempfile.TemporaryDirectory(prefix="catalogue-") as home:
-        os.environ["SQLDYNO_HOME"] = home
-        os.environ.pop("SQLDYNO_CACHE", None)
-        fill(Path(home), count)
+    with empty_home() as home:
+        fill(home, count)
         listed, first = timed("runs")
         assert listed["total"] == count
         later = statistics.median(timed("runs")[1] for _ in range(5))
         last, lonely = Path("runs", listed["runs"][-1]["run"]), Path(home, "lonely")
         shutil.copytree(home / last, lonely / last)
         # In turn, as the machine's speed wanders by more than the difference.
-        pairs = [(show(Path(home)), show(lonely)) for _ in range(9)]
+        pairs = [(show(home), show(lonely)) for _ in range(9)]
         among_all, alone = map(statistics.median, zip(*pairs, strict=True))
     shown = f"show --run last: {among_all:.2f} s, and {alone:.2f} s when it is the only run"
     met = [

@@ -1,8 +1,13 @@
 """Runs sqldyno's tasks as a user does, and prints figures against their targets."""
 
+import argparse
+import contextlib
 import json
+import os
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +15,21 @@ from pipeline.system import process
 
 ROOT = Path(__file__).parents[1]
 INVOKE = [sys.executable, "-m", "invoke", "--search-root", str(ROOT)]
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+
+
+@contextlib.contextmanager
+def empty_home() -> Iterator[Path]:
+    """Commands start with no runs and no cache."""
+    with tempfile.TemporaryDirectory(prefix="sqldyno-benchmark-") as home:
+        os.environ["SQLDYNO_HOME"] = home
+        os.environ.pop("SQLDYNO_CACHE", None)
+        yield Path(home)
 
 
 def timed(*words: object) -> tuple[dict[str, Any], float]:

@@ -6,18 +6,15 @@ FOLDER keeps the git repository, the cache and the runs; benchmarks.verdicts can
 take about 15 minutes after the first build. The exit status is 1 if a target is missed.
 """
 
-import argparse
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import real_source
-from benchmarks.command import judge, timed
+from benchmarks.command import judge, parser_for, timed
 from benchmarks.real_source import BASE
-from benchmarks.verdicts import LARGE_LOOP, Document, Lab, ratio
+from benchmarks.verdicts import Document, Lab
 from pipeline.model.explanation import MEASURED
-from pipeline.model.progress import Progress
 
 PLANTED_IN = "dispatch_command"
 READS = {"Innodb_buffer_pool_reads", "Innodb_data_reads"}
@@ -36,9 +33,7 @@ def explained(lab: Lab, label: str, *words: object) -> list[Document]:
 
 
 def function(lab: Lab, trials: int) -> bool:
-    # A query's time grows in step with the loop, so the large loop gives the cost of one pass.
-    per_pass = (1 / ratio(lab.large_change) - 1) / LARGE_LOOP
-    rev = lab.loop(round((1 / 0.97 - 1) / per_pass))
+    rev = lab.slower_by(3)
     tops = [explained(lab, rev, "--rev", rev)[:3] for _ in range(trials)]
     named = sum(any(each["name"] == PLANTED_IN for each in top) for top in tops)
     figure = f"3% slowdown: the planted function is in the top three in {named} of {trials}"
@@ -64,9 +59,7 @@ PARTS: dict[str, Callable[[Lab, int], bool]] = {p.__name__: p for p in (function
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--trials", type=int, default=3, help="of `function` and of `null`")
@@ -74,10 +67,7 @@ def main() -> int:
     asked = parser.parse_args()
     if unknown := set(asked.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    folder = asked.folder.resolve()
-    os.environ |= {"SQLDYNO_CACHE": str(folder / "cache"), "SQLDYNO_HOME": str(folder / "home")}
-    lab = Lab(folder / "server", null_budget="", series=asked.rounds)
-    real_source.create(lab.repository, Progress())
+    lab = Lab(real_source.built_in(asked.folder), null_budget="", series=asked.rounds)
     met = [PARTS[name](lab, asked.trials) for name in asked.parts]
     return 0 if all(met) else 1
 

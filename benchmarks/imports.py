@@ -6,14 +6,12 @@ Each log is five minutes of sysbench with a line every five seconds. The time is
 command, its JSON report included. The exit status is 1 if a target is missed.
 """
 
-import os
 import random
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.command import judge, timed
+from benchmarks.command import empty_home, judge, timed
 
 _LOG = """sysbench 1.0.20 (using system LuaJIT 2.1.0-beta3)
 
@@ -75,8 +73,7 @@ def seconds_for(count: int, folder: Path) -> float:
 
 def main() -> int:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    with tempfile.TemporaryDirectory(prefix="imports-") as home:
-        os.environ["SQLDYNO_HOME"] = home
+    with empty_home() as home:
         few, many = (seconds_for(n, Path(home, str(n))) for n in (count, 10 * count))
     growth = f"{10 * count:,} logs: {many:.1f} s, {many / few:.1f} times as long"
     met = [

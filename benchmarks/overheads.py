@@ -5,16 +5,14 @@
 The exit status is 1 if a target is missed.
 """
 
-import os
 import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import psutil
 
-from benchmarks.command import INVOKE, judge, timed
+from benchmarks.command import INVOKE, empty_home, judge, timed
 from pipeline.system import process
 
 TWINS = ["--server", "packaged", "--server", "packaged"]
@@ -66,9 +64,7 @@ def while_measuring(schedule: str, log: Path) -> bool:
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory(prefix="overheads-") as home:
-        os.environ["SQLDYNO_HOME"] = home
-        os.environ.pop("SQLDYNO_CACHE", None)
+    with empty_home() as home:
         met = [listing(), first_run(), setting_up()]
         met += [while_measuring(each, Path(home, each)) for each in ("turns", "whole")]
     return 0 if all(met) else 1

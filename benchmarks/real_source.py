@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from benchmarks.command import timed
 from pipeline import sources
 from pipeline.model.progress import Progress
 from pipeline.system import process
@@ -17,12 +18,21 @@ def git(repository: Path, *arguments: str) -> str:
     return process.run(["git", *identity, *arguments], cwd=repository, env=env).stdout.strip()
 
 
-def create(repository: Path, progress: Progress) -> None:
+def built_in(folder: Path) -> Path:
+    """The repository, with its base built. `folder` also keeps the cache and the runs."""
+    folder = folder.resolve()
+    os.environ |= {"SQLDYNO_CACHE": str(folder / "cache"), "SQLDYNO_HOME": str(folder / "home")}
+    create(repository := folder / "server")
+    timed("build", "--source", repository, "--rev", BASE)
+    return repository
+
+
+def create(repository: Path) -> None:
     """Make a repository whose first commit, tagged `base`, is the source. One that exists stays."""
     if (repository / ".git").exists() and git(repository, "tag", "--list", BASE):
         return
     source, _ = sources.choose("distro", rev_given=False)
-    tree = sources.fetch(source, None, None, progress)
+    tree = sources.fetch(source, None, None, Progress())
     sources.checkout(tree, repository)
     git(repository, "init", "--quiet", "--initial-branch=main")
     # The tree's own rules would convert line endings, and ignore files that it needs.

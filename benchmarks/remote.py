@@ -13,12 +13,11 @@ import os
 import random
 import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.command import INVOKE, judge, timed
+from benchmarks.command import INVOKE, empty_home, judge, timed
 from pipeline.system import paths, process
 
 SMALL = ["--rows", "2000", "--time", "0.3", "--warmup", "0.1", "--schedule", "whole"]
@@ -73,9 +72,8 @@ def main() -> int:
     asked = parser.parse_args()
     # The tests' own sshd. By name, as the tests have no types to check.
     lab = importlib.import_module("tests.remote.lab").Lab()
-    with lab, tempfile.TemporaryDirectory(prefix="remote-") as home, contextlib.chdir(home):
-        os.environ |= {"SQLDYNO_HOME": home, "SQLDYNO_QUEUE": str(lab.queue)}
-        os.environ.pop("SQLDYNO_CACHE", None)
+    with lab, empty_home() as home, contextlib.chdir(home):
+        os.environ["SQLDYNO_QUEUE"] = str(lab.queue)
         machine = lab.add("pitbull")
         Path("sqldyno.toml").write_text(lab.setting("pitbull"))
         met = [submission(asked.pairs), cut_connections(machine, asked.cuts)]

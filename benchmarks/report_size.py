@@ -10,15 +10,13 @@ would take a day. The exit status is 1 if a target is missed.
 import argparse
 import json
 import math
-import os
 import random
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.command import judge, timed
+from benchmarks.command import empty_home, judge, timed
 from pipeline.model.metrics import METRICS
 from pipeline.model.run import CellFacts, Stopping, VariantFacts
 from pipeline.model.sample import Cell, Sample
@@ -90,9 +88,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=int, default=30, help="of each sample's timeline")
     parser.add_argument("--keep", help="copy the page to this file")
     asked = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="report-size-") as home:
-        os.environ["SQLDYNO_HOME"] = home
-        os.environ.pop("SQLDYNO_CACHE", None)
+    with empty_home() as home:
         store(asked.rounds, asked.seconds)
         page = Path(home, "report.html")
         # The first of them also makes matplotlib's font cache.

@@ -6,10 +6,8 @@ FOLDER keeps the git repository, the cache and the runs; benchmarks.build_speed 
 parts take about 2.5 hours after the first build. The exit status is 1 if a target is missed.
 """
 
-import argparse
 import functools
 import math
-import os
 import statistics
 import sys
 from collections.abc import Callable
@@ -18,9 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import planted, real_source
-from benchmarks.command import judge, timed
+from benchmarks.command import judge, parser_for, timed
 from benchmarks.real_source import BASE
-from pipeline.model.progress import Progress
 from pipeline.reports.wording import pct
 
 LARGE_LOOP = 15_000
@@ -41,6 +38,11 @@ class Lab:
 
     def loop(self, count: int) -> str:
         return self.built(f"loop-{count}", planted.loop(count))
+
+    def slower_by(self, percent: float) -> str:
+        # A query's time grows in step with the loop, so the large loop gives the cost of one pass.
+        per_pass = (1 / ratio(self.large_change) - 1) / LARGE_LOOP
+        return self.loop(round((1 / (1 - percent / 100) - 1) / per_pass))
 
     def bench(self, label: str, *words: object) -> tuple[Document, float]:
         """The base revision, and whatever `words` add. Every run is printed."""
@@ -88,11 +90,9 @@ def null(lab: Lab) -> bool:
 
 
 def power(lab: Lab) -> bool:
-    # A query's time grows in step with the loop, so the large loop gives the cost of one pass.
-    per_pass = (1 / ratio(lab.large_change) - 1) / LARGE_LOOP
     met = []
     for percent, limit, trials, needed in ((2, 120, 10, 9), (1, 300, 5, 4)):
-        rev = lab.loop(round((1 / (1 - percent / 100) - 1) / per_pass))
+        rev = lab.slower_by(percent)
         runs = [lab.bench(rev, "--rev", rev, "--budget", limit) for _ in range(trials)]
         print(f"  {pooled([run for run, _ in runs])}")
         called = sum(verdict(run) == "slower" and seconds <= limit for run, seconds in runs)
@@ -142,9 +142,7 @@ PARTS: dict[str, Callable[[Lab], bool]] = {
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--null-budget", default="120", help="the budget of each run of `null`")
@@ -152,11 +150,7 @@ def main() -> int:
     asked = parser.parse_args()
     if unknown := set(asked.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    folder = asked.folder.resolve()
-    os.environ |= {"SQLDYNO_CACHE": str(folder / "cache"), "SQLDYNO_HOME": str(folder / "home")}
-    lab = Lab(folder / "server", asked.null_budget, asked.series)
-    real_source.create(lab.repository, Progress())
-    timed("build", "--source", lab.repository, "--rev", BASE)
+    lab = Lab(real_source.built_in(asked.folder), asked.null_budget, asked.series)
     met = [PARTS[name](lab) for name in asked.parts]
     return 0 if all(met) else 1
 
