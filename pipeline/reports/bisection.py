@@ -11,7 +11,7 @@ from pipeline.model.explanation import Explanation
 from pipeline.model.sample import Cell
 from pipeline.model.units import counted
 from pipeline.reports import explanation
-from pipeline.reports.layout import labelled, page, wrap
+from pipeline.reports.layout import labelled, listed, page, wrap
 from pipeline.reports.markdown import escaped
 from pipeline.reports.wording import outcome, pct, plain, rounds
 from pipeline.sources import Commit
@@ -130,25 +130,24 @@ def _warnings(found: Bisection) -> list[str]:
 def text(found: Bisection) -> str:
     """It ends with the verdict, as the last lines are those that get read."""
     steps = [line for n, s in enumerate(found.steps, 1) for line in wrap(step_line(s), f"{n:2}. ")]
-    warnings = [line for message in _warnings(found) for line in wrap(message, "- ", "  ")]
     why = explanation.text(found.explanations).strip().splitlines()
     ending = [labelled(_facts(found)), wrap(verdict(found), rest="")]
-    return page([["Steps:", *steps], why, ["Warnings:", *warnings] * bool(warnings), *ending])
+    return page([["Steps:", *steps], why, listed("Warnings", _warnings(found)), *ending])
 
 
 def markdown(found: Bisection) -> str:
-    def listed(lines: Sequence[str], marker: str = "-") -> list[str]:
+    def items(lines: Sequence[str], marker: str = "-") -> list[str]:
         return [f"{marker} {escaped(line)}" for line in lines]
 
-    warnings = listed(_warnings(found))
+    warnings = items(_warnings(found))
     return page(
         [
             [f"**{escaped(verdict(found))}**"],
-            listed([f"{label}: {value}" for label, value in _facts(found)]),
+            items([f"{label}: {value}" for label, value in _facts(found)]),
             ["**Warnings**", "", *warnings] * bool(warnings),
             explanation.markdown(found.explanations).strip().splitlines(),
             ["<details><summary>Steps</summary>"],
-            listed(list(map(step_line, found.steps)), "1."),
+            items(list(map(step_line, found.steps)), "1."),
             ["</details>"],
         ]
     )
@@ -173,9 +172,7 @@ def document(found: Bisection) -> str:
         "merges": [asdict(merge) for merge in finding.merges],
         "ends": steps[0]["comparison"],
         "effect": asdict(shown.comparison) if shown and shown.comparison else None,
-        "explanations": json.loads(explanation.document("", found.explanations, {}))[
-            "explanations"
-        ],
+        "explanations": explanation.entries(found.explanations, {}),
         "warnings": _warnings(found),
         "steps": steps,
     }

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from pipeline.model.explanation import MEASURED, Evidence, Explanation
 from pipeline.model.units import counted
-from pipeline.reports.layout import page, wrap
-from pipeline.reports.markdown import escaped
+from pipeline.reports.layout import bullets, page, wrap
+from pipeline.reports.markdown import escaped, tabulated
 
 CAUTION = "This is evidence, and no proof of a cause. The most telling comes first."
 # Of each kind, in the formats that people read.
 _MOST_SHOWN = {"function": 8, "counter": 10, "variable": 10, "commit": 12}
+_HEADINGS = ("Kind", "What", "Baseline", "Candidate", "Finding")
 
 
 def title(explanation: Explanation) -> str:
@@ -70,7 +71,7 @@ def text(explanations: Sequence[Explanation]) -> str:
         blocks += [
             [*wrap(f"{title(explanation)}:"), *wrap(summary(explanation), rest="")],
             [line for place, each in enumerate(listed, 1) for line in _entry(place, each)],
-            [line for note in said for line in wrap(note, "- ", "  ")],
+            bullets(said),
         ]
     return page(blocks)
 
@@ -92,20 +93,22 @@ def markdown(explanations: Sequence[Explanation]) -> str:
     for explanation in explanations:
         listed, said = _shown(explanation)
         rows = [(e.kind, e.name, e.baseline, e.candidate, e.text) for e in listed]
-        table = ["| Kind | What | Baseline | Candidate | Finding |", "|---|---|---|---|---|"]
-        table += [f"| {' | '.join(map(escaped, row))} |" for row in rows]
         blocks += [
             [f"### {escaped(title(explanation))}"],
             [escaped(summary(explanation))],
-            table if rows else [],
+            tabulated(_HEADINGS, rows, labels=len(_HEADINGS)) if rows else [],
             [f"- {escaped(note)}" for note in said],
         ]
     return page(blocks)
 
 
 def document(run: str, explanations: Sequence[Explanation], graphs: Mapping[int, Path]) -> str:
+    return json.dumps({"run": run, "explanations": entries(explanations, graphs)}, indent=2) + "\n"
+
+
+def entries(explanations: Sequence[Explanation], graphs: Mapping[int, Path]) -> list[object]:
     """`graphs` has the flame graph's file for those places in `explanations` that have one."""
-    entries = [
+    return [
         {
             **vars(e.cell),
             **{name: value for name, value in asdict(e).items() if name not in ("cell", "stacks")},
@@ -114,4 +117,3 @@ def document(run: str, explanations: Sequence[Explanation], graphs: Mapping[int,
         }
         for place, e in enumerate(explanations)
     ]
-    return json.dumps({"run": run, "explanations": entries}, indent=2) + "\n"

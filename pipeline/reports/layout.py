@@ -18,6 +18,15 @@ def wrap(text: str, first: str = "", rest: str = "    ") -> list[str]:
     )
 
 
+def bullets(items: Iterable[str]) -> list[str]:
+    return [line for item in items for line in wrap(item, "- ", "  ")]
+
+
+def listed(title: str, items: Sequence[str]) -> list[str]:
+    """Nothing if there is no item."""
+    return [f"{title}:", *bullets(items)] if items else []
+
+
 def labelled(lines: Sequence[tuple[str, str]]) -> list[str]:
     width = max(len(label) for label, _ in lines) + GAP
     return [line for label, text in lines for line in wrap(text, label.ljust(width), " " * width)]
@@ -41,10 +50,7 @@ def row(label: str, entries: Sequence[str], left: int, columns: Sequence[int]) -
 
 def notices(run: Run, analysis: Analysis) -> list[list[str]]:
     """The blocks of failures, of marks and of warnings."""
-    return [
-        [f"{title}:", *(line for item in items for line in wrap(item, "- ", "  "))]
-        for title, items in sections.notices(run, analysis).items()
-    ]
+    return [listed(title, items) for title, items in sections.notices(run, analysis).items()]
 
 
 def history(run: Run) -> list[list[str]]:
@@ -61,9 +67,8 @@ def history(run: Run) -> list[list[str]]:
             start += f"{aligned(figures, columns)}  "
             lines.append((start + plain(history_rows.subject(point)))[:WIDTH])
         blocks.append(lines)
-    gaps = [line for gap in history_rows.gaps(run.history) for line in wrap(gap, "- ", "  ")]
     found = [line for text in history_rows.findings(run.history) for line in wrap(text)]
-    return [*blocks, ["Not measured:", *gaps] if gaps else [], found]
+    return [*blocks, listed("Not measured", history_rows.gaps(run.history)), found]
 
 
 def page(blocks: Iterable[Sequence[str]]) -> str:

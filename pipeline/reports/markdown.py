@@ -32,7 +32,7 @@ def render(run: Run, analysis: Analysis) -> str:
     blocks += [[escaped(line)] for line in summary_lines(analysis.summaries, name)]
 
     figures = [
-        _table(
+        tabulated(
             ["Test", "Variant", *headings],
             [[name(f.cell), f.variant, *entries] for f, entries in rows],
             labels=2,
@@ -49,8 +49,7 @@ def render(run: Run, analysis: Analysis) -> str:
         blocks += _folded("Figures", figures)
     for table in parts.tables(run, analysis):
         blocks += _folded(f"All {table.noun}s", [[escaped(table.title)], _parts(table, name)])
-    servers = [(role, sections.described(variant)) for role, variant in sections.roles(run)]
-    facts = [*sections.header(run, analysis), *servers]
+    facts = [*sections.header(run, analysis), *sections.servers(run)]
     return page([*blocks, *_listed("Measured", [f"{label}: {text}" for label, text in facts])])
 
 
@@ -79,7 +78,7 @@ def _parts(table: parts.Table, name: CellNames) -> list[str]:
         + [outcome(row.comparison) if row.comparison else "-"] * table.compares
         for row in table.rows
     ]
-    return _table([table.noun, *table.headings] + ["verdict"] * table.compares, rows, labels=1)
+    return tabulated([table.noun, *table.headings] + ["verdict"] * table.compares, rows, labels=1)
 
 
 def _history(history: History) -> list[list[str]]:
@@ -96,7 +95,7 @@ def _history(history: History) -> list[list[str]]:
             ]
             for p in points
         ]
-        table = _table(["Commit", "Date", "Subject", "Change", "Interval", ""], rows, labels=3)
+        table = tabulated(["Commit", "Date", "Subject", "Change", "Interval", ""], rows, labels=3)
         blocks += _folded("Commits", [[escaped(title)], table])
     return blocks + _listed("Not measured", history_rows.gaps(history))
 
@@ -115,7 +114,7 @@ def escaped(text: str) -> str:
     return "".join(piece + _WORD_JOINER * (index % 2) for index, piece in enumerate(safe))
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> list[str]:
+def tabulated(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> list[str]:
     """The entries after the first `labels` are figures, whose only markup is a mark's star."""
     safe = (
         [*map(escaped, row[:labels]), *(entry.replace("*", r"\*") for entry in row[labels:])]

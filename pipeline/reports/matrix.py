@@ -31,8 +31,7 @@ class Grid:
 
 def render(run: Run, analysis: Analysis) -> str:
     name = CellNames(analysis)
-    servers = [(role, sections.described(variant)) for role, variant in sections.roles(run)]
-    blocks = [layout.labelled([*sections.header(run, analysis), *servers])]
+    blocks = [layout.labelled([*sections.header(run, analysis), *sections.servers(run)])]
     for grid in grids(run, analysis, analysis.figures):
         blocks += [wrap(grid.title), *_blocks(grid)]
     if analysis.comparisons:
@@ -60,7 +59,7 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
                 title += f" as % of {baselines[variant.name]} ({METRICS[metric].better} is faster)"
             rows = [
                 (f"  {plain(part)}" if part else plain(case), {f.threads: entry(f) for f in own})
-                for case, test in grouped(alike, lambda f: name.case(parts.execution(f))).items()
+                for case, test in grouped(alike, lambda f: name.case(f.execution)).items()
                 for part, own in grouped(test, lambda f: f.within and parts.short(f)).items()
             ]
             yield Grid(title, sorted({f.threads for f in alike}), rows)

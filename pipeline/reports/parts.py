@@ -1,11 +1,11 @@
 """The parts of a case, which are sql-bench's operations and a barrel's query types, as tables."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.model.run import Run
-from pipeline.model.sample import DIFFERENT_COUNT, Cell
+from pipeline.model.sample import DIFFERENT_COUNT
 from pipeline.model.units import counted
 from pipeline.reports.wording import amount, grouped, heading, level
 
@@ -41,10 +41,6 @@ class Table:
     @property
     def compares(self) -> bool:
         return len(self.rows[0].sides) > 1
-
-
-def execution(part: Figures | Comparison) -> Cell:
-    return replace(part.cell, case=part.within or part.case)
 
 
 def short(part: Figures | Comparison) -> str:

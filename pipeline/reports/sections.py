@@ -7,7 +7,6 @@ from pipeline.analysis import Analysis, Comparison, Failure, Figures
 from pipeline.model.run import Run, VariantFacts
 from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
 from pipeline.model.units import counted, format_size
-from pipeline.reports.parts import execution
 from pipeline.reports.wording import (
     HEADINGS,
     CellNames,
@@ -63,6 +62,10 @@ def header(run: Run, analysis: Analysis) -> list[tuple[str, str]]:
 def roles(run: Run) -> list[tuple[str, VariantFacts]]:
     first = "Baseline" if len(run.variants) > 1 else "Server"
     return [("Candidate" if index else first, v) for index, v in enumerate(run.variants)]
+
+
+def servers(run: Run) -> list[tuple[str, str]]:
+    return [(role, described(variant)) for role, variant in roles(run)]
 
 
 def described(variant: VariantFacts) -> str:
@@ -170,7 +173,7 @@ def problems(run: Run, analysis: Analysis) -> list[str]:
     lost = {(f.cell, f.variant) for f in analysis.figures if not f.rounds and not f.within}
     for figures in analysis.figures:
         # That a lost test's operations are missing too goes without saying.
-        if figures.within and (execution(figures), figures.variant) in lost:
+        if figures.within and (figures.execution, figures.variant) in lost:
             continue
         cell = name.brief(figures.cell) if figures.within else name(figures.cell)
         for event in _events(figures):

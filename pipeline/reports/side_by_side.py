@@ -9,7 +9,8 @@ from pipeline import reports
 from pipeline.analysis import Analysis, Comparison
 from pipeline.model.run import Run
 from pipeline.reports import layout
-from pipeline.reports.wording import CellNames, pct, plain
+from pipeline.reports.markdown import escaped, tabulated
+from pipeline.reports.wording import CellNames, bounds, pct, plain
 
 FORMATS = ("table", "matrix", "markdown", "csv", "json")
 
@@ -26,8 +27,7 @@ def render(job: str, measured: Measured, absent: Mapping[str, str], format: str)
     rows = _ratios(measured)
     missing = [f"No results from {plain(host)}." for host in absent]
     if format == "markdown":
-        rows[1:1] = [["---"] * len(rows[0])] if rows else []
-        table = [f"| {' | '.join(entry.replace('|', '&#124;') for entry in row)} |" for row in rows]
+        table = tabulated(list(map(escaped, rows[0])), rows[1:], labels=1) if rows else []
         blocks = [[f"# `{plain(host)}`", "", text] for host, text in own.items()]
         return layout.page([*blocks, ["# Side by side"] if rows else [], table, missing])
     columns = layout.widths(rows) if rows else []
@@ -53,7 +53,7 @@ def _ratio(c: Comparison) -> str:
         return c.verdict
     if c.low_pct is None or c.high_pct is None:
         return f"{pct(c.change_pct)} {c.verdict}"
-    return f"{pct(c.change_pct)} ({pct(c.low_pct)} to {pct(c.high_pct)}) {c.verdict}"
+    return f"{pct(c.change_pct)} ({bounds(c.low_pct, c.high_pct)}) {c.verdict}"
 
 
 def _document(

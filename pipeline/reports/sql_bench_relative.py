@@ -30,14 +30,9 @@ def render(run: Run, analysis: Analysis) -> str:
     if len(run.variants) > 1 and len(every) == len(run.variants) * len(engines):
         groups = [[column for column in every if column.engine == name] for name in engines]
     tables = (block for group in groups for block in (_key(group), list(_table(group))))
-    notices = {
-        "Failed or not measured:": [line for column in every for line in _missing(column)],
-        "Warnings:": [caveat.message for caveat in analysis.warnings],
-    }
     blocks = (
-        [title, *(line for item in items for line in layout.wrap(item, "- ", "  "))]
-        for title, items in notices.items()
-        if items
+        layout.listed("Failed or not measured", [line for c in every for line in _missing(c)]),
+        layout.listed("Warnings", [caveat.message for caveat in analysis.warnings]),
     )
     return layout.page([layout.wrap(_LEGEND, rest=""), *tables, *blocks])
 

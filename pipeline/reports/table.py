@@ -19,7 +19,7 @@ def render(run: Run, analysis: Analysis) -> str:
     tables = sections.figure_tables(analysis)
     widest = max((sum(_columns(*table)) for table in tables), default=0)
     labels = {variant.name: plain(variant.name) for variant in run.variants}
-    servers = [(role, sections.described(variant)) for role, variant in sections.roles(run)]
+    servers = sections.servers(run)
     several = len(labels) > 1
     # Long names would push the figures off the screen, so the header gives them numbers.
     if several and 2 + max(map(len, labels.values())) > max(WIDTH - widest, _SHORT_LABEL):
@@ -84,7 +84,7 @@ def _parts(table: parts.Table, name: CellNames) -> list[str]:
     lines = [*wrap(table.title), *layout.row("", headings, left, columns)]
     test = None
     for row, label, own in zip(table.rows, labels, entries, strict=True):
-        if test != (test := parts.execution(row.sides[0])):
+        if test != (test := row.sides[0].execution):
             lines += wrap(name.brief(test))
         lines += layout.row(label, own, left, columns)
     return lines

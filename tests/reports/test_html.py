@@ -80,6 +80,7 @@ def test_each_kind_of_run_gets_the_sections_that_it_has_data_for(phone):
         (KINDS["build matrix"], {"bars", "parts", "warnings", *compared}),
         (KINDS["sql-bench alone"], {"parts", "warnings", "figures", *ALWAYS}),
         (KINDS["explained"], {"why", "timelines", *compared}),
+        (edited(noisy_run(rounds=1), intervals=({"second": 0.2, "qps": 9},)), compared),
         (KINDS["history"], {"history", *ALWAYS}),
         (run_with([], status="failed"), {"changes", "warnings", *ALWAYS}),
         (Run("empty", status="failed"), {"measured"}),

@@ -10,11 +10,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pipeline.analysis import analyse
-from pipeline.reports import render
+from pipeline.reports import render, side_by_side
 from pipeline.reports.wording import amount
 from tests.reports import kinds
 from tests.reports.kinds import KINDS
-from tests.runs import edited
+from tests.runs import edited, noisy_run
 
 
 def report(run, format="table"):
@@ -118,6 +118,14 @@ def test_a_commit_subject_stays_text_in_markdown_and_csv():
     assert [f"(v2) {subject}"] in [[child.content for child in each] for each in inlines]
     (row,) = (row for row in rows(report(run, "csv")) if row["change_point"] == "True")
     assert (row["subject"], row["tags"], row["shift_pct"]) == (f"'{subject}", "v2", "-3")
+
+
+def test_a_variants_name_stays_text_where_runs_stand_side_by_side_in_markdown():
+    run = noisy_run({"base": 0, "<b>a|b</b>": 0, "*c*": 0})
+    text = side_by_side.render("job", {"_host_": (run, analyse(run))}, {}, "markdown")
+    tokens = MarkdownIt("commonmark").enable("table").parse(text.partition("# Side by side")[2])
+    said = [[child.content for child in t.children] for t in tokens if t.type == "inline"]
+    assert ["_host_"] in said and ["oltp_read_only, 4 threads, qps: <b>a|b</b>"] in said
 
 
 def test_json_has_the_explanations_and_the_history():
