@@ -62,7 +62,7 @@ def _verdicts(comparisons: Sequence[Comparison], analysis: Analysis, name: CellN
     rows = []
     for comparison, *changes in zip(comparisons, *beside.values(), strict=True):
         verdict = escaped(outcome(comparison))
-        if comparison.verdict in ("faster", "slower"):
+        if comparison.changed:
             verdict = f"**{verdict}**"
         cell = name.brief(comparison.cell) if comparison.within else name(comparison.cell)
         said = "; ".join([verdict, *remarks(comparison, analysis.figures)])

@@ -83,7 +83,7 @@ def tables(run: Run, analysis: Analysis) -> list[Table]:
 
 def worth_a_line(comparison: Comparison) -> bool:
     """A hundred verdicts would bury those of the tests, so a part gets one only if it changed."""
-    return not comparison.within or comparison.verdict in ("faster", "slower")
+    return not comparison.within or comparison.changed
 
 
 def tally(comparisons: Iterable[Comparison]) -> str:

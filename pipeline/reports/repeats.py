@@ -52,9 +52,8 @@ def render(runs: Sequence[Run], whole: Run, found: Analysis, format: str) -> str
         return reports.render(whole, found, format)
     own = {run.id: (run, analyse(run)) for run in runs}
     unlike = [caveat.message for caveat in found.warnings if caveat.code in _UNLIKE]
-    lines = (
-        [f"- {escaped(each)}" for each in unlike]
-        if format == "markdown"
-        else layout.bullets(unlike)
-    )
+    if format == "markdown":
+        lines = [f"- {escaped(message)}" for message in unlike]
+    else:
+        lines = layout.bullets(unlike)
     return layout.page([side_by_side.render(whole.id, own, {}, format).splitlines(), lines])

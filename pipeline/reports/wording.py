@@ -124,7 +124,7 @@ def outcome(comparison: Comparison) -> str:
         return c.verdict
     if c.low_pct is None or c.high_pct is None:
         return f"{c.verdict}, {c.metric} {pct(c.change_pct)}, {rounds(c)}"
-    if c.verdict in ("faster", "slower"):
+    if c.changed:
         near, far = sorted((abs(c.low_pct), abs(c.high_pct)))
         size = pct(abs(c.change_pct), "")
         return f"{size} {c.verdict} ({pct(near, '')} to {pct(far, '')}), {rounds(c)}"

@@ -77,7 +77,7 @@ def _draw(
 
 
 def _brief(c: Comparison) -> str:
-    if c.verdict in ("faster", "slower"):
+    if c.changed:
         return f"{pct(abs(c.change_pct or 0), '')} {c.verdict}"
     return f"{pct(c.change_pct or 0)} {WORDS[c.verdict]}"
 
