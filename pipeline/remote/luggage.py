@@ -16,18 +16,15 @@ from pipeline import sources
 from pipeline.experiment import packing
 from pipeline.experiment.schema import Experiment
 from pipeline.model.errors import InputError
-from pipeline.model.progress import Progress
+from pipeline.model.progress import Progress, Quiet
 from pipeline.remote import repositories, transfer
 from pipeline.sources import archive, bazaar, commits, store
 from pipeline.sources.fetching import at_source
 from pipeline.system import files, settings
+from pipeline.system.values import listed
 
 # Revisions that only the repository they were typed in knows, as it has the logs.
 _PRIVATE = re.compile(r"@\{|_HEAD\b")
-
-
-def _listed(value: Any) -> list[str]:
-    return [value] if isinstance(value, str) else list(value or ())
 
 
 def with_sources(
@@ -38,7 +35,7 @@ def with_sources(
     revs = revs or bool(experiment.rev) or any(entry.rev for entry in experiment.variant)
 
     def needs(table: Any) -> bool:
-        own = _listed(table.rev)
+        own = listed(table.rev or ())
         return not table.source and (not own or any(not sources.split_rev(r)[0] for r in own))
 
     def default() -> str:
@@ -72,8 +69,8 @@ class Luggage:
         keys = packing.pack(experiment, self.folder)
         entries = keys.get("variant", [])
         for table in (keys, *entries):
-            named = _listed(table.get("source", keys.get("source")))
-            wanted = _listed(table.get("rev", keys.get("rev")))
+            named = listed(table.get("source", keys.get("source", ())))
+            wanted = listed(table.get("rev", keys.get("rev", ())))
             if not wanted and not revs and "server" not in (() if table is keys else table):
                 for text in named if table is not keys or not entries else ():
                     self._add_files_on_disk(text)
@@ -81,7 +78,7 @@ class Luggage:
                 table["rev"] = _like(table["rev"], [self.rev(rev, named) for rev in wanted])
         for table in (keys, *entries):
             if "source" in table:
-                there = list(map(self._source, _listed(table["source"])))
+                there = list(map(self._source, listed(table["source"])))
                 table["source"] = _like(table["source"], there)
         return keys
 
@@ -103,7 +100,7 @@ class Luggage:
         if not source or source.kind not in marks or not _chosen(text).is_local:
             return
         if Path(source.url, marks[source.kind]).exists():
-            tree = sources.fetch(source, None, None, _Quiet(self._progress))
+            tree = sources.fetch(source, None, None, Quiet(self._progress))
             self._replica(source).tree = tree.id
 
     def _replica(self, source: sources.Source) -> repositories.Replica:
@@ -137,19 +134,6 @@ class Luggage:
             return f"./{there}"
         replica = self._replica(source)
         return f"../../sources/{replica.key}/at/{replica.name}"
-
-
-class _Quiet(Progress):
-    """The host will say what it builds."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-
-    def warn(self, text: str) -> None:
-        self._progress.warn(text)
-
-    def status(self, text: str) -> None:
-        self._progress.status(text)
 
 
 def _like(original: object, values: list[str]) -> str | list[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.model.progress import Progress
+from pipeline.model.run import Run
 from pipeline.model.sample import Caveat, Cell
 from pipeline.remote import transfer
 from pipeline.remote.register import Job, Part
@@ -102,7 +103,15 @@ def _machine(each: list[dict[str, Any]]) -> dict[str, Any]:
     return machine
 
 
-def differences(found: dict[str, Ledger], *, merged: bool) -> list[Caveat]:
+def each_host(job: Job) -> dict[str, Run]:
+    """Of a job that is not split: each host's run, warned of what differs between them."""
+    found = ledgers(job)
+    for ledger in found.values():
+        ledger.warnings += _differences(found, merged=False)
+    return {part.label: found[part.id].run() for part in job.parts if part.id in found}
+
+
+def _differences(found: dict[str, Ledger], *, merged: bool) -> list[Caveat]:
     """What should be the same on all hosts, and is not."""
     manifests, caveats = [ledger.manifest for ledger in found.values()], []
     servers = [
@@ -140,7 +149,7 @@ def _caveats(job: Job, found: dict[str, Ledger]) -> list[Caveat]:
         )
     ]
     caveats += map(_missing, (part for part in job.parts if part.id not in found))
-    return caveats + differences(found, merged=True)
+    return caveats + _differences(found, merged=True)
 
 
 def _missing(part: Part) -> Caveat:

@@ -1,6 +1,7 @@
 """How the jobs are doing."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pipeline.model.progress import Progress
 from pipeline.remote import jobs, register, submitting
@@ -48,6 +49,37 @@ def _is_open(part: register.Part) -> bool:
 
 def _shown(found: list[Job]) -> list[Job]:
     return [job for job in found if job in found[-NEWEST:] or any(map(_is_open, job.parts))]
+
+
+def summary(job: Job) -> dict[str, Any]:
+    states = [part.state for part in job.parts]
+    pressing = ("running", "waiting", "unreachable", "killed", "failed", "missing", "cancelled")
+    return {
+        "run": job.id,
+        "task": job.task,
+        "state": next((state for state in pressing if state in states), "done"),
+        "submitted": job.submitted,
+        "command": job.command,
+        "parts": [
+            {"host": p.host.name, "part": p.share, "state": p.state, "detail": p.detail}
+            | {"run": p.id, "runs": p.runs}
+            for p in job.parts
+        ],
+    }
+
+
+def whereabouts(job: Job) -> str:
+    """Its hosts, and how to get back to it."""
+    where = dict.fromkeys(part.host.name for part in job.parts if part.state != "missing")
+    return f"{', '.join(where)}.\n{ways_back(job)}"
+
+
+def ways_back(job: Job) -> str:
+    return (
+        f"Follow it:         sqldyno logs --follow --run {job.id}\n"
+        f"Fetch its results: sqldyno pull --run {job.id}\n"
+        f"End it:            sqldyno cancel --run {job.id}"
+    )
 
 
 def describe(found: Sequence[Job]) -> str:

@@ -65,6 +65,17 @@ class Job:
     def split(self) -> bool:
         return len(self.parts) > 1 and self.parts[0].share is not None
 
+    @property
+    def is_gathered(self) -> bool:
+        """Whether the report is made here, from the runs of several machines."""
+        measures = self.began_as == "bench" and self.task in ("bench", "resume")
+        return len(self.parts) > 1 and measures and not self.flags.get("plan")
+
+    @property
+    def wants_json(self) -> bool:
+        to_stdout = self.flags.get("format") == "json" and not self.flags.get("output")
+        return bool(self.flags.get("json") or to_stdout)
+
     def names(self) -> set[str]:
         return {self.id, *(name for part in self.parts for name in (part.id, *part.runs))}
 

@@ -1,11 +1,15 @@
-"""Any task, carried to a host as its name and flags. What can be checked here is checked first."""
+"""Any task, carried to a host as its name and flags."""
 
+import os
+from dataclasses import asdict
 from typing import Any
 
 from pipeline.model.errors import InputError
 from pipeline.system import paths
 from pipeline.tasks import flags
 from pipeline.tasks.terminal import Terminal
+
+ENTRY = "from pipeline.tasks.hosted import main; main()"
 
 
 def carry(task: str, asked: Any, terminal: Terminal) -> int | None:
@@ -22,8 +26,35 @@ def carry(task: str, asked: Any, terminal: Terminal) -> int | None:
             raise InputError(f"--{next(iter(given))} is for a job on a host.", "Add --host NAME.")
         return None
 
-    from pipeline.tasks import dispatching
+    from pipeline.remote import dispatching
+    from pipeline.tasks import delivering
 
-    if adds_to:
-        return dispatching.again(task, asked, adds_to, found, terminal)
-    return dispatching.anew(task, asked, terminal)
+    own = flags.Experiment if isinstance(asked, flags.Experiment) else flags.Build
+    keys = flags.given(asked, own) if isinstance(asked, own) else None
+    request = dispatching.Request(
+        task, ENTRY, _values(asked, terminal), keys, asked.host, asked.split, not asked.detach
+    )
+    try:
+        if adds_to:
+            errand = dispatching.again(request, adds_to, found, terminal)
+        else:
+            errand = dispatching.anew(request, terminal)
+    except dispatching.Detached as left:
+        return delivering.detached(left.job, terminal)
+    return (delivering.submitted if asked.detach else delivering.end)(errand, terminal)
+
+
+def _values(asked: Any, terminal: Terminal) -> dict[str, Any]:
+    if check := getattr(asked, "check", None):
+        check()
+    values = asdict(asked) | asdict(flags.Hosted())
+    if values.get("output") or values.get("format"):
+        from pipeline.tasks.output import Output, writable
+
+        if isinstance(asked, flags.Report):
+            Output(asked, terminal)
+        elif asked.output:
+            writable(asked.output, "table")
+    if output := values.get("output"):
+        values["output"] = os.path.normpath(paths.expand(output).absolute())
+    return values

@@ -59,9 +59,9 @@ def main() -> None:
         os.dup2(stdout.fileno(), sys.stdout.fileno())
     sys.argv, runs.clerk = request["command"], _Clerk(job)
     chosen: Any = namespace[request["task"]]
-    values = {k: tuple(v) if isinstance(v, list) else v for k, v in request["flags"].items()}
+    values = request["flags"]
     if values.get("output"):
-        values["output"] = str(place / jobs.OUTPUT / Path(request["flags"]["output"]).name)
+        values["output"] = str(place / jobs.OUTPUT / Path(values["output"]).name)
 
     def action(asked: flags.Queued, terminal: Terminal) -> Any:
         if request["inputs"]:
@@ -77,7 +77,7 @@ def main() -> None:
 
     terminal, status = _Logged(place), 1
     try:
-        status = task.run(action, chosen.flags(**values), terminal) or 0
+        status = task.run(action, chosen.asked(values), terminal) or 0
     finally:
         ended = {"status": status, "interrupted": terminal.interrupted}
         files.write_atomically(place / jobs.ENDED, json.dumps(ended))

@@ -40,16 +40,17 @@ def _errand(asked: Jobs, terminal: Terminal) -> tuple["Errand", str]:
 def jobs(asked: Jobs, terminal: Terminal) -> int:
     """List the jobs on other machines, and how each is doing."""
     from pipeline.remote import hosts, overview
-    from pipeline.tasks.delivering import summary
 
     found, failed = overview.survey(hosts.choose(asked.host), asked.run, terminal)
-    terminal.answer(asked.json, {"jobs": list(map(summary, found))}, overview.describe(found))
+    document = {"jobs": list(map(overview.summary, found))}
+    terminal.answer(asked.json, document, overview.describe(found))
     return int(failed)
 
 
 @task(Logs)
 def logs(asked: Logs, terminal: Terminal) -> int:
     """Print what a job on another machine has said."""
+    from pipeline.remote import ending, overview
     from pipeline.tasks import delivering
 
     errand, _ = _errand(asked, terminal)
@@ -69,39 +70,33 @@ def logs(asked: Logs, terminal: Terminal) -> int:
         return delivering.detached(job, terminal)
     if follow:
         return delivering.end(errand, terminal)
-    status = delivering.check(errand)
+    status = ending.check(errand)
     text = "\n".join(
         f"[{part.label}] {line}" if len(job.parts) > 1 else line
         for part in job.parts
         for line in [*errand.endings[part.id].log.splitlines(), f"Now: {part.condition}"]
     )
-    terminal.answer(asked.json, {**delivering.summary(job), "log": text}, text)
+    terminal.answer(asked.json, {**overview.summary(job), "log": text}, text)
     return status
 
 
 @task(OneJob)
 def cancel(asked: OneJob, terminal: Terminal) -> int:
     """End a job on another machine, and fetch the samples that it had finished."""
-    from pipeline.remote.link import Link
-    from pipeline.remote.register import Part
+    from pipeline.remote import ending
     from pipeline.tasks import delivering
 
     errand, run = _errand(asked, terminal)
-
-    def work(link: Link, trees: list[str], parts: list[Part]) -> None:
-        if not link.call("jobs.cancel", names=[part.id for part in parts]):
-            link.progress.note(f"Job {errand.job.id} had already ended.")
-        errand.fetch(link, parts)
-
-    errand.on_each_host(work, errand.job.parts_named(run, asked.host))
+    ending.cancel(errand, errand.job.parts_named(run, asked.host))
     return delivering.fetched(errand, asked.json, terminal)
 
 
 @task(OneJob)
 def pull(asked: OneJob, terminal: Terminal) -> int:
     """Fetch the runs of a job on another machine, as far as they have got."""
+    from pipeline.remote import ending
     from pipeline.tasks import delivering
 
     errand, _ = _errand(asked, terminal)
-    errand.on_each_host(lambda link, _, parts: errand.fetch(link, parts))
+    ending.pull(errand)
     return delivering.fetched(errand, asked.json, terminal)

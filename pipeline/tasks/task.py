@@ -22,13 +22,17 @@ Action = Callable[[Any, Terminal], int | None]
 class FlagTask(Task[Callable[..., None]]):
     def __init__(self, action: Action, flags: type) -> None:
         def body(context: Context, **values: Any) -> None:
-            typed = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
-            if status := run(self._anywhere, flags(**typed), Terminal(), context.config.run.dry):
+            if status := run(
+                self._anywhere, self.asked(values), Terminal(), context.config.run.dry
+            ):
                 sys.exit(status)
 
         body.__name__, body.__doc__ = action.__name__, action.__doc__
         super().__init__(body, positional=())
         self.action, self.flags = action, flags
+
+    def asked(self, values: dict[str, Any]) -> Any:
+        return self.flags(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
 
     def _anywhere(self, asked: Any, terminal: Terminal) -> int | None:
         """The one place that decides whether a task runs here or on a host."""

@@ -18,7 +18,7 @@ from pipeline.remote.visiting import Errand
 from pipeline.results import folder as runs
 from pipeline.results import index, records
 from pipeline.system.settings import HostSetting
-from pipeline.tasks import dispatching, flags, gathering
+from pipeline.tasks import carrying, delivering, flags
 from pipeline.tasks.terminal import Terminal
 from pipeline.tasks.tracing import Bisect
 from tests.projects import GitRepository, cmake_project
@@ -86,7 +86,7 @@ def test_a_merged_run_outlives_the_run_of_a_part():
 
 def test_hosts_side_by_side_are_warned_of_different_servers(capsys):
     job = job_of(measured(1), measured(1, profile="debug"), split=False)
-    assert gathering.report(job, Terminal()) == 0
+    assert delivering.gathered(job, Terminal()) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["run"], found["job"]) == (next(iter(found["hosts"].values()))["run"], job.id)
     assert "servers-differ" in {w["code"] for w in found["hosts"]["h2"]["warnings"]}
@@ -153,14 +153,14 @@ def test_a_workload_is_checked_before_connecting(monkeypatch):
     monkeypatch.setattr(submitting, "run", lambda *_, **__: pytest.fail("It would connect."))
     asked = Bisect(host=hosts[:1], source=source, good="main", bad="main", case=("oltp_raed",))
     with pytest.raises(InputError, match="no case"):
-        dispatching.anew("bisect", asked, Terminal())
+        carrying.carry("bisect", asked, Terminal())
 
     def lacking(experiment):
         raise SqldynoError("There is no sysbench.")
 
     monkeypatch.setattr("pipeline.experiment.plan.make", lacking)
     with pytest.raises(SqldynoError, match="cannot be counted here"):
-        dispatching.anew("bench", flags.Bench(host=hosts, source=source, split=True), Terminal())
+        carrying.carry("bench", flags.Bench(host=hosts, source=source, split=True), Terminal())
 
 
 def test_each_cut_of_one_call_is_met_with_the_shortest_wait(monkeypatch):
