@@ -1,6 +1,7 @@
 """On the host: the installed trees, and the runs that a caller pulls."""
 
 import contextlib
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from pipeline.system import files, process
 
 # Those with compiled parts, which are what another machine may fail to load.
 _LIBRARIES = "import invoke, jinja2, numpy, platformdirs, psutil, pydantic_core, scipy.special"
+# In a job's inputs: for each copy of a local source, where the user has it.
+ORIGINS = "origins.json"
 
 
 def tree(key: str) -> Path:
@@ -36,6 +39,21 @@ def try_libraries(trees: list[str]) -> str | None:
 
 def run_folder(run: str) -> Path:
     return agent.root().parent / "runs" / run
+
+
+def name_origins(run: str, inputs: str) -> None:
+    """Have the experiment that a run keeps for a bundle name the user's sources, not our copies."""
+    # Late, as the agent imports this module to learn whether the libraries can be imported.
+    from pipeline.experiment.bundled import FILE, INPUTS
+
+    kept, origins = run_folder(run) / INPUTS / FILE, tree(inputs) / ORIGINS
+    if kept.exists() and origins.exists():
+        text = before = kept.read_text()
+        for copy, origin in json.loads(origins.read_text()).items():
+            here = str((tree(inputs) / copy).resolve())
+            text = text.replace(json.dumps(here)[1:-1], json.dumps(origin)[1:-1])
+        if text != before:
+            files.write_atomically(kept, text)
 
 
 def listing(run: str) -> dict[str, tuple[int, str]]:

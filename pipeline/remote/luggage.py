@@ -3,6 +3,7 @@
 A job's working folder there is a tree with the files. Replicas lie two folders up from it.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +18,7 @@ from pipeline.experiment import packing
 from pipeline.experiment.schema import Experiment
 from pipeline.model.errors import InputError
 from pipeline.model.progress import Progress, Quiet
-from pipeline.remote import repositories, transfer
+from pipeline.remote import depot, repositories, transfer
 from pipeline.sources import archive, bazaar, commits, store
 from pipeline.sources.fetching import at_source
 from pipeline.system import files, settings
@@ -59,9 +60,11 @@ class Luggage:
         self.folder, self._progress = folder, progress
         self._elsewhere: dict[str, Path] = {}
         self._named: dict[str, dict[str, Any]] = {}
+        self._origins: dict[str, str] = {}
 
     def contents(self) -> dict[str, Path]:
         (self.folder / "sqldyno.toml").write_text(tomli_w.dumps({"sources": self._named}))
+        (self.folder / depot.ORIGINS).write_text(json.dumps(self._origins))
         return transfer.contents_of(self.folder) | self._elsewhere
 
     def pack(self, experiment: Experiment, *, revs: bool) -> dict[str, Any]:
@@ -119,12 +122,18 @@ class Luggage:
             if setting := settings.load().sources.get(text):
                 self._named[text] = setting.model_dump(exclude_none=True)
             return text
+        there = self._copy(source)
+        self._origins[there] = _chosen(text).url
+        return there + (f"#sha256={source.sha256}" if source.sha256 else "")
+
+    def _copy(self, source: sources.Source) -> str:
+        """Where a local source will lie on the host."""
         there = f"sources/{files.key_of(source.url)}/{_file_name(source)}"
         if source.kind == "archive":
             suffix = re.search(archive.SUFFIX, source.url)
             there += suffix[0] if suffix else ""
             self._elsewhere[there] = Path(source.url)
-            return f"./{there}" + (f"#sha256={source.sha256}" if source.sha256 else "")
+            return f"./{there}"
         if source.kind == "bazaar" and source not in self.replicas:
             # A branch may keep its history in a shared repository above it; a mirror has its own.
             by_url = replace(source, url=Path(source.url).as_uri())

@@ -86,7 +86,7 @@ def _read(path: Path, folder: str, checkout: str | None) -> Repository:
         refs,
         head=f"ref: {branch}" if branch else commit or "",
         shallow=_shallow(path),
-        origin=without_credentials(origin),
+        origin=without_credentials(submodules.absolute_url(origin, str(path))),
         tips={*refs.values(), *filter(None, [commit])},
     )
 

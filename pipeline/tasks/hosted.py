@@ -36,8 +36,8 @@ class _Logged(Terminal):
 
 
 class _Clerk(runs.Clerk):
-    def __init__(self, job: str) -> None:
-        self._job = job
+    def __init__(self, job: str, inputs: str | None) -> None:
+        self._job, self._inputs = job, inputs
 
     def name(self) -> str:
         first = depot.run_folder(self._job)
@@ -48,6 +48,8 @@ class _Clerk(runs.Clerk):
     def writing(self, run: str) -> None:
         with (jobs.folder(self._job) / jobs.RUNS).open("a") as listed:
             listed.write(f"{run}\n")
+        if self._inputs:
+            depot.name_origins(run, self._inputs)
         if node := os.environ.get("SLURMD_NODENAME"):
             files.write_atomically(jobs.folder(self._job) / jobs.NODE, node)
 
@@ -57,7 +59,7 @@ def main() -> None:
     place, request = jobs.folder(job), jobs.read(job, jobs.REQUEST)
     with (place / jobs.STDOUT).open("wb") as stdout:
         os.dup2(stdout.fileno(), sys.stdout.fileno())
-    sys.argv, runs.clerk = request["command"], _Clerk(job)
+    sys.argv, runs.clerk = request["command"], _Clerk(job, request["inputs"])
     chosen: Any = namespace[request["task"]]
     values = request["flags"]
     if values.get("output"):

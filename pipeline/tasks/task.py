@@ -22,9 +22,8 @@ Action = Callable[[Any, Terminal], int | None]
 class FlagTask(Task[Callable[..., None]]):
     def __init__(self, action: Action, flags: type) -> None:
         def body(context: Context, **values: Any) -> None:
-            if status := run(
-                self._anywhere, self.asked(values), Terminal(), context.config.run.dry
-            ):
+            dry = context.config.run.dry
+            if status := run(self._anywhere, self.asked(values), Terminal(), dry):
                 sys.exit(status)
 
         body.__name__, body.__doc__ = action.__name__, action.__doc__

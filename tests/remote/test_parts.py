@@ -11,7 +11,7 @@ import pytest
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import CellFacts, Stopping, VariantFacts
-from pipeline.remote import agent, jobs, link, merging, replicas, submitting
+from pipeline.remote import agent, depot, jobs, link, luggage, merging, replicas, submitting
 from pipeline.remote.hosts import Host
 from pipeline.remote.register import Job, Part
 from pipeline.remote.visiting import Errand
@@ -130,6 +130,18 @@ def test_a_job_whose_run_was_removed_does_not_begin_again(on_a_host):
     again = {"attempt": "2", "task": "resume", "inputs": None, "flags": {"run": "gone"}}
     with pytest.raises(InputError, match="was removed from the host"):
         jobs.start("gone", again)
+
+
+def test_a_run_on_a_host_keeps_the_names_of_the_users_own_sources(on_a_host, tmp_path):
+    repository = GitRepository(tmp_path / "my s\u00e9rver", cmake_project())
+    (inputs := depot.tree("key")).mkdir(parents=True)
+    packed = luggage.Luggage(inputs, Said())
+    there = packed.rev(f"{repository.path}@main", ()).removesuffix("@main")
+    packed.contents()
+    (kept := depot.run_folder("run") / "inputs/experiment.json").parent.mkdir(parents=True)
+    kept.write_text(json.dumps({"rev": [f"{(inputs / there).resolve()}@1"]}))
+    depot.name_origins("run", "key")
+    assert json.loads(kept.read_text()) == {"rev": [f"{repository.path}@1"]}
 
 
 def test_a_replica_is_shared_in_one_state_and_awaited_in_another(on_a_host):
