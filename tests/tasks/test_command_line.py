@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 
 from pipeline.experiment.schema import Experiment
-from pipeline.tasks import flags
+from pipeline.tasks import flags, usage
 from pipeline.tasks.program import namespace
 from tests.command import document, sqldyno
 
@@ -14,13 +14,6 @@ from tests.command import document, sqldyno
     ("words", "message"),
     [
         (["bnch"], "Did you mean 'bench'?"),
-        (["bench", "--thread", "4"], "Did you mean '--threads'?"),
-        (["bench", "--fail_on_regression=1"], "Did you mean '--fail-on-regression'?"),
-        (["bench", "--rev"], "--rev needs a value"),
-        (["bench", "--rev", "--tcp"], "--rev needs a value"),
-        (["bench", "--time", "1", "--time", "2"], "--time is given twice"),
-        (["bench", "--tcp=no"], "--tcp takes no value"),
-        (["bench", "--threads", "1", "4"], "'4' belongs to no flag"),
         (["bench", "--rounds", "abc"], "--rounds: 'abc' is not a whole number"),
         (["bench", "--format", "markdwn"], "Did you mean 'markdown'?"),
         (["bench", "--output", "absent/report.md"], "cannot write absent/report.md"),
@@ -37,6 +30,25 @@ def test_bad_input_exits_2_with_its_cause(words, message):
     done = sqldyno(*words, status=2)
     assert message in done.stderr
     assert done.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["bench", "--thread", "4"], "Did you mean '--threads'?"),
+        (["bench", "--fail_on_regression=1"], "Did you mean '--fail-on-regression'?"),
+        (["bench", "--rev"], "--rev needs a value"),
+        (["bench", "--rev", "--tcp"], "--rev needs a value"),
+        (["bench", "--time", "1", "--time", "2"], "--time is given twice"),
+        (["bench", "--tcp=no"], "--tcp takes no value"),
+        (["bench", "--threads", "1", "4"], "'4' belongs to no flag"),
+    ],
+)
+def test_a_mistake_in_the_words_is_named_before_any_task_starts(words, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        usage.check(words, namespace)
+    said = capsys.readouterr()
+    assert message in said.err and said.out == ""
 
 
 def test_a_failure_under_json_is_still_one_document():
