@@ -269,6 +269,7 @@ def test_a_waiting_bisection_keeps_the_branch_as_it_was_submitted(lab, tmp_path,
     ] == [later]
     assert later[:10] in Path("h.csv").read_text()
     kept = Path(f"../home/runs/{found['run']}/inputs/experiment.json").read_text()
-    assert json.loads(kept)["source"] == [str(repository.path)] and str(lab.folder) not in kept
+    assert {each["source"] for each in json.loads(kept)["variant"]} == {str(repository.path)}
+    assert str(lab.folder) not in kept
     assert {run["run"] for run in document("runs")["runs"]} >= {first, found["run"], second}
     assert "server_id" in sqldyno("explain", "--run", found["run"], "--rounds", 0).stdout
