@@ -56,8 +56,12 @@ make_venv() {
     if cmp -s "$root/pyproject.toml" "$stamp" && "$venv/bin/invoke" --version >/dev/null 2>&1; then
         return
     fi
-    find_python >/dev/null || install_packages python3-venv
-    find_python >/dev/null || install_packages python3.11-venv # where python3 is older
+    find_python >/dev/null || install_packages python3-venv || true
+    find_python >/dev/null || install_packages python3.11-venv || true # where python3 is older
+    find_python >/dev/null || {
+        echo "error: sqldyno needs Python 3.11 or later, with its venv module, on the PATH." >&2
+        exit 1
+    }
     echo "Making the virtual environment in $venv" >&2
     "$(find_python)" -m venv "$venv"
     (cd "$root" && "$venv/bin/python" -m pip install --quiet --editable "$1") >&2
