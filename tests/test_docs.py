@@ -1,32 +1,63 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
-from pathlib import Path
+import subprocess
 
-from tests.command import ROOT, bench, document
+import pytest
 
+from tests import manual
+from tests.manual import PAGES, example  # noqa: F401
+from tests.reader import Reader
 
-def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
-
-
-def test_the_example_experiment_runs(shared_cache):
-    Path("e.toml").write_text(example("experiments.md", "toml"))
-    run = bench("--experiment", "e.toml", "--rounds", 1, "--schedule", "whole")
-    assert [v["variables"]["key_cache_segments"] for v in run["variants"]] == ["0", "8"]
-    assert len(document("bench", "--experiment", "e.toml", "--full", "--plan")["cells"]) == 14
+EACH_PAGE = pytest.mark.parametrize("page", PAGES)
+COMMANDS, OUTPUT = ("sh", "bash", "console", "crontab", "yaml"), ("text", "")
 
 
-def test_the_example_script_runs(shared_cache):
-    Path("lookups.lua").write_text(example("sysbench.md", "lua"))
-    run = bench("--suite", "lookups.lua", "--option", "keys=10", "--rounds", 1)
-    assert run["samples"][0]["metrics"]["qps"] > 0
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory):
+    return tmp_path_factory.mktemp("stock")
 
 
-def test_every_link_leads_to_a_page_and_a_heading():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target, anchor in re.findall(r"\]\(([\w/.-]+)(?:#([\w-]+))?\)", page.read_text()):
-            text = (page.parent / target).read_text(errors="replace")
-            headings = re.findall(r"^#+ (.*)", text, re.M)
-            slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-            assert not anchor or anchor in slugs, f"{page.name}: {target}#{anchor}"
+@EACH_PAGE
+@pytest.mark.xdist_group("manual")
+def test_every_example_is_run_or_else_planned(page, shared_cache, stock, monkeypatch, capfd):
+    reader, uses = Reader(monkeypatch, capfd, stock), []
+    lines = manual.lines(page)
+    for block in manual.blocks(page):
+        if block.language in COMMANDS:
+            assert block.lines, f"No command was found in:\n{block.text}"
+        elif block.language in OUTPUT:
+            assert not re.search(rf"^(\$ )?{manual.PROGRAM} \w+ --", block.text, re.M), "Mark it sh"
+        else:
+            commands = reader.save(block)
+            uses += [] if block.file and any(block.file in line for line in lines) else commands
+    for line in lines:
+        if words := manual.words_of(line):
+            reader.follow(words)
+        else:
+            assert any(re.match(known, line) for known in manual.ELSEWHERE), line
+            subprocess.run(["bash", "-n", "-c", line], check=True)
+    for words in uses:
+        reader.follow(words)
+    for line in manual.inline(page):
+        reader.follow(manual.words_of(line), really=False)
+
+
+def links(page):
+    return re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", manual.prose(page))
+
+
+@EACH_PAGE
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for target, anchor in links(page):
+        file = PAGES[page].parent / (target or page)
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", manual.prose(file.name), re.M)
+            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in slugs, f"{target}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = {target.removeprefix("docs/") for target, _ in links("README.md")}
+    assert listed >= PAGES.keys() - {"README.md"}

@@ -1,0 +1,202 @@
+"""Follows the manual's examples as a reader would, but with little time and no network.
+
+Commands run in this process: starting Python for each would take longer than most of them do.
+"""
+
+import gc
+import json
+import os
+import shutil
+import signal
+import sys
+import tomllib
+from pathlib import Path
+
+from pipeline import suites
+from pipeline.system import paths, settings
+from pipeline.tasks import program, usage
+from tests import outputs
+from tests.projects import GitRepository, answer, cmake_project, write
+
+HOSTED = ("--host", "--detach", "--split")
+OF_JOBS = ("jobs", "logs", "pull", "cancel")
+OF_RUNS = ("runs", "show", "compare", "report", "explain", "resume")
+SHORT = {"--rounds": "1", "--time": "0.1", "--warmup": "0", "--schedule": "whole"}
+# Most of a short round goes into copying and clearing these.
+SMALL = ("innodb_log_file_size=4M", "aria_pagecache_buffer_size=8M")
+PATCH = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-old\n+new\n"
+
+
+def values(words, *flags):
+    return [words[index + 1] for index, word in enumerate(words[:-1]) if word in flags]
+
+
+def without(words, *flags):
+    kept, dropping = [], False
+    for word in words:
+        dropping = word in flags if word.startswith("--") else dropping
+        kept += [] if dropping else [word]
+    return kept
+
+
+def setting(words, flags):
+    return [*without(words, *flags), *(word for pair in flags.items() for word in pair)]
+
+
+class Reader:
+    """`stock` is a folder that keeps one real run for all the pages that need any."""
+
+    def __init__(self, monkeypatch, capfd, stock):
+        self._monkeypatch, self._capfd, self._stock = monkeypatch, capfd, stock
+        self._suite, self._run = "sysbench", None
+        monkeypatch.setenv("HOME", str(Path.cwd()))
+        monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+        # Invoke and the tasks set these for a process that is about to end.
+        monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
+        monkeypatch.setattr(signal, "signal", lambda *_: None)
+        monkeypatch.setattr(gc, "disable", lambda: None)
+
+    def call(self, *words):
+        self._capfd.readouterr()
+        self._monkeypatch.setattr(sys, "argv", ["sqldyno", *words])
+        try:
+            program.main()
+            status = 0
+        except SystemExit as ended:
+            status = ended.code
+        out, err = self._capfd.readouterr()
+        assert not status, f"sqldyno {' '.join(words)}\n{err}{out}"
+        return out
+
+    def follow(self, words, *, really=True):
+        usage.check(words, program.namespace)
+        task = words[0]
+        if task.startswith("-") or "--help" in words:
+            self.call(*words)
+        elif task in ("bench", "bisect", "history", "fetch", "build"):
+            self._measure(words, really and "--host" not in words)
+        elif really and task in OF_RUNS:
+            self._read_run(without(words, *HOSTED))
+        elif really and task not in OF_JOBS:
+            self.call(*self._provide(without(words, *HOSTED)))
+
+    def _measure(self, words, really):
+        task, *flags = self._provide(without(words, *HOSTED))
+        if task in ("fetch", "build"):  # they have no --plan of their own
+            task, really = "bench", False
+        bare = without(flags, "--plan", "--json", "--format", "--output")
+        plan = json.loads(self.call(task, *bare, "--plan", "--json"))
+        suite = plan.get("cells", [{}])[0].get("suite")
+        if "--plan" in flags:
+            assert self.call(task, *flags)
+            return
+        # sql-bench's scripts come from a source tree.
+        slow = task != "bench" or plan["builds"] or "--full" in flags or suite == "sql-bench"
+        if really:
+            self._suite, self._run = suite, None
+        # A release that is not there yet would be downloaded.
+        if really and not slow and all(Path(v["server"]).exists() for v in plan["variants"]):
+            self._shortly(flags, plan["cells"])
+
+    def _shortly(self, flags, cells):
+        short = {**SHORT, "--part": f"1/{len(cells)}"}
+        if cells[0]["case"].startswith("oltp_") or "datetime" in flags:
+            short["--rows"] = "2000"
+        if "--smack-rounds" in flags or cells[0]["case"] in ("select-key", "update-select"):
+            short["--smack-rounds"] = "5"
+        flags = setting(without(flags, "--budget", "--fail-on-regression"), short)
+        self.call("bench", *flags, *(f"--set={each}" for each in SMALL))
+        run = json.loads(self.call("show", "--json"))
+        assert run["status"] == "complete"
+        assert {sample["status"] for sample in run["samples"]} == {"ok"}
+        self._run = run["run"]
+        if run["comparisons"] and self._suite == "sysbench" and not any(self._stock.iterdir()):
+            shutil.copytree(paths.home() / "runs" / self._run, self._stock / self._run)
+
+    def _read_run(self, words):
+        if not self._run:
+            self._stand_in()
+        for name in values(words, "--run"):
+            if name.isupper():  # stands for some earlier run's id
+                copy = paths.home() / "runs" / f"2000-{name}"
+                shutil.copytree(copy.with_name(self._run), copy, dirs_exist_ok=True)
+                words = [copy.name if word == name else word for word in words]
+        if words[0] == "explain":  # the run may lack that cell; test_explain.py covers perf
+            narrowing = ("--case", "--engine", "--threads", "--candidate")
+            words = setting(without(words, *narrowing), {"--rounds": "0"})
+        assert self.call(*without(words, "--budget"))
+
+    def _stand_in(self):
+        """A stored run, in place of one that was only planned."""
+        if self._suite == "sql-bench":
+            write(Path("old"), {f"RUN-{n}": outputs.run_file(f"MySQL 5.{n}") for n in (1, 5)})
+            self._run = json.loads(self.call("import", "--path", "old", "--json"))["run"]
+        elif kept := next(self._stock.iterdir(), None):
+            self._run = kept.name
+            shutil.copytree(kept, paths.home() / "runs" / kept.name, dirs_exist_ok=True)
+        else:
+            self.follow(["bench", "--vary", "sort_buffer_size=1M,2M"])
+
+    def _provide(self, words):
+        """Make what the reader is assumed to have: servers, repositories, patches and logs."""
+        for server in values(words, "--server"):
+            if not server.startswith("conda:"):
+                words = ["packaged" if word == server else word for word in words]
+        for patch in values(words, "--patch"):
+            Path(patch).write_text(PATCH)
+        for path in values(words, "--path") if words[0] == "import" else ():
+            if not Path(path).exists():
+                log = path.replace("*", "1") if "*" in path else f"{path}/oltp_read_write.log"
+                write(Path(), {log: outputs.sysbench_log()})
+        ends = values(words, "--good", "--bad") or "".join(values(words, "--range")).split("..")
+        if words[0] in ("bisect", "history"):  # these read the history, so never upstream's
+            words = setting(words, {"--source": f"history-{len(list(Path().glob('history-*')))}"})
+            _repository(Path(words[-1]), *ends)
+        for source in values(words, "--source"):
+            if source.startswith("~") and not paths.expand(source).exists():
+                _repository(paths.expand(source))
+        return words
+
+    def save(self, block):
+        """Gives the commands that use the file, for when the page has none."""
+        if block.language == "python":
+            return self._add_to_suites(block)
+        name = block.file or f"example.{block.language}"
+        write(Path(), {name: block.text})
+        match block.language, tomllib.loads(block.text) if block.language == "toml" else {}:
+            case "toml", _ if name == "sqldyno.toml":
+                assert settings.load() != settings.Settings()
+                return []
+            case "toml", _ if name.startswith("build_profiles/"):
+                return [["build", "--profile", name]]
+            case ("toml", {"step": _}) | ("lua" | "smack" | "sql", _):
+                return [["bench", "--suite", name]]
+            case "toml", keys:
+                bench = ["bench", "--experiment", name]
+                return [bench, [*bench, "--full"]] if "full" in keys else [bench]
+            case "jinja" | "ini", _:
+                return [["bench", "--template", name]]
+            case "csv", _:
+                return [["import", "--path", name]]
+            case "perl", _:
+                return [["convert", "--path", name]]
+        raise AssertionError(f"Nothing checks a block of {block.language}; see tests/reader.py.")
+
+    def _add_to_suites(self, block):
+        if block.file:
+            write(Path(), {block.file: block.text})
+            folder = os.fspath(Path(block.file).parent.absolute())
+            self._monkeypatch.setattr(suites, "__path__", [*suites.__path__, folder])
+        else:
+            for table in ("BUILT_IN", "BY_SUFFIX"):
+                self._monkeypatch.setattr(suites, table, dict(getattr(suites, table)))
+            exec(block.text, vars(suites))
+        return []
+
+
+def _repository(path, old=None, new=None):
+    repository = GitRepository(path, cmake_project())
+    repository.commit(answer(2))
+    for name, commit in ((old, "HEAD~"), (new, "HEAD")):
+        if name not in (None, "HEAD"):
+            repository.git("tag", name, commit)
