@@ -6,8 +6,9 @@ from pathlib import Path
 # Invoke turns byte-code caching off, which would add most of a second to every task.
 sys.dont_write_bytecode = False
 
-from pipeline.tasks import usage  # noqa: E402
-from pipeline.tasks.program import namespace  # noqa: E402
+from pipeline.tasks.program import namespace, screen  # noqa: E402
+
+__all__ = ["namespace"]
 
 if {"invoke", "inv"} & set(Path(sys.argv[0]).parts[-2:]):
-    usage.check(sys.argv[1:], namespace)
+    screen(sys.argv[1:])

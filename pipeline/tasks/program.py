@@ -1,13 +1,16 @@
 """All tasks, for `invoke` in a checkout and for the `sqldyno` command."""
 
 import sys
+from collections.abc import Sequence
 
 from invoke.collection import Collection
 from invoke.program import Program
 
 from pipeline.tasks import (
     building,
+    completing,
     explaining,
+    helping,
     hosts,
     housekeeping,
     importing,
@@ -24,8 +27,19 @@ namespace = Collection(
 )
 
 
+def screen(words: Sequence[str]) -> None:
+    """Answer, and exit, where Invoke would do badly: completion, help and mistakes."""
+    if list(words[:2]) == ["--complete", "--"]:
+        print(*completing.candidates(words[3:], namespace), sep="\n")
+        sys.exit()
+    usage.check(words, namespace)
+    if text := helping.answer(words, namespace):
+        print(text, end="")
+        sys.exit()
+
+
 def main() -> None:
     from importlib.metadata import version
 
-    usage.check(sys.argv[1:], namespace)
+    screen(sys.argv[1:])
     Program(namespace=namespace, name="sqldyno", version=version("sqldyno")).run()
