@@ -14,6 +14,8 @@ from pipeline.system.values import Text, as_text, duration, filled, listed, whol
 
 # Set while an experiment is checked here, but will run elsewhere.
 FOR_A_HOST = ContextVar("for_a_host", default=False)
+# The keys that name a server to build.
+BUILT_BY = ("source", "rev", "patch", "profile")
 
 
 def _split(value: Any) -> Any:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pipeline import builds, servers
 from pipeline.experiment.recipes import Recipe, recipes_of
-from pipeline.experiment.schema import FOR_A_HOST, Experiment, NamedVariant
+from pipeline.experiment.schema import BUILT_BY, FOR_A_HOST, Experiment, NamedVariant
 from pipeline.model.errors import InputError
+from pipeline.servers import releases
 from pipeline.system import files
 
 PACKAGED = "packaged"
@@ -19,11 +20,17 @@ Setting = tuple[str, str | None]
 
 @dataclass(frozen=True)
 class Existing:
-    """A server that needs no build: an installed one, or the latest that was built here."""
+    """A server that needs no build: an installed one, a release, or the latest built here."""
 
     label: str
     path: Path
     build: builds.Build | None = None
+
+    @property
+    def portable(self) -> str:
+        """As --server, in any folder, and for a package on any machine."""
+        is_package = self.label == PACKAGED or releases.is_release(self.label)
+        return self.label if is_package else str(self.path)
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,11 @@ class Variant:
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def _installed(server: str) -> Existing:
+def _installed(server: str, notes: list[str]) -> Existing:
+    if releases.is_release(server):
+        if not releases.is_installed(server):
+            notes.append(f"{server} is not in the cache yet: its first use installs it.")
+        return Existing(server, releases.prefix_of(server))
     if FOR_A_HOST.get():
         return Existing(server, Path(server))
     if server == PACKAGED:
@@ -50,14 +61,14 @@ def _installed(server: str) -> Existing:
 
 def _fallback(notes: list[str]) -> Existing:
     if FOR_A_HOST.get():
-        return _installed(PACKAGED)
+        return _installed(PACKAGED, notes)
     if build := builds.latest():
         notes.append(
             f"No server named: using the latest build, {build.server}. "
             f"--server {PACKAGED} takes the packaged one."
         )
         return Existing("latest-build", build.server, build)
-    packaged = _installed(PACKAGED)
+    packaged = _installed(PACKAGED, notes)
     notes.append(f"No server named and nothing built yet: using the packaged {packaged.path}.")
     return packaged
 
@@ -66,15 +77,14 @@ def _origins(experiment: Experiment, notes: list[str], unpatched: bool) -> list[
     origins: list[Recipe | Existing] = []
     if experiment.source or experiment.rev or experiment.patch or experiment.profile:
         origins += recipes_of(experiment, notes, unpatched=unpatched)
-    origins += map(_installed, experiment.server)
+    origins += [_installed(server, notes) for server in experiment.server]
     return origins or [_fallback(notes)]
 
 
 def _named(entry: NamedVariant, experiment: Experiment, notes: list[str]) -> Variant:
     """The experiment's own single values stand in for those that an entry leaves out."""
     own = {key: (value,) for key, value in entry if value and key not in ("name", "set")}
-    built_by = ("source", "rev", "patch", "profile")
-    displaced = built_by if entry.server else ("server",) if own.keys() & built_by else ()
+    displaced = BUILT_BY if entry.server else ("server",) if own.keys() & BUILT_BY else ()
     merged = experiment.model_copy(update={**dict.fromkeys(displaced, ()), **own})
     origins = _origins(merged, notes, unpatched=False)
     if len(origins) > 1 or len(merged.template) > 1:

@@ -14,6 +14,7 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.model.run import VariantFacts
 from pipeline.model.sample import Caveat
+from pipeline.servers import releases
 from pipeline.system import files
 from pipeline.system.scratch import scratch
 from pipeline.workflows.making import build_all
@@ -24,6 +25,8 @@ def resolve(variants: Sequence[Variant], jobs: int | None, progress: Progress) -
     # Installed servers first: their options can be checked before anything is built.
     for variant in variants:
         if isinstance(origin := variant.origin, Existing):
+            if releases.is_release(origin.label):
+                releases.install(origin.label, progress)
             ready[variant.name] = _contender(variant, origin.path, origin.build)
     recipes = {v.name: v.origin for v in variants if isinstance(v.origin, Recipe)}
     built = dict(zip(recipes, build_all([*recipes.values()], jobs, progress), strict=True))

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pipeline import servers
+from pipeline.builds import cache as builds
 from pipeline.experiment import loading
 from pipeline.experiment.variants import expand
 from pipeline.model.errors import InputError, suggest
@@ -23,12 +24,14 @@ def start(flags: Mapping[str, Any], progress: Progress, *, skip_queue: bool) -> 
         progress.note(note)
     with machine_turn("the start of a server", progress, skip=skip_queue):
         (chosen,) = resolve(variants, experiment.jobs, progress)
+        # `clean` spares the builds, and the releases among them, while one of them is up.
+        cached = chosen.installation.binary.is_relative_to(builds.root().resolve())
         left = servers.leave_up(
             chosen.installation,
             chosen.config,
             name=chosen.name,
             tcp=experiment.tcp,
-            facts={"build": chosen.build and chosen.build.key},
+            facts={"build": chosen.installation.basedir.name if cached else None},
         )
     for caveat in (*chosen.config.warnings, *left.warnings):
         progress.warn(caveat.message)

@@ -1,0 +1,97 @@
+"""Released servers from conda-forge, such as `conda:mysql=5.7`, installed on first use."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from pipeline.builds import cache as builds
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.progress import Progress
+from pipeline.servers.dialect import BINARY_NAMES
+from pipeline.system import files, locks, packages, paths, process
+from pipeline.system.scratch import scratch
+
+_SCHEME = "conda:"
+# It leaves no way to name another channel, a URL or a file.
+_PACKAGE = re.compile(r"[a-z][a-z0-9-]{0,40}=\d{1,8}(\.\d{1,8}){0,3}")
+_EXAMPLES = "conda:mysql=5.7, or from 8.0 on conda:mysql-server=8.4"
+_INSTALLERS = ("micromamba", "mamba", "conda")
+_NOT_OFFERED = re.compile(r"does not exist|nothing provides|PackagesNotFound")
+_SECONDS = 3600
+
+
+def is_release(server: str) -> bool:
+    return server.startswith(_SCHEME)
+
+
+def prefix_of(server: str) -> Path:
+    """Where it is or will be. Among the builds, so that `clean` treats it as one."""
+    if not _PACKAGE.fullmatch(package := server.removeprefix(_SCHEME)):
+        raise InputError(
+            f"The server '{server}' is not of the form conda:PACKAGE=VERSION.",
+            f"Write {_EXAMPLES}.",
+        )
+    return builds.root() / "conda" / package.replace("=", "-")
+
+
+def is_installed(server: str) -> bool:
+    """A conda prefix cannot be moved into place once whole, so a receipt is written last."""
+    prefix = prefix_of(server)
+    try:
+        return _receipt(prefix).read_bytes() == b"%d" % files.size_of(prefix)
+    except OSError:
+        return False
+
+
+def install(server: str, progress: Progress) -> Path:
+    """Gives its prefix. The version that was installed first stays, until `clean --builds`."""
+    prefix = prefix_of(server)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with locks.holding(prefix.parent):
+        if not is_installed(server):
+            installer = _installer(server)
+            progress.note(f"Installing {server} from conda-forge, with {installer.name}.")
+            _receipt(prefix).unlink(missing_ok=True)
+            shutil.rmtree(prefix, ignore_errors=True)
+            _create(installer, server, prefix)
+            files.write_atomically(_receipt(prefix), str(files.size_of(prefix)))
+    return prefix
+
+
+def _receipt(prefix: Path) -> Path:
+    return prefix.with_name(f"{prefix.name}.size")
+
+
+def _installer(server: str) -> Path:
+    """They are often shell functions, or on the PATH of a login shell alone."""
+    own = (os.environ.get(name) for name in ("MAMBA_EXE", "CONDA_EXE"))
+    for name in (*_INSTALLERS, *filter(None, own), str(paths.expand("~/.local/bin/micromamba"))):
+        if found := packages.which(name):
+            return found
+    raise SqldynoError(
+        f"The server {server} needs micromamba, mamba or conda, and none is on the PATH.",
+        "Install micromamba, which is one file and needs no root; or give --server the path of a "
+        "server that you have.",
+    )
+
+
+def _create(installer: Path, server: str, prefix: Path) -> None:
+    channel = ("--override-channels", "--channel", "conda-forge")
+    command = [installer, "create", "--yes", "--quiet", "--prefix", prefix, *channel]
+    # Its own download folder: no package stays behind, whole or half-unpacked.
+    with scratch("conda") as downloads:
+        env = {"CONDA_PKGS_DIRS": str(downloads)}
+        package = server.removeprefix(_SCHEME)
+        done = process.run([*command, package], env=env, check=False, timeout=_SECONDS)
+    if not done.status and any((prefix / "bin" / name).exists() for name in BINARY_NAMES):
+        return
+    shutil.rmtree(prefix, ignore_errors=True)
+    if not done.status:
+        raise InputError(f"conda-forge's {package} holds no server.", f"Try {_EXAMPLES}.")
+    said = "\n".join((done.stderr.strip() or done.stdout.strip()).splitlines()[-12:])
+    cause = f"{installer.name} could not install {package}:\n{said}"
+    if _NOT_OFFERED.search(done.stdout + done.stderr):
+        search = f"{installer.name} search -c conda-forge {package.partition('=')[0]}"
+        raise InputError(cause, f"Check the name, and the network. `{search}` lists the versions.")
+    raise SqldynoError(cause, "Check the network and the free space, and try again.")
