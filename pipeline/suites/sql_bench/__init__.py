@@ -5,18 +5,19 @@ from dataclasses import replace
 
 from pipeline.builds import cache as builds
 from pipeline.model.errors import InputError, SqldynoError, suggest
-from pipeline.suites.protocol import Request, Workload
+from pipeline.suites.protocol import Folder, Request, Workload
 from pipeline.suites.sql_bench import copies, options
 from pipeline.suites.sql_bench.workload import SqlBench
 from pipeline.system import packages, paths, process
 
-__all__ = ["CASES", "load", "translate"]
+__all__ = ["CASES", "FOLDER", "load", "translate"]
 
 # Those of MariaDB 10.11. They stand in for a copy's own while planning, which fetches nothing.
 CASES = (
     *("alter-table", "ATIS", "big-tables", "connect", "create", "insert", "select"),
     *("table-elimination", "transactions", "wisconsin"),
 )
+FOLDER = Folder("dir", lambda given, target: copies.read(given).write(target))
 
 
 def translate(request: Request) -> Request:
@@ -37,9 +38,9 @@ def load(request: Request) -> list[Workload]:
         request.notes.append("sql-bench runs at its small size; --option size=full changes it.")
     names = frozenset((*known, *options.OWN))
     taken = {name: value for name, value in request.options.items() if name in names}
-    arguments = tuple(options.arguments(settled, known))
     tests = _chosen(request, copy.tests if copy else _likely_tests(request.cases))
-    return [SqlBench(test, taken, names, settled, arguments, versions, copy) for test in tests]
+    words = {test: tuple(options.arguments(test, settled, known)) for test in tests}
+    return [SqlBench(test, taken, names, settled, words[test], versions, copy) for test in tests]
 
 
 def _perl() -> dict[str, str]:

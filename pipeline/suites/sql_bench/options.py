@@ -4,8 +4,21 @@ import re
 from collections.abc import Iterable, Mapping
 
 from pipeline.model.errors import InputError, suggest
+from pipeline.model.units import truth
 
-SIZES = ("small", "full")
+SIZES = ("small", "tiny", "full")
+# `tiny` is --small-test with these --loop-count values. The other tests are short enough already.
+_TINY_LOOPS = {
+    "alter-table": 30,
+    "ATIS": 100,
+    "big-tables": 7000,
+    "connect": 100_000,
+    "insert": 40_000,
+    "select": 2000,
+    "table-elimination": 10_000,
+    "transactions": 200_000,
+    "wisconsin": 25,
+}
 # Read by sqldyno, not passed on.
 OWN = ("size", "dir", "skip_test")
 # What sql-bench 2.15 takes, for checking a plan before there is a copy to ask.
@@ -25,12 +38,8 @@ _MANAGED = {
     **dict.fromkeys(_RECORDS, "sqldyno keeps the results; --format sql-bench gives RUN files."),
     **dict.fromkeys(("skip_create", "skip_delete"), "Each repetition starts with no tables."),
     **dict.fromkeys(("hires", "silent", "help", "die_on_errors"), "Leave it out."),
-    "small_test": "Use --option size=small or size=full.",
+    "small_test": "Use --option size=tiny, small or full.",
     "threads": "sql-bench has one thread.",
-}
-_SWITCH = {
-    **dict.fromkeys(("", "1", "on", "true", "yes"), True),
-    **dict.fromkeys(("0", "off", "false", "no"), False),
 }
 
 
@@ -67,14 +76,16 @@ def _value(name: str, value: str, kind: str) -> str:
         return str(int(value))
     if kind:
         return value.strip()
-    if value.lower() not in _SWITCH:
+    if (switch := truth(value or "on")) is None:
         raise InputError(f"Option {name} is a switch, and '{value}' is neither on nor off.")
-    return "on" if _SWITCH[value.lower()] else ""
+    return "on" if switch else ""
 
 
-def arguments(settled: Mapping[str, str], known: Mapping[str, str]) -> list[str]:
+def arguments(test: str, settled: Mapping[str, str], known: Mapping[str, str]) -> list[str]:
     """Without create_options, which is given together with the engine."""
-    flags = ["--small-test"] if settled["size"] == "small" else []
+    flags = [] if settled["size"] == "full" else ["--small-test"]
+    if settled["size"] == "tiny" and test in _TINY_LOOPS:
+        settled = {"loop_count": str(_TINY_LOOPS[test]), **settled}
     return flags + [
         f"--{name.replace('_', '-')}{f'={value}' if known[name] else ''}"
         for name, value in settled.items()

@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from types import MappingProxyType
 
 from pipeline.servers import Address, Limits
-from pipeline.suites.protocol import Client, Command, Example, Target
+from pipeline.suites.protocol import Client, Command, Target, Usual
 from pipeline.suites.sql_bench import meter
 from pipeline.suites.sql_bench.copies import FOLDER, Copy
 
@@ -15,7 +14,7 @@ _AFTERMATH = re.compile(r"Issuing rollback|DBI::\w+=HASH|BEGIN failed|Compilatio
 
 
 @dataclass(frozen=True)
-class SqlBench:
+class SqlBench(Usual):
     case: str
     options: dict[str, str]
     known_options: frozenset[str]
@@ -27,13 +26,9 @@ class SqlBench:
     copy: Copy | None
     suite = "sql-bench"
     metric = "seconds"
-    writes = True
-    fixed_rate = False
     finite = True
     min_seconds = 5.0
     threads = (1,)
-    variables = frozenset[str]()
-    defaults = MappingProxyType[str, object]({})
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -45,7 +40,7 @@ class SqlBench:
 
     @property
     def data_bytes(self) -> int:
-        return 20_000_000 if self.settled["size"] == "small" else 200_000_000
+        return 200_000_000 if self.settled["size"] == "full" else 20_000_000
 
     def tool_versions(self) -> dict[str, str]:
         return self.versions | ({"sql-bench": self.copy.version} if self.copy else {})
@@ -58,9 +53,6 @@ class SqlBench:
         if self.case == "transactions" and not target.transactional:
             return f"the engine {target.engine} has no transactions"
         return None
-
-    def examples(self) -> tuple[Example, ...]:
-        return ()
 
     def data_key(self, threads: int) -> object:
         return "no tables"
