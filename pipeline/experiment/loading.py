@@ -2,27 +2,26 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pipeline import suites
 from pipeline.experiment import bundled
-from pipeline.experiment.schema import Experiment
+from pipeline.experiment.schema import BUILT_BY, Experiment
 from pipeline.model.errors import InputError
 from pipeline.system import files, paths, sealed, tomlfile
+from pipeline.system.values import listed
 
 _TABLES = ("set", "vary", "option")
 _PATH_KEYS = ("source", "patch", "profile", "server", "template", "suite")
-_NAMING = ("source", "rev", "patch", "profile", "server", "template", "vary")
+_NAMING = (*BUILT_BY, "server", "template", "vary")
 # A flag on the left puts the file's keys on the right out of force.
 _DISPLACES = {
     "rounds": ("budget",),
     "budget": ("rounds",),
-    "rev": ("variant", "server"),
-    "source": ("variant", "server"),
-    "patch": ("variant", "server"),
-    "profile": ("variant", "server"),
-    "server": ("variant", "source", "rev", "patch", "profile"),
+    **dict.fromkeys(BUILT_BY, ("server",)),
+    "server": BUILT_BY,
 }
 
 
@@ -47,10 +46,39 @@ def _lay_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, A
     displaced = {key for name in above for key in _DISPLACES.get(name, ())}
     if above.keys() & _NAMING:
         displaced.add("names")
+    if not _fits_entries(below.get("variant", ()), above):
+        displaced.add("variant")
     merged = {key: value for key, value in below.items() if key not in displaced}
+    options = {_spelt(name) for key in ("set", "vary") for name in above.get(key, ())}
+    merged = _without(options, merged)
+    if "variant" in merged:
+        merged["variant"] = [_without(options, entry) for entry in merged["variant"]]
     for key, value in above.items():
         merged[key] = {**merged.get(key, {}), **value} if key in _TABLES else value
     return merged
+
+
+def _fits_entries(entries: Sequence[Mapping[str, Any]], above: Mapping[str, Any]) -> bool:
+    """Whether the servers named above can hold for every [[variant]]: one, which none overrules."""
+    own = {key for entry in entries for key in entry}
+    if "server" in above and above.keys() & BUILT_BY:
+        return False
+    return all(
+        len(listed(above[key])) == 1 and own.isdisjoint((key, *_DISPLACES[key]))
+        for key in above.keys() & {*BUILT_BY, "server"}
+    )
+
+
+def _without(options: Collection[str], table: Mapping[str, Any]) -> dict[str, Any]:
+    """A server option is either set or varied, so one above replaces both kinds below."""
+    return {**table} | {
+        key: {name: value for name, value in table[key].items() if _spelt(name) not in options}
+        for key in table.keys() & {"set", "vary"}
+    }
+
+
+def _spelt(option: str) -> str:
+    return option.lower().replace("-", "_")
 
 
 def _read(path: Path, full: bool, is_bundle: bool) -> dict[str, Any]:
@@ -69,9 +97,11 @@ def _read(path: Path, full: bool, is_bundle: bool) -> dict[str, Any]:
         stored = _lay_over(stored, larger)
     for table in (stored, *stored.get("variant", ())):
         for key in table.keys() & _PATH_KEYS:
-            table[key] = _beside(path, table[key])
-    if "sql-bench" in str(stored.get("suite")) and "dir" in stored.get("option", {}):
-        stored["option"]["dir"] = str(path.parent / paths.expand(str(stored["option"]["dir"])))
+            table[key] = paths.beside(path, table[key])
+    options = stored.get("option", {})
+    for folder in suites.folders(listed(stored.get("suite", []))).values():
+        if folder.option in options:
+            options[folder.option] = str(path.parent / paths.expand(str(options[folder.option])))
     return stored
 
 
@@ -83,15 +113,6 @@ def _json(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} is not an experiment: {error}.", "Give a TOML file or a bundle."
         ) from error
-
-
-def _beside(file: Path, value: Any) -> Any:
-    """A relative path in a file counts from that file's folder. A bare word is a name."""
-    if isinstance(value, list):
-        return [_beside(file, item) for item in value]
-    text = str(value)
-    path = file.parent / text
-    return str(path) if re.search(r"[./]", text) and path.exists() else value
 
 
 def _table(flag: str, pairs: Sequence[str]) -> dict[str, Any]:

@@ -15,18 +15,15 @@ from pipeline import builds, servers, suites
 from pipeline.experiment import workload_files
 from pipeline.experiment.bundled import FILE
 from pipeline.experiment.plan import workloads_of
-from pipeline.experiment.schema import Experiment
+from pipeline.experiment.schema import BUILT_BY, Experiment
 from pipeline.experiment.variants import DEFAULT_TEMPLATE, expand
 from pipeline.model.errors import SqldynoError
 from pipeline.servers import includes, rendering
 from pipeline.sources import check_patch
 from pipeline.suites.protocol import Workload
-from pipeline.suites.sql_bench import copies as sql_bench_copies
 from pipeline.system import packed, paths, tomlfile
 
-SQL_BENCH = "sql-bench"
-_BUILT_BY = ("source", "rev", "patch", "profile")
-ORIGINS = (*_BUILT_BY, "server")
+ORIGINS = (*BUILT_BY, "server")
 
 
 def pack(experiment: Experiment, folder: Path) -> dict[str, Any]:
@@ -40,7 +37,7 @@ def pack(experiment: Experiment, folder: Path) -> dict[str, Any]:
     keys.setdefault("template", [DEFAULT_TEMPLATE])
     entries = keys.get("variant", [])
     for table in (keys, *entries):
-        is_built = table.keys() & _BUILT_BY and not (table is not keys and "server" in table)
+        is_built = table.keys() & BUILT_BY and not (table is not keys and "server" in table)
         if is_built and "profile" not in table and "profile" not in keys:
             table["profile"] = [builds.DEFAULT_PROFILE] if table is keys else builds.DEFAULT_PROFILE
     for table in (keys, *entries):
@@ -130,10 +127,10 @@ class _Copies:
             _rewrite(keys.get("option", {}), {name for w in own for name in w.options}, local)
             for table in tables:
                 _rewrite(table, {name for w in own for name in w.variables}, local)
-        if SQL_BENCH in experiment.suite and "dir" in experiment.option:
-            found = sql_bench_copies.read(paths.expand(experiment.option["dir"]).absolute())
-            found.write(self._folder / SQL_BENCH)
-            keys["option"]["dir"] = SQL_BENCH
+        for name, folder in suites.folders(experiment.suite).items():
+            if given := experiment.option.get(folder.option):
+                folder.copy(paths.expand(given).absolute(), self._folder / name)
+                keys["option"][folder.option] = name
 
 
 def _own(suite: Path, loaded: Sequence[Workload], experiment: Experiment) -> list[Workload]:

@@ -145,7 +145,7 @@ def _shape(workloads: Sequence[Workload]) -> list[object]:
 
 def _sizes(workloads: tuple[Workload, ...]) -> str | None:
     for facts in (workload.facts for workload in workloads):
-        if "table_size" in facts and "tables" in facts:
+        if all(facts.get(key, "").isdecimal() for key in ("tables", "table_size")):
             tables, rows = int(facts["tables"]), int(facts["table_size"])
             return f"{counted(tables, 'table')} of {counted(rows, 'row')}"
     return None

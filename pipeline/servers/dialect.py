@@ -112,3 +112,12 @@ class Dialect:
     @property
     def clients(self) -> tuple[str, ...]:
         return ("mariadb", "mysql") if self.flavour == "mariadb" else ("mysql", "mariadb")
+
+
+# For reading a template with no server at hand: one of each flavour, and one of each generation.
+USUAL = (Dialect("mariadb", (10, 11, 0)), Dialect("mysql", (8, 4, 0)))
+SAMPLES = (
+    *USUAL,
+    *(Dialect("mariadb", version) for version in ((5, 5, 0), (11, 8, 0))),
+    *(Dialect("mysql", version) for version in ((5, 7, 0), (8, 0, 40), (9, 6, 0))),
+)

@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pipeline.model.sample import Caveat
+from pipeline.model.units import truth
 from pipeline.servers import dialect, server_log
-from pipeline.servers.options import Option, number, read_option, truth
+from pipeline.servers.options import Option, number, read_option
 
 _NOT_OBEYED = re.compile(
     r"adjusted|(was|been) removed|ignor|unknown|no effect|not supported|to be implemented"

@@ -8,17 +8,13 @@ from pathlib import Path
 
 from pipeline.model.errors import InputError
 from pipeline.servers import rendering
-from pipeline.servers.dialect import Dialect
+from pipeline.servers.dialect import SAMPLES
 from pipeline.servers.templates import Line, read_template
 from pipeline.system import packed
 from pipeline.system.files import read_text
 
 # Where an option file's include stands: at a line's start, or behind a Jinja2 tag.
 _INCLUDE = re.compile(r"(?:^|%\})[ \t]*![ \t]*include(dir)?[ \t]+(.+?)[ \t]*(?=$|\{%|\{#)", re.M)
-_DIALECTS = (
-    *(Dialect("mariadb", version) for version in ((5, 5, 0), (10, 11, 0), (11, 8, 0))),
-    *(Dialect("mysql", version) for version in ((5, 7, 0), (8, 0, 40), (8, 4, 0), (9, 6, 0))),
-)
 
 
 def files_of(template: Path) -> list[Path]:
@@ -35,7 +31,7 @@ def files_of(template: Path) -> list[Path]:
 
 def _rendered(template: Path) -> set[Path]:
     origins = set()
-    for dialect in _DIALECTS:
+    for dialect in SAMPLES:
         with contextlib.suppress(InputError):  # not meant for that server
             origins |= {x.origin for x in read_template(template, dialect) if isinstance(x, Line)}
     return {Path(re.sub(r":\d+$", "", origin)) for origin in origins}

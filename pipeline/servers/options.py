@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 _MODIFIER = re.compile(r"(loose|skip|disable|enable|maximum|autoset|plugin)-(.+)")
-_TRUTH = {"1": True, "on": True, "true": True, "yes": True}
-_TRUTH |= {"0": False, "off": False, "false": False, "no": False}
 # Each use of these adds to the earlier ones. Of any other option, the last use wins.
 _ACCUMULATES = re.compile(
     r"optimizer-(switch|trace|trace-features)|performance-schema-instrument|plugin-load-add"
@@ -81,10 +79,6 @@ def last_wins(options: Iterable[Option]) -> list[Option]:
 
 def find(options: Iterable[Option], name: str) -> Option | None:
     return next((option for option in options if option.target == (name,)), None)
-
-
-def truth(text: str) -> bool | None:
-    return _TRUTH.get(text.lower())
 
 
 def number(text: str) -> float | None:

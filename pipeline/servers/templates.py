@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.formats import option_file
+from pipeline.formats.readings import FormatError
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.sample import Caveat
 from pipeline.servers import rendering
-from pipeline.servers.dialect import Dialect
+from pipeline.servers.dialect import USUAL, Dialect
 from pipeline.system import packed, paths
 from pipeline.system.files import read_text
 
@@ -69,7 +70,7 @@ def find_template(name_or_path: str | Path) -> Path:
 def check_template(name_or_path: str | Path) -> Path:
     """Check what can be checked without a server: the syntax, as rendered for each flavour."""
     path = find_template(name_or_path)
-    for dialect in (Dialect("mariadb", (10, 11, 0)), Dialect("mysql", (8, 4, 0))):
+    for dialect in USUAL:
         with contextlib.suppress(rendering.UnsuitableError):
             list(read_template(path, dialect))
     return path
@@ -89,7 +90,7 @@ def read_template(path: Path, dialect: Dialect) -> Iterator[Line | Caveat]:
 def _read(text: str, origins: Sequence[str], parents: tuple[Path, ...]) -> Iterator[Line | Caveat]:
     try:
         items = list(option_file.parse(text))
-    except option_file.OptionFileError as error:
+    except FormatError as error:
         raise InputError(f"{origins[error.line - 1]}: {error.cause}.", error.remedy) from None
     for item in items:
         origin = origins[item.line - 1]

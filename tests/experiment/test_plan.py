@@ -5,7 +5,6 @@ import pytest
 
 from pipeline.experiment import loading, plan
 from pipeline.model.errors import InputError
-from pipeline.system import paths
 
 PATCH = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b\n"
 
@@ -161,8 +160,15 @@ def test_a_mistake_in_a_flag_names_the_flag(flags, message):
         planned(**flags)
 
 
-@pytest.mark.parametrize("full", [False, True])
-def test_every_shipped_experiment_is_valid(full):
-    shipped = list(paths.shipped("experiments").glob("*.toml"))
-    assert shipped
-    assert all(len(planned(file.stem, full).variants) > 1 for file in shipped)
+def test_a_scenarios_size_need_not_be_a_number():
+    Path("s.toml").write_text(
+        'variables = { tables = 1, table_size = "10k" }\n'
+        '[[step]]\nname = "a"\nsql = "SELECT {{tables}}, \'{{table_size}}\'"'
+    )
+    assert not any("Data:" in note for note in planned(suite=["s.toml"]).notes)
+
+
+def test_a_flags_setting_replaces_that_of_a_named_variant():
+    file = written('[[variant]]\nname = "a"\nset = { sort-buffer-size = "1M", sql_mode = "" }')
+    (variant,) = planned(file, set=["sort_buffer_size=2M"]).variants
+    assert dict(variant.settings) == {"sort_buffer_size": "2M", "sql_mode": ""}
