@@ -14,7 +14,7 @@ from pipeline.experiment.bundled import INPUTS
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.recipes import Recipe
 from pipeline.experiment.schema import Experiment
-from pipeline.experiment.variants import PACKAGED, Variant, expand
+from pipeline.experiment.variants import Variant, expand
 from pipeline.measure.rig import Contender
 from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
@@ -87,7 +87,7 @@ class _Pinning:
         origin, installation = variant.origin, contender.installation
         if contender.build is None:
             assert not isinstance(origin, Recipe)
-            server = PACKAGED if origin.label == PACKAGED else str(origin.path)
+            server = origin.portable
             self._notes.append(
                 f"The server {server} was {installation.flavour} {installation.version}. It was "
                 "not built by sqldyno, so the bundle does not hold or pin it."
