@@ -14,10 +14,6 @@ _ESCAPED = {ord(plain): f"\\{code}" for code, plain in _ESCAPES.items() if code 
 _BEFORE_COMMENT = re.compile(r"""(?:[^#'"]|'(?:\\.|[^'])*+'?|"(?:\\.|[^"])*+"?)*+""")
 
 
-class OptionFileError(FormatError):
-    pass
-
-
 @dataclass(frozen=True)
 class Entry:
     """`value` is None for a bare key. `group` is in lower case, as the server ignores its case."""
@@ -41,17 +37,17 @@ def parse(text: str) -> Iterator[Entry | Include]:
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.strip()
         if "\0" in line:
-            raise OptionFileError(number, "this is not UTF-8 text", "Save the file as UTF-8.")
+            raise FormatError(number, "this is not UTF-8 text", "Save the file as UTF-8.")
         if not line or line[0] in "#;":
             continue
         if line[0] == "!":
             yield _include(number, line)
         elif line[0] == "[":
             if "]" not in line:
-                raise OptionFileError(number, f"'{line}' lacks its ]", "Write it like [mysqld].")
+                raise FormatError(number, f"'{line}' lacks its ]", "Write it like [mysqld].")
             group = line[1 : line.index("]")].strip().lower()
         elif group is None:
-            raise OptionFileError(
+            raise FormatError(
                 number, f"'{line[:60]}' comes before any group", "Put [mysqld] above the options."
             )
         else:
@@ -61,7 +57,7 @@ def parse(text: str) -> Iterator[Entry | Include]:
 def _include(number: int, line: str) -> Include:
     match = re.fullmatch(r"!\s*include(dir)?\s+(.+)", line)
     if not match:
-        raise OptionFileError(
+        raise FormatError(
             number, f"'{line}' is not a directive", "Write !include FILE or !includedir FOLDER."
         )
     return Include(number, match[2], is_folder=bool(match[1]))
@@ -72,7 +68,7 @@ def _entry(number: int, group: str, line: str) -> Entry:
     assert code is not None
     name, equals, value = (part.strip() for part in code[0].partition("="))
     if not NAME.fullmatch(name):
-        raise OptionFileError(
+        raise FormatError(
             number,
             f"{name[:60]!r} is not an option's name",
             "Write `name = value` or a bare `name`, with no dashes in front.",

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.formats.option_file import NAME, Entry, Include, OptionFileError, parse, write
+from pipeline.formats.option_file import NAME, Entry, Include, parse, write
+from pipeline.formats.readings import FormatError
 from pipeline.system import process
 
 LINES = [
@@ -63,7 +64,7 @@ def test_groups_duplicates_and_includes_keep_their_order_and_lines():
     ],
 )
 def test_a_mistake_names_its_line(text, line, cause):
-    with pytest.raises(OptionFileError, match=cause) as raised:
+    with pytest.raises(FormatError, match=cause) as raised:
         list(parse(text))
     assert raised.value.line == line
 
@@ -78,5 +79,5 @@ def test_what_is_written_reads_back_the_same(options):
 
 @given(st.text("[]!#;='\"\\ \nainclude") | st.text())
 def test_any_text_is_read_or_rejected_with_the_parsers_own_error(text):
-    with contextlib.suppress(OptionFileError):
+    with contextlib.suppress(FormatError):
         list(parse(f"[g]\n{text}"))
