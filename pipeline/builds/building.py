@@ -161,6 +161,8 @@ def _make(
         shutil.rmtree(cache.root() / key, ignore_errors=True)
         compiled = _build_system(job)(job)
         job.progress.status(f"Checking the build of {job.tree.label}")
+        if training:
+            guided.check_used(job, compiled)
         real = transcript.parse(compiled.transcript, compiled.server.name)
         wanted = cmake_options.wanted_plugins(job.profile)
         with scratch("build") as folder:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pipeline.builds.cache import Build
-from pipeline.builds.job import Job
+from pipeline.builds.job import Compiled, Job
 from pipeline.builds.profiles import Profile
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.system import files
@@ -74,6 +74,14 @@ def train(job: Job, instrumented: Build, training: Training, counts: Path) -> No
     shutil.rmtree(counts.parent, ignore_errors=True)
     files.publish(fresh, counts)
     shutil.rmtree(logs)
+
+
+def check_used(job: Job, compiled: Compiled) -> None:
+    """GCC sets hot code apart only if it found counts. Under LTO, objects hold no code yet."""
+    if any(flag.startswith("-flto") for flag in job.profile.all_cxxflags):
+        return
+    if not any(b".text.hot" in path.read_bytes() for path in compiled.objects.rglob("*.o")):
+        job.warn("No code was marked hot, so the compiler may not have used the training's counts.")
 
 
 def _fresh(job: Job) -> Path:

@@ -59,6 +59,7 @@ def test_a_guided_build_uses_its_counts_and_no_longer_counts(home, tmp_path, mon
     assert b"gcov" not in made.server.read_bytes()
     assert answer_of(made) == 1
     assert not made.can_shuffle
+    assert not any("counts" in warning for warning in made.record["warnings"])
     assert made.record["profile_content"] == profile("pgo").content
 
 
@@ -79,6 +80,17 @@ def test_each_step_of_a_guided_build_is_cached():
 def test_a_training_that_leaves_no_counts_fails_the_build():
     with pytest.raises(builds.BuildError, match="did not write all its counts"):
         guided(Trainer(starts=False))
+
+
+class Misnaming(Trainer):
+    def run(self, instrumented, logs):
+        super().run(instrumented, logs)
+        for path in list(Path(os.environ["SQLDYNO_HOME"]).rglob("*.gcda")):
+            path.rename(path.with_name(f"other-{path.name}"))
+
+
+def test_counts_that_the_compiler_does_not_find_cause_a_warning():
+    assert any("may not have used" in each for each in guided(Misnaming()).record["warnings"])
 
 
 def test_a_guided_profile_is_never_built_untrained():
