@@ -46,7 +46,7 @@ class Variant:
 
 def _installed(server: str, notes: list[str]) -> Existing:
     if releases.is_release(server):
-        if not releases.is_installed(server):
+        if not (FOR_A_HOST.get() or releases.is_installed(server)):
             notes.append(f"{server} is not in the cache yet: its first use installs it.")
         return Existing(server, releases.prefix_of(server))
     if FOR_A_HOST.get():

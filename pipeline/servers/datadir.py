@@ -46,7 +46,7 @@ def initialise(installation: Installation, config: Config, datadir: Path, log: P
         ):
             status = child.wait(_SECONDS)
     if status != 0:
-        ended = "did not end" if status is None else process.describe_exit(status)
+        ended = "did not end" if status is None else server_log.describe_exit(status)
         raise SqldynoError(written.explain(f"{dialect} {ended} while it made its datadir"))
     forget_buffer_pool(datadir)
 

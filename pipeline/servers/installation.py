@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.model.errors import InputError, SqldynoError
-from pipeline.servers import dialect
+from pipeline.servers import dialect, server_log
 from pipeline.servers.dialect import Dialect, Flavour
 from pipeline.system import packages, paths, process
 from pipeline.system.scratch import scratch
@@ -152,6 +152,11 @@ def _ask(binary: Path, *options: str) -> str:
         said = process.run([binary, "--no-defaults", *options], check=False, timeout=60)
     except SqldynoError as error:
         raise InputError(error.cause, _REMEDY) from error
+    if said.status < 0:
+        raise InputError(
+            f"{binary} {server_log.describe_exit(said.status)}.",
+            "Give a server that runs on this machine.",
+        )
     return said.stdout or said.stderr
 
 

@@ -21,7 +21,7 @@ from pipeline.servers.datadir import forget_buffer_pool
 from pipeline.servers.effective import not_obeyed
 from pipeline.servers.installation import Installation
 from pipeline.servers.options import number
-from pipeline.servers.server_log import Log
+from pipeline.servers.server_log import Log, describe_exit
 from pipeline.system import process
 from pipeline.system.scratch import scratch
 
@@ -103,8 +103,7 @@ class Server:
         status = self.child.poll()
         if status is None:
             return None
-        hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
-        return self._log.explain(f"{self._dialect} {process.describe_exit(status)}{hint}")
+        return self._log.explain(f"{self._dialect} {describe_exit(status, self._log.text())}")
 
     def shutdown(self) -> None:
         """Stop so that the next start on this datadir has nothing to recover, purge or load."""

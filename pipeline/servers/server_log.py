@@ -1,8 +1,11 @@
 """Finds the reasons in what a server printed."""
 
 import re
+import signal
 from dataclasses import dataclass
 from pathlib import Path
+
+from pipeline.system import process
 
 _LABELS = re.compile(r"^.*?\[(ERROR|Warning)\] (\[MY-\d+\] \[\w+\] )?(Buffered \w+: )?", re.I)
 _PROGRAM = re.compile(r"^(/.*?/)?(mariadbd|mysqld)[\w.-]*: ")
@@ -10,6 +13,10 @@ _FAILURE = re.compile(
     r"\[ERROR\]|^ERROR|^(/.*?/)?(mariadbd|mysqld)[\w.-]*: |Assertion .*fail|got signal", re.I
 )
 _CONSEQUENCE = re.compile(r"Aborting|Shutdown complete|ready for connections|\[(Note|Warning)\]")
+_HINTS: dict[int, str] = {
+    -signal.SIGKILL: ", perhaps for lack of memory",
+    -signal.SIGILL: ", so it was probably built for another processor (-march)",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,12 @@ class Log:
         """`event`, the first errors (later ones follow from them), and where to read on."""
         causes = "".join(f"\n  {line}" for line in errors(self.text())[:3])
         return f"{event}{':' if causes else '.'}{causes}\nIts log is {self.path}"
+
+
+def describe_exit(status: int, printed: str = "") -> str:
+    """The server catches SIGILL once it is up, and may then exit with a plain status."""
+    caught = -signal.SIGILL if re.search(rf"got signal {signal.SIGILL:d}\b", printed) else status
+    return process.describe_exit(caught) + _HINTS.get(caught, "")
 
 
 def errors(text: str) -> list[str]:

@@ -32,7 +32,9 @@ def validate(installation: Installation, options: Sequence[Option]) -> None:
             ended = process.run(argv, cwd=folder, env=ENVIRONMENT, check=False, timeout=120)
             # A bad value for a plugin's option is an error in the log, but not in the status.
             said = server_log.errors(ended.stderr)
-            return said or ([f"it {process.describe_exit(ended.status)}"] if ended.status else [])
+            return said or (
+                [f"it {server_log.describe_exit(ended.status)}"] if ended.status else []
+            )
 
         # The binary stops at its first complaint, so ask again without each culprit.
         while said := complaints(left := [o for o in options if o not in rejected]):

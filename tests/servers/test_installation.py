@@ -1,4 +1,5 @@
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -34,3 +35,17 @@ def test_a_prefix_and_its_binary_are_one_installation(mariadb):
 def test_what_is_no_server_is_bad_input(path, cause):
     with pytest.raises(InputError, match=cause):
         find_installation(Path(path))
+
+
+def test_a_server_with_instructions_that_this_processor_lacks_is_explained():
+    Path("server").write_text("#!/bin/sh\nulimit -c 0\nkill -ILL $$\n")
+    Path("server").chmod(0o755)
+    with pytest.raises(InputError, match="built for another processor"):
+        find_installation(Path("server"))
+
+
+def test_so_is_one_that_meets_them_while_it_serves(running):
+    with running() as server:
+        server.child.send(signal.SIGILL)
+        server.child.wait(60)
+        assert "built for another processor" in server.failure()

@@ -65,6 +65,14 @@ def test_options_reach_the_test_in_one_spelling():
     assert atis.facts == {"size": "full", "comments": "a b", "fast": "on", "time_limit": "60"}
 
 
+def test_the_tiny_size_gives_each_long_test_its_own_loop_count_unless_one_is_named():
+    atis, create = load("ATIS", "create", size="tiny")
+    assert atis.arguments == ("--small-test", "--loop-count=100")
+    assert (create.arguments, create.facts) == (("--small-test",), {"size": "tiny"})
+    (named,) = load("ATIS", size="tiny", loop_count="70")
+    assert named.arguments == ("--small-test", "--loop-count=70")
+
+
 def test_the_copy_is_the_named_one_or_the_first_builds_or_else_the_distributions():
     distro, built, named = (sql_bench_tree.make(name, {name: ""}) for name in ("d", "b", "n"))
     Path("sqldyno.toml").write_text(f'sources.distro.url = "{distro}"')
