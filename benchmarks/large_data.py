@@ -1,6 +1,6 @@
 """One cell of the key-cache study on its full 20 million rows: memory, and restores of the data.
 
-    python -m benchmarks.large_data [--case select] [--rounds 3]
+    python -m benchmarks.large_data [--case oltp_simple] [--rounds 3]
 
 It uses your cache, and needs about 30 GB there. The exit status is 1 if a target is missed.
 """
@@ -19,7 +19,7 @@ from benchmarks.command import INVOKE, judge
 from pipeline.measure.data import KEEP_ABOVE_BYTES
 from pipeline.system import files, process
 
-READ_ONLY = ("select", "oltp_simple", "oltp_complex_ro")
+READ_ONLY = ("select_pad", "oltp_simple", "oltp_complex_ro")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def watch(*words: object) -> Watched:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--case", default="select")
+    parser.add_argument("--case", default="oltp_simple")
     parser.add_argument("--rounds", type=int, default=3)
     asked = parser.parse_args()
     cell = ["--experiment", "key-cache", "--full", "--case", asked.case, "--threads", 16]

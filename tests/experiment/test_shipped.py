@@ -14,7 +14,7 @@ SHAPES = {
     "buffer-pool": (2, 2, 6),
     "compiler-flags": (4, 18, 18),
     "datetime": (2, 3, 3),
-    "key-cache": (4, 21, 49),
+    "key-cache": (4, 24, 56),
     "smack-versions": (2, 2, 2),
     "string-patch": (2, 8, 8),
 }

@@ -151,3 +151,11 @@ def test_a_mistake_is_found_before_any_server_starts(suite, asked, message):
     lua("")
     with pytest.raises(InputError, match=re.escape(message)):
         suites.load([suite], Request(**asked))
+
+
+def test_select_pad_reads_one_row_by_key_with_each_statement():
+    (sample,) = bench("--case", "select_pad", "--rounds", 1)["samples"]
+    assert sample["counters"]["Handler_read_key"] == pytest.approx(
+        sample["metrics"]["queries"], abs=5
+    )
+    assert "Com_stmt_execute" not in sample["counters"]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request, Workload
-from pipeline.suites.sysbench.workload import STOCK, Script, Sysbench, first_error, neighbours
+from pipeline.suites.sysbench.workload import OWN, STOCK, Script, Sysbench, first_error, neighbours
 from pipeline.system import files, process
 from pipeline.system.scratch import scratch
 
-CASES = STOCK
+CASES = (*STOCK, *OWN)
 DEFAULT_CASE = "oltp_read_only"
 DEFAULT_ROWS = 50_000
 
@@ -32,7 +32,7 @@ _MANAGED = {
 
 def load(request: Request) -> list[Workload]:
     cases = STOCK if "all" in request.cases else request.cases or (DEFAULT_CASE,)
-    return [_checked(Script(case), request) for case in cases if case in STOCK]
+    return [_checked(Script(case), request) for case in cases if case in CASES]
 
 
 def load_file(path: Path, request: Request) -> list[Workload]:

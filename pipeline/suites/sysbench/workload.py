@@ -13,6 +13,8 @@ from pipeline.system import process
 _READING = ("oltp_read_only", "oltp_point_select", "select_random_points", "select_random_ranges")
 _WRITING = ("read_write", "write_only", "update_index", "update_non_index", "insert", "delete")
 STOCK = (*_READING, *(f"oltp_{name}" for name in _WRITING), "bulk_insert")
+# Read-only tests of the stock tables, whose scripts lie beside this file.
+OWN = ("select_pad",)
 
 _SHAPES_DATA = re.compile(r"auto_inc|secondary|create_.*|rand_.*")
 _IGNORED_BY_DEFAULT = "1213,1020,1205"
@@ -31,7 +33,8 @@ class Script:
 
     def command(self, options: Mapping[str, object], verb: str, folder: Path) -> Command:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-        env: dict[str, str | None] = {"SQLDYNO_SCRIPT": str(self.path or self.name)}
+        own = Path(__file__).with_name(f"{self.name}.lua") if self.name in OWN else None
+        env: dict[str, str | None] = {"SQLDYNO_SCRIPT": str(self.path or own or self.name)}
         if not self.path:
             # A stock test runs in an empty folder, where no file of its name can stand in for it.
             env["LUA_PATH"] = None
@@ -82,7 +85,7 @@ class Sysbench(Usual):
 
     @property
     def writes(self) -> bool:
-        return not self._is(*_READING)
+        return not self._is(*_READING, *OWN)
 
     @property
     def facts(self) -> dict[str, str]:
