@@ -36,15 +36,15 @@ class Setting:
     advice: str
     meaning: Callable[[str], str] = str
 
-    def files(self, root: Path | None = None) -> list[Path]:
-        if root is None and self.pattern.startswith("sys/"):
+    def files(self) -> list[Path]:
+        if self.pattern.startswith("sys/"):
             return sorted(sysfs().glob(self.pattern.removeprefix("sys/")))
-        return sorted((root or Path("/")).glob(self.pattern))
+        return sorted(Path("/").glob(self.pattern))
 
-    def read(self, root: Path | None = None) -> Reading | None:
+    def read(self) -> Reading | None:
         values = set()
         with contextlib.suppress(OSError):
-            for path in self.files(root):
+            for path in self.files():
                 with contextlib.suppress(OSError):  # a CPU that is offline
                     values.add(self.meaning(path.read_text().strip()))
         advice = None if values <= set(self.quiet) else self.advice
@@ -118,6 +118,6 @@ SETTINGS = (
 )
 
 
-def survey(root: Path | None = None) -> list[Reading]:
+def survey() -> list[Reading]:
     """The settings that this machine shows."""
-    return [reading for setting in SETTINGS if (reading := setting.read(root))]
+    return [reading for setting in SETTINGS if (reading := setting.read())]

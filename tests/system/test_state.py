@@ -66,7 +66,7 @@ def test_a_file_that_is_not_utf8_is_refused_with_its_line():
         files.read_text(Path("f"))
 
 
-def test_noisy_settings_get_advice_and_quiet_or_absent_ones_do_not(tmp_path):
+def test_noisy_settings_get_advice_and_quiet_or_absent_ones_do_not(tmp_path, monkeypatch):
     for name, text in {
         "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor": "performance",
         "sys/devices/system/cpu/cpu1/cpufreq/scaling_governor": "powersave",
@@ -75,7 +75,9 @@ def test_noisy_settings_get_advice_and_quiet_or_absent_ones_do_not(tmp_path):
     }.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert [(r.name, r.value, bool(r.advice)) for r in noise.survey(tmp_path)] == [
+    monkeypatch.setenv("SQLDYNO_SYSFS", str(tmp_path / "sys"))
+    in_sysfs = (r for r in noise.survey() if r.name not in ("swap", "virtual machine"))
+    assert [(r.name, r.value, bool(r.advice)) for r in in_sysfs] == [
         ("CPU governor", "performance, powersave", True),
         ("turbo", "off", False),
         ("transparent huge pages", "always", True),
