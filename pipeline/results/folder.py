@@ -17,6 +17,10 @@ from pipeline.results.ledger import Ledger
 from pipeline.system import files, locks, paths
 
 MANIFEST, JOURNAL = index.MANIFEST, index.JOURNAL
+_TORN = (
+    "The run's last record was cut off, by a crash or a full disk, and was left out. "
+    "`sqldyno resume` measures what is missing."
+)
 
 
 def all_runs() -> list[Path]:
@@ -47,7 +51,9 @@ def read(folder: Path) -> Ledger:
     with contextlib.suppress(FileNotFoundError), (folder / JOURNAL).open("rb") as journal:
         for number, line in enumerate(journal, 1):
             if not line.endswith(b"\n"):
-                break  # torn by a crash or a full disk, so it never counted
+                if not is_running(folder):  # else it is being written
+                    ledger.warnings.append(Caveat("torn-record", _TORN))
+                break
             try:
                 ledger.apply(_record(line))
             except ValueError:
@@ -104,12 +110,16 @@ def create(manifest: records.Manifest) -> Path:
     clerk.writing(folder.name)
     folder.mkdir(parents=True)
     stored = records.MANIFEST.dump_python(manifest)
-    files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")
+    try:
+        files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)  # no task would list it, or could remove it
+        raise
     return folder
 
 
 def remove(folder: Path) -> None:
-    with _sole_writer(folder):
+    with sole_writer(folder):
         shutil.rmtree(folder)
     index.forget(folder)
 
@@ -120,7 +130,7 @@ def refuse_running(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def _sole_writer(folder: Path) -> Iterator[None]:
+def sole_writer(folder: Path) -> Iterator[None]:
     refuse_running(folder)
     with locks.holding(folder):
         yield
@@ -164,7 +174,7 @@ def _slug(text: str) -> str:
 @contextlib.contextmanager
 def recording(folder: Path) -> Iterator[Recorder]:
     clerk.writing(folder.name)
-    with _sole_writer(folder), (folder / JOURNAL).open("a+b", buffering=0) as journal:
+    with sole_writer(folder), (folder / JOURNAL).open("a+b", buffering=0) as journal:
         journal.seek(0)
         journal.truncate(journal.read().rfind(b"\n") + 1)
         yield (recorder := Recorder(folder, journal.fileno()))

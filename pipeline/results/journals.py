@@ -29,11 +29,10 @@ def _identity(line: bytes) -> tuple[bool, str, tuple[float, ...]]:
     """Whether it belongs to the measuring, its kind, and its numbers: redaction changes texts."""
     try:
         record = json.loads(line)
-        kind, purpose = str(record["kind"]), record.get("sample", {}).get("purpose", "measure")
-    except (ValueError, TypeError, KeyError, AttributeError):
+        kind = str(record["kind"])
+    except (ValueError, TypeError, KeyError):
         return False, "damaged", ()
-    measured = kind not in ("explanation", "history") and purpose == "measure"
-    return measured, kind, tuple(_numbers(record))
+    return kind not in ("explanation", "history"), kind, tuple(_numbers(record))
 
 
 def _numbers(value: Any) -> Iterator[float]:

@@ -26,8 +26,6 @@ class Ledger:
         self.explanations: dict[tuple[Cell, str, str], Explanation] = {}
         self.history: History | None = None
         self._open: dict[Cell, list[Sample]] = defaultdict(list)
-        # Of rounds that count toward no verdict, and leave the run's status as it was.
-        self._aside: list[Sample] = []
         self._places = {variant.name: place for place, variant in enumerate(manifest.variants)}
 
     def apply(self, record: records.Record) -> None:
@@ -36,8 +34,6 @@ class Ledger:
                 self.explanations[found.cell, found.baseline, found.candidate] = found
             case records.Traced():
                 self.history = record.history
-            case records.Sampled() if record.sample.purpose != "measure":
-                self._aside.append(record.sample)
             case _:
                 self._measured(record)
 
@@ -85,7 +81,7 @@ class Ledger:
             stopping=self.stopping,
             variants=manifest.variants,
             cells=manifest.cells,
-            samples=(*samples, *self._aside),
+            samples=tuple(samples),
             warnings=tuple(self.warnings),
             paces=dict(self.paces),
             round_seconds={cell: tuple(times) for cell, times in self.round_seconds.items()},
