@@ -9,10 +9,13 @@ from pathlib import Path
 
 import psutil
 
+from tests.support import eventually
+
 ROOT = Path(__file__).resolve().parents[1]
 INVOKE = [str(Path(sys.executable).with_name("invoke")), "--search-root", str(ROOT)]
 # The smallest run that still has every part.
 QUICK = ["--rows", "2000", "--time", "0.3", "--warmup", "0.1", "--threads", "2"]
+TURNS = ["--vary", "sort_buffer_size=1M,2M", "--schedule", "turns", "--time", "0.5", "--json"]
 
 
 def sqldyno(*words, status=0):
@@ -43,7 +46,7 @@ def background(*words):
     name = f"job-{len(list(Path().glob('job-*.out')))}"
     out, err = Path(f"{name}.out"), Path(f"{name}.err")
     with out.open("w") as stdout, err.open("w") as stderr:
-        job = subprocess.Popen([*INVOKE, *words], stdout=stdout, stderr=stderr)
+        job = subprocess.Popen([*INVOKE, *map(str, words)], stdout=stdout, stderr=stderr)
     job.out, job.err = out, err
     try:
         yield job
@@ -78,6 +81,16 @@ def journal():
 
 def closed_rounds():
     return [record["round"] for record in journal() if record["kind"] == "close"]
+
+
+def mid_round(job):
+    """Waits until one round is closed and both sides of the next are up."""
+
+    def both_sides():
+        members = family(job.pid) if closed_rounds() else {}
+        return members if len(members.get("sysbench", ())) == 2 else None
+
+    return eventually(both_sides, 90)
 
 
 def lua(body, name="own.lua", prepare=""):

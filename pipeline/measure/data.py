@@ -14,12 +14,12 @@ from pipeline.measure import tables
 from pipeline.measure.rig import Contender, Job, Rig
 from pipeline.model.errors import SqldynoError
 from pipeline.model.units import format_size
-from pipeline.system import files, paths, process
+from pipeline.system import disk, files, paths, process
 from pipeline.system.scratch import scratch
 
 # Below this a restore is quicker than the clean shutdown that keeping a copy needs.
 KEEP_ABOVE_BYTES = 500_000_000
-_SIZES = "sizes.json"
+_CHECKSUMS = "checksums.json"
 
 
 @dataclass
@@ -28,12 +28,20 @@ class Copy:
 
     path: Path
     size: int
-    # The borrower sets this after a clean shutdown of a server that changed no table.
     untouched: bool = False
 
     @property
-    def worth_keeping(self) -> bool:
+    def is_large(self) -> bool:
         return self.size > KEEP_ABOVE_BYTES
+
+    def keep(self, server: servers.Server, contender: Contender, job: Job) -> None:
+        """Shut its server down cleanly, if that spares the next borrower a long restore."""
+        loaded = job.engine_on(contender) in tables.VOLATILE_ENGINES
+        changed = loaded or job.workloads[contender.name].writes or contender.config.init_sql
+        if self.is_large and not changed:
+            with contextlib.suppress(SqldynoError):  # then the copy is simply not kept
+                server.shutdown()
+                self.untouched = True
 
 
 class DataStore:
@@ -43,6 +51,8 @@ class DataStore:
         self._folder = folder
         self._idle: dict[Path, list[Path]] = defaultdict(list)
         self._made = 0
+        # The entries that were read in full, with their sizes. Once a run is enough for that.
+        self._checked: dict[Path, int] = {}
 
     def empty(self, contender: Contender, logs: Path) -> Path:
         def make(datadir: Path) -> None:
@@ -50,7 +60,7 @@ class DataStore:
             log = logs / "initialise.log"
             servers.initialise(contender.installation, contender.config, datadir, log)
 
-        return _cached(files.key_of(contender.config.layout_key), make)
+        return self._cached(files.key_of(contender.config.layout_key), make)
 
     def prepared(self, contender: Contender, job: Job, logs: Path) -> Path:
         engine, workload = job.engine_on(contender), job.workloads[contender.name]
@@ -69,13 +79,14 @@ class DataStore:
 
         data_key = workload.data_key(job.cell.threads)
         key = files.key_of(contender.config.layout_key, job.cell.suite, engine, data_key)
-        return _cached(key, make)
+        return self._cached(key, make)
 
     @contextlib.contextmanager
     def served(self, contender: Contender, job: Job, logs: Path) -> Iterator[servers.Server]:
         """A server to ask questions of, on the data that the rounds start from."""
         with (
             self.borrow(self.prepared(contender, job, logs)) as copy,
+            disk.watched(),
             self._rig.serve(contender, copy.path, logs / "asked-server.log") as server,
         ):
             target = tables.aim(server, job.engine_on(contender), job.cell.threads)
@@ -83,6 +94,7 @@ class DataStore:
                 workload = job.workloads[contender.name]
                 tables.load(server, workload, target, logs / "asked-client.log")
             yield server
+            copy.keep(server, contender, job)
 
     @contextlib.contextmanager
     def borrow(self, prepared: Path) -> Iterator[Copy]:
@@ -90,10 +102,10 @@ class DataStore:
         self._made += 1
         idle = self._idle[prepared]
         path = idle.pop() if idle else self._folder / str(self._made)
-        copy = Copy(path, sum(json.loads((prepared / _SIZES).read_text()).values()))
+        copy = Copy(path, self._checked[prepared])
         try:
             if not path.exists():
-                if copy.worth_keeping:
+                if copy.is_large:
                     self._rig.progress.status(f"Restoring {format_size(copy.size)} of data")
                 _restore(prepared, path)
             yield copy
@@ -103,46 +115,46 @@ class DataStore:
             else:
                 shutil.rmtree(path, ignore_errors=True)
 
+    def _cached(self, key: str, make: Callable[[Path], None]) -> Path:
+        entry = paths.cache() / "data" / key
+        datadir = entry / "datadir"
+        if self._checked.get(entry) == files.size_of(datadir):
+            return entry
+        if entry.exists() and not _is_whole(entry):
+            self._rig.progress.warn(f"The cached data in {entry} is damaged; making it again.")
+            shutil.rmtree(entry)
+        if not entry.exists():
+            with scratch("prepare") as folder, disk.watched():
+                draft = folder / "entry"
+                draft.mkdir(mode=0o700)
+                make(draft / "datadir")
+                (draft / _CHECKSUMS).write_text(json.dumps(files.checksums(draft / "datadir")))
+                files.publish(draft, entry)
+        self._checked[entry] = files.size_of(datadir)
+        return entry
+
 
 def evict(datadir: Path) -> None:
     """Drop a synced datadir from the page cache. This needs no privileges, and spares others'."""
-    for name in _sizes(datadir):
-        with (datadir / name).open("rb") as file:
+    for path in filter(Path.is_file, datadir.rglob("*")):
+        with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def _sizes(datadir: Path) -> dict[str, int]:
-    found = (path for path in datadir.rglob("*") if path.is_file())
-    return {str(path.relative_to(datadir)): path.stat().st_size for path in found}
 
 
 def _is_whole(entry: Path) -> bool:
     try:
-        return bool(json.loads((entry / _SIZES).read_text()) == _sizes(entry / "datadir"))
+        stored = json.loads((entry / _CHECKSUMS).read_text())
+        return bool(stored == files.checksums(entry / "datadir"))
     except (OSError, ValueError):
         return False
 
 
-def _cached(key: str, make: Callable[[Path], None]) -> Path:
-    entry = paths.cache() / "data" / key
-    if entry.exists():
-        if _is_whole(entry):
-            return entry
-        shutil.rmtree(entry)
-    with scratch("prepare") as folder:
-        draft = folder / "entry"
-        draft.mkdir(mode=0o700)
-        make(draft / "datadir")
-        (draft / _SIZES).write_text(json.dumps(_sizes(draft / "datadir")))
-        files.publish(draft, entry)
-    return entry
-
-
+@disk.watched()
 def _restore(prepared: Path, datadir: Path) -> None:
     copy = ["cp", "-a", "--reflink=auto", "--", str(prepared / "datadir"), str(datadir)]
-    done = process.run(copy, check=False, timeout=None)
+    done = process.run(copy, env={"LC_ALL": "C"}, check=False, timeout=None)
     if done.status:
         raise SqldynoError(
             f"Cannot restore the data: {done.stderr.strip().partition(chr(10))[0]}",
-            "Free space with `sqldyno clean`, or point SQLDYNO_CACHE at a larger disk.",
+            "`sqldyno clean --data` has it made again.",
         )

@@ -28,8 +28,10 @@ def usage(side: str, pid: int) -> dict[str, float]:
 def cpu_seconds(pid: int) -> float:
     """With that of the children which it has waited for."""
     try:
-        return float(sum(psutil.Process(pid).cpu_times()[:4]))
-    except psutil.Error:
+        # The process's CPU clock, as clock_getcpuclockid names it. /proc counts in 10 ms ticks.
+        own = time.clock_gettime(~pid << 3 | 2)
+        return own + float(sum(psutil.Process(pid).cpu_times()[2:4]))
+    except (psutil.Error, OSError):
         return 0.0
 
 
@@ -70,7 +72,7 @@ def idle_writes(cell: Cell, counters: Mapping[str, float]) -> list[Caveat]:
     kinds = ("update", "delete", "insert")
     statements = sum(counters.get(f"Com_{kind}", 0) for kind in kinds)
     rows = sum(counters.get(f"Handler_{kind}", 0) for kind in ("update", "delete", "write"))
-    if rows >= statements / 2 or cell.suite == "sql-bench":  # whose tests miss rows on purpose
+    if rows >= statements / 2 or cell.is_program:  # whose tests miss rows on purpose
         return []
     message = (
         f"Most writes of {cell.case} changed no row, so it mainly measures look-ups that find "

@@ -1,8 +1,8 @@
 """What is measured, and the conditions that every round of a run shares."""
 
-import contextlib
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from pipeline.builds import Build
 from pipeline.model.progress import Progress
 from pipeline.model.sample import Cell, Sample, Schedule
 from pipeline.suites.protocol import Workload
+from pipeline.system import patience
 
 # A cell's engine when none was asked for and the variants' templates choose different ones.
 OWN_ENGINE = "default"
@@ -74,11 +75,13 @@ class Rig:
     client_cpus: tuple[int, ...] = ()
     progress: Progress = field(default_factory=Progress)
 
-    @contextlib.contextmanager
+    def __post_init__(self) -> None:
+        patience.seconds(0)  # a wrong value is bad input now, and not a failed sample later
+
     def serve(
         self, contender: Contender, datadir: Path, log: Path, binary: Path | None = None
-    ) -> Iterator[servers.Server]:
-        with servers.start(
+    ) -> AbstractContextManager[servers.Server]:
+        return servers.start(
             contender.installation,
             contender.config,
             datadir,
@@ -87,5 +90,4 @@ class Rig:
             tcp=self.tcp,
             binary=binary,
             cpus=self.server_cpus,
-        ) as server:
-            yield server
+        )

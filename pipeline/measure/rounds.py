@@ -18,6 +18,7 @@ from pipeline.measure.window import Reading, Window
 from pipeline.model.errors import SqldynoError
 from pipeline.model.run import Pace
 from pipeline.model.sample import Sample
+from pipeline.system import disk
 
 
 class Suspended(Exception):
@@ -153,8 +154,9 @@ class Round:
                         side.freeze()
                     if name in windows:
                         windows[name].tick()
-        for side in self._live.values():
-            side.freeze()
+        for name, side in list(self._live.items()):
+            with self._failing(name):
+                side.freeze()
         return turns
 
     @contextlib.contextmanager
@@ -166,8 +168,10 @@ class Round:
             self._live.pop(name, None)
             self._record(name, status="skipped", reason=str(skipped))
         except SqldynoError as error:
+            disk.check(error)
             if side := self._live.pop(name, None):
-                side.freeze()
+                with contextlib.suppress(SqldynoError):  # the first failure is the one to tell
+                    side.freeze()
             self._record(name, status="failed", reason=reason_of(error))
 
     def _record(self, variant: str, **fields: Any) -> None:

@@ -10,17 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.measure import data, probes, tables
+from pipeline.measure.hangs import Vigil
 from pipeline.measure.rig import Contender, Job, Rig
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.model.units import format_duration
 from pipeline.servers import Server
-from pipeline.suites.protocol import Client, Counts, Outcome, Workload
-from pipeline.system import process
+from pipeline.suites.protocol import Client, Outcome, Workload
+from pipeline.system import disk, patience, process
 from pipeline.system.scratch import scratch
 
 START_SECONDS = 120
 END_SECONDS = 30
+# A thread stops only after the system call that it is in, and an fsync can take a while.
+FREEZE_SECONDS = 120
 
 
 class Skipped(Exception):
@@ -41,7 +44,8 @@ class Side:
         self._running = True
         # Whether a finite client has done its work.
         self.ended = False
-        self._last_seen = (0.0, Counts(), 0.0)
+        self._vigil = Vigil("The work", (server.pid, child.pid), log)
+        self._freeze_limit = patience.seconds(FREEZE_SECONDS)
         # When it was last frozen or resumed.
         self.since = time.monotonic()
 
@@ -54,11 +58,19 @@ class Side:
             # The server too: left running, it would flush during its rival's turn.
             self.server.child.send(signal.SIGSTOP)
             self.child.send(signal.SIGSTOP)
-            self.child.wait_frozen()
+            stopped = self.child.wait_frozen(self._freeze_limit)
             now = time.monotonic()
             self._active += now - self.since
             self._running, self.since = False, now
-            self.server.child.wait_frozen()
+            if not (stopped and self.server.child.wait_frozen(self._freeze_limit)):
+                raise self._stuck("server" if stopped else "client")
+
+    def _stuck(self, which: str) -> SqldynoError:
+        return SqldynoError(
+            f"The {which} hangs: it did not stop within {format_duration(self._freeze_limit)} "
+            "of a signal. It may be waiting for a disk, or be held by a debugger.",
+            patience.REMEDY,
+        )
 
     def resume(self) -> None:
         if not self._running:
@@ -77,19 +89,8 @@ class Side:
             self.freeze()
         elif status is not None:
             raise self._failure(status)
-        elif self.workload.finite and self.active - self._last_seen[0] > tables.STALLED_SECONDS:
-            self._check_alive()
-
-    def _check_alive(self) -> None:
-        """Finite work has no set time, so a hang would last for ever."""
-        used = probes.cpu_seconds(self.server.pid) + probes.cpu_seconds(self.child.pid)
-        _, counts, used_before = self._last_seen
-        self._last_seen = (self.active, self.client.counts(), used)
-        if counts == self.client.counts() and used - used_before < tables.STALLED_SECONDS / 200:
-            raise SqldynoError(
-                f"Server and client have been idle for {tables.STALLED_SECONDS:.0f} s with the "
-                f"work unfinished (log: {self._log})"
-            )
+        elif self.workload.finite and self._vigil.is_due(self.active):
+            self._vigil.look(self.active, self.client.counts().queries)
 
     def usage(self) -> dict[str, float]:
         return probes.usage("server", self.server.pid) | probes.usage("client", self.child.pid)
@@ -97,20 +98,23 @@ class Side:
     def counters(self) -> dict[str, float]:
         """Read while frozen: the server alone is woken, so that no load runs meanwhile."""
         self.server.child.send(signal.SIGCONT)
-        counters = self.server.counters()
-        self.server.child.send(signal.SIGSTOP)
-        self.server.child.wait_frozen()
+        try:
+            counters = self.server.counters()
+        finally:  # one that does not answer must not run on beside its rivals
+            self.server.child.send(signal.SIGSTOP)
+        if not self.server.child.wait_frozen(self._freeze_limit):
+            raise self._stuck("server")
         return counters
 
     def wait_ready(self) -> None:
+        limit = patience.seconds(START_SECONDS)
         while not self.client.ready():
             self.work(0.003)
             if self.ended:
                 raise self._failure(0)
-            if self.active > START_SECONDS:
-                raise SqldynoError(
-                    f"The client did not start in {START_SECONDS} s (log: {self._log})"
-                )
+            if self.active > limit:
+                cause = f"The client did not start in {format_duration(limit)} (log: {self._log})."
+                raise SqldynoError(cause, patience.REMEDY)
         self.freeze()
         self._active = 0.0
 
@@ -118,11 +122,12 @@ class Side:
         """Let the client end. A hang shows here, and must not pass for a low rate."""
         self.client.stop()
         self.resume()
-        status = self.child.wait(END_SECONDS)
+        status = self.child.wait(limit := patience.seconds(END_SECONDS))
         if status is None:
             raise SqldynoError(
-                f"The client was still waiting {END_SECONDS} s after the end: the server hangs, "
-                f"or one transaction takes that long (log: {self._log})"
+                f"The client was still at work {format_duration(limit)} after the end: the server "
+                f"or the client hangs, or one transaction takes that long (log: {self._log}).",
+                patience.REMEDY,
             )
         if status or self.server.failure():
             raise self._failure(status)
@@ -166,7 +171,9 @@ def start_side(
     engine, workload = job.engine_on(contender), job.workloads[contender.name]
     with contextlib.ExitStack() as stack:
         copy = stack.enter_context(store.borrow(prepared))
-        binary = _fresh_binary(contender, stack.enter_context(scratch("binary")), seed)
+        folder = stack.enter_context(scratch("binary"))
+        stack.enter_context(disk.watched())
+        binary = _fresh_binary(contender, folder, seed)
         # Else the kernel writes the copies back in the middle of the measurement.
         process.run(["sync", "--file-system", copy.path], timeout=None)
         if rig.cold_cache:
@@ -191,11 +198,8 @@ def start_side(
         side.warnings, side.data_bytes = warnings, copy.size
         side.wait_ready()
         yield side
-        unchanged = not (workload.writes or contender.config.init_sql)
-        if copy.worth_keeping and unchanged and child.poll() == 0:
-            with contextlib.suppress(SqldynoError):  # then the copy is simply not kept
-                server.shutdown()
-                copy.untouched = True
+        if child.poll() == 0:
+            copy.keep(server, contender, job)
 
 
 def _fresh_binary(contender: Contender, folder: Path, seed: int) -> Path | None:

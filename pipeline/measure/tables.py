@@ -1,9 +1,10 @@
 """A workload's tables on a running server: choosing the engine, loading, and reading them in."""
 
 import contextlib
+import time
 from pathlib import Path
 
-from pipeline.measure import probes
+from pipeline.measure.hangs import Vigil
 from pipeline.model.errors import SqldynoError, suggest
 from pipeline.model.sample import Caveat
 from pipeline.servers import Server
@@ -13,8 +14,6 @@ from pipeline.system.scratch import scratch
 
 # Their rows do not survive a restart, so they are loaded again in every round.
 VOLATILE_ENGINES = ("memory",)
-# Loading may take hours, but not this long with server and client idle.
-STALLED_SECONDS = 120.0
 
 
 def aim(server: Server, engine: str, threads: int) -> Target:
@@ -36,11 +35,10 @@ def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
         if not (command := workload.prepare(target, folder)):
             return
         with process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env) as child:
-            used = 0.0
-            while (status := child.wait(STALLED_SECONDS)) is None:
-                before, used = used, probes.cpu_seconds(server.pid) + probes.cpu_seconds(child.pid)
-                if used - before < STALLED_SECONDS / 200:
-                    raise SqldynoError(f"Preparing the data has come to a halt (log: {log})")
+            vigil = Vigil("Preparing the data", (server.pid, child.pid), log)
+            began = time.monotonic()
+            while (status := child.wait(vigil.interval)) is None:
+                vigil.look(time.monotonic() - began)
     output = log.read_text(errors="replace")
     # sysbench exits 0 when a thread of a parallel prepare fails.
     if status or "FATAL:" in output:

@@ -10,7 +10,7 @@ from pipeline.model.progress import Progress
 from pipeline.sources import archive, bazaar, distro, folder, git, patches, store
 from pipeline.sources.choice import check_takes_rev
 from pipeline.sources.tree import Source, Tree
-from pipeline.system import locks
+from pipeline.system import disk, locks
 
 KINDS: dict[str, Callable[[Source, str | None, Progress], Tree]] = {
     "archive": archive.fetch,
@@ -43,7 +43,7 @@ def at_source(source: Source, rev: str | None, progress: Progress) -> Iterator[N
     store.create()
     if locks.is_held(store.root()):
         progress.note("Waiting for another sqldyno to finish fetching.")
-    with locks.holding(store.root()):
+    with locks.holding(store.root()), disk.watched():
         yield
 
 

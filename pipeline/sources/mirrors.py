@@ -31,6 +31,8 @@ def git(repository: Path, *arguments: str | Path, check: bool = True) -> process
 
 def commit_of(repository: Path, rev: str) -> str | None:
     found = git(repository, "rev-parse", "--verify", "--quiet", f"{rev}^{{commit}}", check=False)
+    if found.status and repository.is_relative_to(store.root()):
+        store.refuse_damage(found.stderr)
     return None if found.status else found.stdout.strip()
 
 

@@ -3,12 +3,13 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from pipeline.model.errors import SqldynoError
 from pipeline.sources.tree import Tree
-from pipeline.system import files, paths, process
+from pipeline.system import disk, files, paths, process
 from pipeline.system.scratch import scratch
 
 # Set inside a git hook or `git bisect run`, where they would aim our commands at the user's files.
@@ -27,7 +28,28 @@ _NO_CONFIGURATION = {
     "LC_ALL": "C",
 }
 # Outranks every .gitattributes, so that bytes go in and come out unchanged.
-_ATTRIBUTES = "* -text -eol -crlf -ident -filter -working-tree-encoding\n"
+ATTRIBUTES = "* -text -eol -crlf -ident -filter -working-tree-encoding\n"
+_DAMAGE = re.compile(
+    r"corrupt|inflate:|object file .* is empty|bad (object|signature|config)|not a git repository"
+    r"|unable to (read|unpack)|(too small|smaller than expected)|does not match index",
+    re.I,
+)
+
+
+class Damaged(SqldynoError):
+    """The cache is at fault, and not the revision that was asked for."""
+
+    def __init__(self, symptom: str) -> None:
+        super().__init__(
+            f"The cache of sources in {root()} is damaged: {symptom.strip()[:500]}",
+            "Run `sqldyno clean --sources`, and try again. Builds and results stay.",
+        )
+
+
+def refuse_damage(said: str) -> None:
+    """Takes what git said of the store or a mirror."""
+    if _DAMAGE.search(said):
+        raise Damaged(said)
 
 
 def root() -> Path:
@@ -37,13 +59,13 @@ def root() -> Path:
 def create() -> None:
     if (root() / "store.git").is_dir():
         return
-    with scratch("store") as folder:
+    with scratch("store") as folder, disk.watched():
         draft = folder / "store.git"
         process.run(
             ["git", "init", "--quiet", "--bare", "--template=", draft],
             env={**NO_REPOSITORY, **_NO_CONFIGURATION},
         )
-        files.write_atomically(draft / "info/attributes", _ATTRIBUTES)
+        files.write_atomically(draft / "info/attributes", ATTRIBUTES)
         files.publish(draft, root() / "store.git")
 
 
@@ -61,7 +83,12 @@ def git(
     if folder:
         env["GIT_WORK_TREE"] = str(folder)
     command = ["git", "-c", "core.protectNTFS=false", *arguments]
-    return process.run(command, cwd=folder or root(), env=env, stdin=stdin, check=check)
+    try:
+        return process.run(command, cwd=folder or root(), env=env, stdin=stdin, check=check)
+    except SqldynoError as error:
+        disk.check(error)
+        refuse_damage(error.cause.partition("\n")[2])
+        raise
 
 
 def borrow_from(mirror: Path) -> None:
@@ -75,7 +102,7 @@ def borrow_from(mirror: Path) -> None:
 
 def recall(*key: object) -> list[str] | None:
     """A tree's id, and whatever was kept with it, if the store still has that tree."""
-    with contextlib.suppress(OSError, ValueError, LookupError):
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         values: list[str] = json.loads((root() / "known" / files.key_of(*key)).read_text())
         if not git("cat-file", "-e", values[0], check=False).status:
             return values
@@ -142,12 +169,9 @@ def checkout(tree: Tree, folder: Path) -> None:
     _unlock(index)
     try:
         git("read-tree", "-u", "--reset", tree.id, index=index, folder=folder)
-    except SqldynoError as error:
+    except (SqldynoError, OSError):
         index.unlink(missing_ok=True)
-        raise SqldynoError(
-            f"Cannot write the source to {folder}. {error.cause}",
-            f"If the disk is not full, the cache is damaged: remove {root()}.",
-        ) from error
+        raise
     # An interrupted sync leaves files that the index never heard of.
     git("clean", "-ffdxq", index=index, folder=folder)
 

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import tempfile
+import zlib
 from pathlib import Path
 
 from pipeline.model.errors import InputError
@@ -55,6 +56,18 @@ def publish(draft: Path, final: Path) -> None:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checksums(folder: Path) -> dict[str, int]:
+    """Of every file below a folder. CRC-32 shows accidents, at about the speed of a copy."""
+    found = {}
+    for path in filter(Path.is_file, folder.rglob("*")):
+        checksum = 0
+        with path.open("rb", buffering=0) as file:
+            while block := file.read(1 << 20):
+                checksum = zlib.crc32(block, checksum)
+        found[str(path.relative_to(folder))] = checksum
+    return found
 
 
 def key_of(*parts: object) -> str:

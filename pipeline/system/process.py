@@ -59,6 +59,10 @@ def _exit_handle(pid: int) -> int:
     return handle
 
 
+def _time_is_up(*_: object) -> None:
+    raise TimeoutError
+
+
 class Child:
     """A running child. Leaving its `with` block kills whatever is left of its session."""
 
@@ -129,9 +133,21 @@ class Child:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.pid, number)
 
-    def wait_frozen(self) -> None:
-        """After SIGSTOP: return once every thread has stopped, or the child has ended."""
-        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    def wait_frozen(self, timeout: float = 600) -> bool:
+        """After SIGSTOP: whether every thread has stopped in time, or the child has ended."""
+        # An alarm, as waitid takes no deadline and polling would lengthen every turn.
+        previous = signal.signal(signal.SIGALRM, _time_is_up)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, timeout)
+            try:
+                os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        except TimeoutError:
+            return False
+        finally:
+            signal.signal(signal.SIGALRM, previous)
+        return True
 
     def release(self) -> None:
         """Let the child outlive the pipeline, and its `with` block."""

@@ -47,7 +47,7 @@ def _live_tickets(folder: Path) -> list[tuple[Path, str]]:
         for ticket in sorted(folder.glob("*.ticket")):
             with contextlib.suppress(OSError):  # gone by now, or another account's to remove
                 if locks.is_held(ticket):
-                    live.append((ticket, ticket.read_text(errors="replace")[:200]))
+                    live.append((ticket, ticket.read_text(errors="replace")[:200] or "a job"))
                 else:
                     ticket.unlink()
     return live
@@ -69,8 +69,10 @@ def machine_turn(job: str, progress: Progress, *, skip: bool = False) -> Iterato
             return
         with locks.holding(folder):
             mine = folder / f"{time.monotonic_ns():020d}-{os.getpid()}.ticket"
-            with mine.open("x") as file:
-                file.write(f"{job} by {_owner()} (pid {os.getpid()}, since {time.strftime('%X')})")
+            mine.touch(exist_ok=False)
+            with contextlib.suppress(OSError):  # on a full disk, `clean` must still get its turn
+                since = time.strftime("%X")
+                mine.write_text(f"{job} by {_owner()} (pid {os.getpid()}, since {since})")
             stack.callback(mine.unlink, missing_ok=True)
             mine.chmod(0o644)
             stack.enter_context(locks.holding(mine))

@@ -48,21 +48,21 @@ def _read(path: str) -> str:
         return file.read().strip()
 
 
-def _boot() -> str:
+def boot() -> str:
     return _read("/proc/sys/kernel/random/boot_id")
 
 
 def settings_text(saved: dict[str, str]) -> str:
-    return "\n".join([_boot(), *(f"{value}\t{file}" for file, value in saved.items())])
+    return "\n".join([boot(), *(f"{value}\t{file}" for file, value in saved.items())])
 
 
 def saved_settings(folder: str) -> dict[str, str]:
     """Each file's old value. A reboot has put them all back."""
     try:
-        boot, *lines = _read(f"{folder}/{SAVED}").split("\n")
+        saved_in, *lines = _read(f"{folder}/{SAVED}").split("\n")
     except FileNotFoundError:
         return {}
-    pairs = (line.partition("\t") for line in lines if boot == _boot())
+    pairs = (line.partition("\t") for line in lines if saved_in == boot())
     return {file: value for value, _, file in pairs}
 
 

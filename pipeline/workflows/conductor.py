@@ -18,6 +18,7 @@ from pipeline.model.sample import Cell, Sample
 from pipeline.model.units import format_duration
 from pipeline.results import records
 from pipeline.results.folder import Recorder
+from pipeline.system import disk
 from pipeline.workflows.session import Session
 
 # Given the run so far and its analysis, the cells that need another round.
@@ -33,6 +34,7 @@ class Conductor:
         (part, parts), cells = session.experiment.share, len(self.jobs)
         self._share = cells / (cells * parts + part - 1)
 
+    @disk.watched()
     def conduct(self) -> None:
         ledger, progress = self.recorder.ledger, self.rig.progress
         jobs = {job.cell: job for job in self.jobs}

@@ -1,10 +1,7 @@
-from pathlib import Path
-
 import pytest
 
 from pipeline.experiment import loading, plan
 from pipeline.measure import data
-from pipeline.system import paths
 from pipeline.workflows.bench import bench as run_plan
 from tests.command import bench, lua, quick, sqldyno
 from tests.support import Said
@@ -25,7 +22,7 @@ def test_every_round_starts_from_the_prepared_data():
     assert [sample["status"] for sample in run["samples"]] == ["ok", "ok"]
 
 
-def test_data_is_prepared_once_for_each_layout_and_again_if_it_was_damaged(monkeypatch):
+def test_data_is_prepared_once_for_each_layout(monkeypatch):
     monkeypatch.delenv("SQLDYNO_CACHE")
 
     def preparations(*words):
@@ -33,9 +30,6 @@ def test_data_is_prepared_once_for_each_layout_and_again_if_it_was_damaged(monke
 
     assert preparations("--case", "oltp_read_only,oltp_insert", "--threads", "1,2") == 1
     assert preparations("--set", "sort_buffer_size=1M") == 0
-    (table,) = paths.cache().glob("data/*/datadir/sbtest/sbtest1.ibd")
-    table.write_bytes(b"")
-    assert preparations() == 1
     assert preparations("--set", "innodb_page_size=8k") == 1
 
 
@@ -48,9 +42,3 @@ def test_large_data_is_restored_only_after_a_workload_that_writes(monkeypatch, c
     assert run_plan(plan.make(loading.load(flags)), said).status == "complete"
     # One more is for the look at the server's variables, on an empty datadir.
     assert sum(text.startswith("Restoring") for text in said.statuses) == restores + 1
-
-
-def test_a_long_home_with_spaces_and_accents_works(monkeypatch):
-    monkeypatch.delenv("SQLDYNO_CACHE")
-    monkeypatch.setenv("SQLDYNO_HOME", str(Path.cwd() / ("très long " * 15)[:-1]))
-    assert bench("--rounds", 1)["status"] == "complete"

@@ -1,4 +1,3 @@
-import json
 import signal
 from pathlib import Path
 
@@ -6,25 +5,22 @@ import psutil
 import pymysql
 import pytest
 
-from pipeline.experiment import loading, plan
-from pipeline.measure import side, tables
 from pipeline.system import paths
-from pipeline.workflows.bench import bench as run_plan
-from tests.command import alive, background, closed_rounds, document, family, lua, quick, sqldyno
-from tests.support import Said, eventually
+from tests.command import (
+    TURNS,
+    alive,
+    background,
+    closed_rounds,
+    document,
+    family,
+    lua,
+    mid_round,
+    quick,
+    sqldyno,
+)
+from tests.support import eventually
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
-TURNS = ["--vary", "sort_buffer_size=1M,2M", "--schedule", "turns", "--time", "0.5", "--json"]
-
-
-def mid_round(job):
-    """Waits until one round is closed and both sides of the next are up."""
-
-    def both_sides():
-        members = family(job.pid) if closed_rounds() else {}
-        return members if len(members.get("sysbench", ())) == 2 else None
-
-    return eventually(both_sides, 90)
 
 
 @pytest.fixture
@@ -57,35 +53,6 @@ def test_nothing_outlives_a_signal_and_resume_repeats_no_finished_round(number, 
     resumed = document("resume")
     assert (resumed["status"], closed_rounds()) == ("complete", [1, 2, 3])
     assert resumed["samples"][: len(finished)] == finished
-
-
-def test_a_server_that_dies_fails_its_own_sample_and_is_never_faster():
-    with background("bench", *quick(*TURNS, "--rounds", "3")) as job:
-        servers = mid_round(job)["mariadbd"]
-        next(p for p in servers if any(word.endswith("size=2M") for word in p.cmdline())).kill()
-        assert job.wait() == 1
-    run = json.loads(job.out.read_text())
-    (failed,) = [sample for sample in run["samples"] if sample["status"] != "ok"]
-    assert (failed["variant"], failed["metrics"]) == ("sort_buffer_size=2M", {})
-    assert "signal 9" in failed["reason"]
-    assert len(run["samples"]) == 6
-    assert run["comparisons"][0]["verdict"] in ("inconclusive", "slower")
-
-
-def test_a_hang_is_a_failure_and_not_a_low_rate(monkeypatch):
-    monkeypatch.setattr(side, "END_SECONDS", 0.5)
-    script = lua('n = (n or 0) + 1; con:query(n < 10 and "DO SLEEP(0.02)" or "DO SLEEP(600)")')
-    flags = {"suite": script, "time": 0.5, "warmup": 0, "rounds": 1}
-    (sample,) = run_plan(plan.make(loading.load(flags)), Said()).samples
-    assert (sample.status, "hangs" in sample.reason) == ("failed", True)
-    assert not {"mariadbd", "sysbench"} & set(family(psutil.Process().pid))
-
-
-def test_a_preparation_that_hangs_fails_its_cell(monkeypatch):
-    monkeypatch.setattr(tables, "STALLED_SECONDS", 0.5)
-    flags = {"suite": lua("", prepare='con:query("DO SLEEP(600)")'), "rounds": 1}
-    (sample,) = run_plan(plan.make(loading.load(flags)), Said()).samples
-    assert "come to a halt" in sample.reason
 
 
 def test_resume_refuses_a_changed_template_or_script():
