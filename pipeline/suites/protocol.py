@@ -178,6 +178,10 @@ class Usual(Protocol):
         """A rough size of its data, or 0 if that is not known."""
         return 0
 
+    def rough_seconds(self, threads: int) -> float:
+        """How long finite work may take on an optimised server, for `--plan`; 0 if not known."""
+        return 0.0
+
     def limits(self, threads: int) -> Limits:
         return Limits(connections=threads)
 

@@ -108,3 +108,11 @@ def test_flags_replace_the_work():
         ("oltp_read_write", "77")
     ]
     assert planned.experiment.threads == (3,)
+
+
+def test_counted_work_has_a_rough_time_that_follows_its_size():
+    def seconds(name, full):
+        return plan.make(loading.load({}, name, full)).workloads[0].rough_seconds(30)
+
+    assert seconds("smack-versions", full=True) == 25 * seconds("smack-versions", full=False) > 0
+    assert seconds("string-patch", full=True) > 60 > seconds("string-patch", full=False)

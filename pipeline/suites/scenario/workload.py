@@ -10,7 +10,7 @@ from pipeline.formats import sql_text
 from pipeline.servers import Limits
 from pipeline.suites.protocol import Client, Command, Example, Target
 from pipeline.suites.scenario import lua
-from pipeline.suites.scenario.model import Load, Preparation, Rows, Step
+from pipeline.suites.scenario.model import Load, Preparation, Query, Rows, Step
 from pipeline.suites.sysbench.meter import Meter
 from pipeline.suites.sysbench.workload import Script, first_error, version
 from pipeline.system import files, packed, paths
@@ -18,6 +18,7 @@ from pipeline.system import files, packed, paths
 # So many sets of values are tried when the variants' rows are compared.
 EXAMPLES = 5
 _BYTES_PER_EVENT = 200
+_EVENTS_PER_SECOND = 20_000
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,15 @@ class Scenario:
         loaded = sum(2 * part.rows.size for part in self.preparation if isinstance(part, Load))
         steps = [part for part in (*self.preparation, self.step) if isinstance(part, Step)]
         return loaded + sum((s.count or 0) * _BYTES_PER_EVENT for s in steps if s.writes)
+
+    def rough_seconds(self, threads: int) -> float:
+        in_rounds = sum(
+            (crew.rounds or 0) * (crew.threads or threads) * query.weight
+            for crew in self.step.crews
+            for query in crew.queries
+            if isinstance(query, Query)
+        )
+        return (self.step.count or in_rounds) / _EVENTS_PER_SECOND
 
     def _clients(self, threads: int) -> int:
         return sum(crew.threads or threads for crew in self.step.crews)

@@ -42,6 +42,9 @@ class SqlBench(Usual):
     def data_bytes(self) -> int:
         return 200_000_000 if self.settled["size"] == "full" else 20_000_000
 
+    def rough_seconds(self, threads: int) -> float:
+        return {"tiny": 1.0, "small": 8.0, "full": 150.0}[self.settled["size"]]
+
     def tool_versions(self) -> dict[str, str]:
         return self.versions | ({"sql-bench": self.copy.version} if self.copy else {})
 
