@@ -1,17 +1,14 @@
 """The slow tier: the distribution's source, really built, and the MySQL releases."""
 
-import os
 import subprocess
 from pathlib import Path
 
-import platformdirs
 import pytest
 
 from tests.command import bench, document
+from tests.releases import CACHE, MYSQL, server_flags
 
 pytestmark = pytest.mark.slow
-# Kept between test runs, as a cold build takes a quarter of an hour on two cores.
-CACHE = os.environ.get("SQLDYNO_CACHE") or str(platformdirs.user_cache_path("sqldyno-tests"))
 
 
 def test_the_distributions_source_builds_with_no_configuration_and_is_benchmarked(monkeypatch):
@@ -33,20 +30,18 @@ def test_the_distributions_source_builds_with_no_configuration_and_is_benchmarke
 
 @pytest.mark.parametrize("connection", [[], ["--tcp"]])
 def test_every_mysql_release_is_compared_with_the_packaged_mariadb(connection, shared_cache):
-    prefixes = os.environ["SQLDYNO_TEST_MYSQL"].split(":")
-    servers = [word for prefix in ["packaged", *prefixes] for word in ("--server", prefix)]
+    servers = server_flags()
     work = ["--case", "oltp_read_only,oltp_read_write", "--engine", "innodb,myisam"]
     run = bench(*servers, *work, *connection, "--rounds", 1, "--schedule", "whole")
-    assert (run["status"], len(run["comparisons"])) == ("complete", 4 * len(prefixes))
-    assert [variant["flavour"] for variant in run["variants"][1:]] == ["mysql"] * len(prefixes)
+    assert (run["status"], len(run["comparisons"])) == ("complete", 4 * len(MYSQL))
+    assert [variant["flavour"] for variant in run["variants"][1:]] == ["mysql"] * len(MYSQL)
 
 
 def test_scenarios_do_the_same_work_on_every_mysql_release(shared_cache):
-    prefixes = os.environ["SQLDYNO_TEST_MYSQL"].split(":")
-    servers = [word for prefix in ["packaged", *prefixes] for word in ("--server", prefix)]
+    servers = server_flags()
     work = ["--suite", "datetime", "--suite", "update-select", "--engine", "innodb,memory"]
     sizes = ["--rows", 600, "--option", "lookups=50", "--smack-rounds", 20, "--threads", 2]
     run = document("bench", *servers, *work, *sizes, "--rounds", 1, "--schedule", "whole")
-    assert (run["status"], len(run["comparisons"])) == ("complete", 12 * len(prefixes))
+    assert (run["status"], len(run["comparisons"])) == ("complete", 12 * len(MYSQL))
     assert {sample["metrics"]["queries"] for sample in run["samples"]} == {600, 50, 100, 80, 40}
     assert "rows-differ" not in {warning["code"] for warning in run["warnings"]}

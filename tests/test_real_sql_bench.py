@@ -1,6 +1,5 @@
 """The slow tier: the distribution's sql-bench, checked against its own tools."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -11,7 +10,7 @@ from pipeline import sources
 from pipeline.model.progress import Progress
 from pipeline.suites.sql_bench import CASES
 from tests.command import document, sqldyno
-from tests.test_real_servers import CACHE
+from tests.releases import CACHE, server_flags
 
 pytestmark = pytest.mark.slow
 ONCE = ["--suite", "sql-bench", "--time", 0.1, "--rounds", 1, "--schedule", "whole"]
@@ -23,9 +22,7 @@ def kept_source(private_state, monkeypatch):
 
 
 def test_every_test_runs_on_mariadb_and_every_mysql_release():
-    prefixes = ["packaged", *os.environ["SQLDYNO_TEST_MYSQL"].split(":")]
-    servers = [word for prefix in prefixes for word in ("--server", prefix)]
-    run = document("bench", *ONCE, *servers, "--engine", "innodb,myisam")
+    run = document("bench", *ONCE, *server_flags(), "--engine", "innodb,myisam")
     assert run["status"] == "complete"
     assert {sample["case"].partition("/")[0] for sample in run["samples"]} == set(CASES)
     assert {(s["case"], s["engine"]) for s in run["samples"] if s["status"] != "ok"} == {

@@ -1,4 +1,3 @@
-import os
 import shutil
 from pathlib import Path
 
@@ -9,15 +8,14 @@ import pytest
 from pipeline.model.errors import InputError
 from pipeline.servers import Limits, configure, find_installation, initialise, start
 from pipeline.system import process
+from tests.releases import MYSQL, prefix
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(params=os.environ.get("SQLDYNO_TEST_MYSQL", "").split(":"))
+@pytest.fixture(params=MYSQL)
 def mysql(request):
-    if not request.param:
-        pytest.fail("Set SQLDYNO_TEST_MYSQL to MySQL install prefixes, separated by colons.")
-    installation = find_installation(Path(request.param))
+    installation = find_installation(Path(prefix(request.param)))
     assert installation.flavour == "mysql"
     return installation
 
