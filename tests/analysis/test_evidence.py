@@ -46,6 +46,14 @@ def test_gauges_clocks_timers_and_bursts_are_no_evidence():
     assert [e.name for e in counted(of)] == ["server CPU time", "client CPU time"]
 
 
+def test_the_rows_of_the_status_query_itself_are_no_evidence():
+    def of(queries, new):
+        rows = 417 if new else 353  # MySQL 8.4 and 5.7
+        return {"Com_select": queries, "Handler_write": rows, "Handler_read_rnd_next": 2 * rows}
+
+    assert counted(of, change=0) == []
+
+
 def test_equal_variants_and_two_rounds_give_nothing():
     assert counted(lambda queries, _: {"Com_select": queries}, change=0, rounds=30) == []
     assert counted(lambda queries, new: {"Sort_rows": queries * new}, rounds=2) == []

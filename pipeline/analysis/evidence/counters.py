@@ -29,6 +29,8 @@ _NO_COUNTER = re.compile(
 )
 # Fewer events in a round, or for each query, cannot have moved its speed.
 _FEWEST_IN_A_ROUND, _FEWEST_PER_QUERY = 20, 1e-4
+# Reading the counters moves these by a row for each, and versions differ by some hundred rows.
+_STEPS = dict.fromkeys(("Handler_write", "Handler_tmp_write", "Handler_read_rnd_next"), 100)
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,11 @@ def _resource(name: str, metric: str, unit: str, step: float, scale: float = 1) 
 
 
 def _counter(name: str) -> _Figure:
-    # A counter that did not move is not stored.
-    return _Figure("counter", name, lambda s: s.counters.get(name, 0) if s.counters else None)
+    def read(sample: Sample) -> float | None:
+        # A counter that did not move is not stored.
+        return sample.counters.get(name, 0) if sample.counters else None
+
+    return _Figure("counter", name, read, step=_STEPS.get(name, 1))
 
 
 _RESOURCES = (
