@@ -78,7 +78,7 @@ def _installer(server: str) -> Path:
 
 def _create(installer: Path, server: str, prefix: Path) -> None:
     channel = ("--override-channels", "--channel", "conda-forge")
-    command = [installer, "create", "--yes", "--quiet", "--prefix", prefix, *channel]
+    command = [str(installer), "create", "--yes", "--quiet", "--prefix", str(prefix), *channel]
     # Its own download folder: no package stays behind, whole or half-unpacked.
     with scratch("conda") as downloads:
         env = {"CONDA_PKGS_DIRS": str(downloads)}
