@@ -15,7 +15,7 @@ from typing import Any
 
 from pipeline.model.errors import InputError
 from pipeline.remote import agent, depot, slurm
-from pipeline.system import files, locks, process, queue
+from pipeline.system import files, locks, process, queue, watchdog
 
 REQUEST, STARTED, ENDED, CANCELLED = "request.json", "started.json", "ended.json", "cancelled"
 LOG, STATUS, STDOUT, OUTPUT, RUNS, NODE = "log", "status", "stdout", "output", "runs", "node"
@@ -34,10 +34,6 @@ def _text(path: Path) -> str:
 
 def read(job: str, name: str) -> dict[str, Any]:
     return dict(json.loads(_text(folder(job) / name) or "{}"))
-
-
-def _boot() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def _birth(pid: int) -> str | None:
@@ -73,7 +69,7 @@ def start(job: str, request: dict[str, Any]) -> None:
             files.write_atomically(place / STARTED, json.dumps(started | {"slurm": number}))
             return
         with process.spawn(argv, log=place / LOG, cwd=place) as child:
-            started |= {"pid": child.pid, "birth": _birth(child.pid), "boot": _boot()}
+            started |= {"pid": child.pid, "birth": _birth(child.pid), "boot": watchdog.boot()}
             files.write_atomically(place / STARTED, json.dumps(started))
             child.release()
 
@@ -102,7 +98,7 @@ def _runs(job: str) -> list[str]:
 
 
 def _alive(started: dict[str, Any]) -> bool:
-    ours = started.get("boot") == _boot() and started["birth"] is not None
+    ours = started.get("boot") == watchdog.boot() and started["birth"] is not None
     return ours and _birth(started["pid"]) == started["birth"]
 
 
@@ -121,7 +117,7 @@ def _state(job: str, started: dict[str, Any]) -> tuple[str, str]:
         return "waiting" if status.startswith(queue.WAITING) else "running", status
     elif not started:
         cause = "it never started"
-    elif started["boot"] != _boot():
+    elif started["boot"] != watchdog.boot():
         cause = "the machine was restarted"
     ended = read(job, ENDED)
     if (place / CANCELLED).exists() and ended.get("status", 1) == 1:

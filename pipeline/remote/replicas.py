@@ -53,8 +53,7 @@ def receive(repository: str, pack: str, brought: list[str]) -> None:
             for key, value in _SETTINGS.items():
                 _git(folder, "config", key, value)
             # Bytes come out as they went in, whatever the tree's own attributes say.
-            attributes = "* -text -eol -crlf -ident -filter -working-tree-encoding\n"
-            files.write_atomically(folder / "info/attributes", attributes)
+            files.write_atomically(folder / "info/attributes", store.ATTRIBUTES)
             name = _git(folder, "index-pack", depot.tree(pack) / "objects.pack").strip()
             for suffix in (".pack", ".idx"):
                 sent = depot.tree(pack) / f"objects{suffix}"
