@@ -22,7 +22,7 @@ from pipeline.servers.effective import not_obeyed
 from pipeline.servers.installation import Installation
 from pipeline.servers.options import number
 from pipeline.servers.server_log import Log, describe_exit
-from pipeline.system import process
+from pipeline.system import patience, process
 from pipeline.system.scratch import scratch
 
 _START_SECONDS = _QUERY_SECONDS = 600
@@ -53,8 +53,9 @@ class Server:
         self._known = installation.known
         self._datadir = datadir
         self._log = log
-        self._control = Control(address.socket, _QUERY_SECONDS)
-        self._probe = Control(address.socket, _PROBE_SECONDS)
+        self._patience = patience.seconds(_QUERY_SECONDS)
+        self._control = Control(address.socket, self._patience)
+        self._probe = Control(address.socket, patience.seconds(_PROBE_SECONDS))
 
     def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
         return self._ask(self._control, sql, args)
@@ -68,7 +69,7 @@ class Server:
     def rows(self, sql: str, session: Sequence[str] = ()) -> Iterator[Row]:
         """A statement's rows as bytes, on a connection of its own that first sends `session`."""
         with self._sending(sql):
-            yield from rows(self.address.socket, sql, session, _QUERY_SECONDS)
+            yield from rows(self.address.socket, sql, session, self._patience)
 
     @contextlib.contextmanager
     def _sending(self, sql: str) -> Iterator[None]:
@@ -77,6 +78,9 @@ class Server:
         except (pymysql.Error, OSError) as error:
             if _is_lost(error):
                 self.child.wait(2)  # a crashing server drops its connections before it exits
+            if _is_lost(error) and "timed out" in str(error) and not self.failure():
+                event = f"The server hangs: it did not answer `{sql[:200]}` in time"
+                raise SqldynoError(self._log.explain(event), patience.REMEDY) from error
             cause = self.failure() or f"The server failed on `{sql[:200]}`: {_reason(error)}"
             raise SqldynoError(cause) from error
 

@@ -8,7 +8,7 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from pipeline.model.errors import InputError
+from pipeline.model.errors import InputError, SqldynoError
 
 MAX_TEXT_BYTES = 4_000_000
 
@@ -30,7 +30,7 @@ def read_text(path: Path, fallback: str | None = None) -> str:
 
 def write_atomically(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name[:40]}.")
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
@@ -41,6 +41,19 @@ def write_atomically(path: Path, text: str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_report(path: Path, text: str) -> None:
+    """In place, as the user may have named a link, a pipe or a device."""
+    try:
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise SqldynoError(
+            f"Cannot write {path}: {error.strerror}.",
+            "The results are stored. Make room, or write them elsewhere with `report --output`.",
+        ) from error
 
 
 def publish(draft: Path, final: Path) -> None:

@@ -54,7 +54,8 @@ def seal(folder: Path, run_id: str, file: Path) -> None:
             "Move some of the logs out of its folder `raw`.",
         )
     index = json.dumps({"format": FORMAT, "run": run_id, "files": listed}, indent=1).encode()
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    # Not named after the file, whose name may already be as long as a name can be.
+    draft = file.with_name(f".{TOP}-{os.getpid()}")
     try:
         with draft.open("wb") as raw:
             with (

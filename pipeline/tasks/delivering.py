@@ -9,6 +9,7 @@ from pipeline.remote import ending, merging, overview
 from pipeline.remote.register import Job
 from pipeline.remote.visiting import Errand
 from pipeline.results import folder as runs
+from pipeline.system import files
 from pipeline.tasks import flags
 from pipeline.tasks.terminal import Terminal
 
@@ -112,7 +113,7 @@ def gathered(job: Job, terminal: Terminal) -> int:
         return "\n".join(reports.render(*each, format) for each in measured.values())
 
     if asked.output and output.format in side_by_side.FORMATS:
-        Path(asked.output).write_text(render(output.format), encoding="utf-8", errors="replace")
+        files.write_report(Path(asked.output), render(output.format))
         terminal.note(f"Wrote {asked.output}.")
     elif asked.output:
         for label, (run, _) in measured.items():

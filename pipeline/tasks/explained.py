@@ -6,6 +6,7 @@ from pathlib import Path
 from pipeline.model.errors import InputError, SqldynoError, suggest
 from pipeline.model.explanation import Explanation
 from pipeline.reports import explanation, flame
+from pipeline.system import files
 from pipeline.tasks.output import format_of, writable
 from pipeline.tasks.terminal import Terminal
 from pipeline.workflows.explain import flame_path
@@ -33,7 +34,7 @@ class Explained:
         shown = self.format
         if self._file:
             written = _rendered(folder, made, shown)
-            self._file.write_text(written, encoding="utf-8", errors="replace")
+            files.write_report(self._file, written)
             self._terminal.note(f"Wrote {self._file}.")
             shown = "json" if self._json else "table"
         # A path on this machine is of no use in a pull request.

@@ -10,7 +10,7 @@ from pipeline import reports
 from pipeline.model.errors import InputError
 from pipeline.model.run import Run
 from pipeline.reports import repeats
-from pipeline.system import paths
+from pipeline.system import files, paths
 from pipeline.tasks.flags import Report
 from pipeline.tasks.terminal import Terminal
 
@@ -61,7 +61,7 @@ def write(runs: Sequence[Run], format: str, path: Path) -> list[Path]:
     else:
         texts = {path: repeats.render(runs, run, found, format)}
     for file, text in texts.items():
-        file.write_text(text, encoding="utf-8", errors="replace")
+        files.write_report(file, text)
     return list(texts)
 
 
@@ -121,7 +121,7 @@ class Output:
             if shown in reports.FILES:
                 write(runs, shown, file)
             else:
-                file.write_text(rendered(shown), encoding="utf-8", errors="replace")
+                files.write_report(file, rendered(shown))
             self._terminal.note(f"Wrote {file}.")
             shown = "json" if self._asked.json else "table"
         self._terminal.result(rendered(shown))

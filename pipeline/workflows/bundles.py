@@ -13,7 +13,7 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.results import folder as runs
 from pipeline.results import index, journals
 from pipeline.results.redaction import PLACEHOLDER, Kind, Redactor
-from pipeline.system import files, locks, paths, sealed
+from pipeline.system import files, paths, sealed
 from pipeline.system.scratch import scratch
 
 _EXPERIMENT = Path(INPUTS, FILE)
@@ -138,10 +138,11 @@ def restore(path: Path) -> list[Path]:
         folder = stored / sealed.unseal(path, draft)
         try:
             theirs = runs.read(draft).manifest
+        except InputError as error:
+            raise InputError(f"The bundle {path} has a newer format.", error.remedy) from error
         except (SqldynoError, OSError) as error:
             raise InputError(
-                f"The run in the bundle {path} cannot be read.",
-                "It is damaged, or was written by a newer sqldyno.",
+                f"The run in the bundle {path} is damaged.", "Get it again."
             ) from error
         files.publish(draft, folder)
         if draft.exists():
@@ -165,8 +166,7 @@ def _extend(folder: Path, later: Path) -> None:
             "Import it with another SQLDYNO_HOME; nothing here was changed.",
         ) from error
     if added:
-        runs.refuse_running(folder)
-        with locks.holding(folder):
+        with runs.sole_writer(folder):
             (later / runs.JOURNAL).write_bytes(b"".join([*_journal(folder), *added]))
             for name in sorted(_files(later), key=_rank, reverse=True):
                 if str(name) == runs.JOURNAL or not (folder / name).exists():

@@ -18,7 +18,7 @@ from pipeline.model.sample import Cell
 from pipeline.results import folder as runs
 from pipeline.results import logbook, records
 from pipeline.results.logbook import Entry, Logbook
-from pipeline.sources import Commit
+from pipeline.sources import Commit, Damaged
 from pipeline.system.queue import machine_turn
 from pipeline.workflows import bench, contenders
 from pipeline.workflows.conductor import Undecided
@@ -144,6 +144,8 @@ class Pairs:
             for commit, variant in zip((old, new), plan.variants, strict=True):
                 try:
                     contenders.resolve([variant], plan.experiment.jobs, self.quiet)
+                except Damaged:
+                    raise  # no fault of the commit's, so it is not noted as broken
                 except SqldynoError as error:
                     return self._give_up(entry, commit, error)
         try:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from pipeline.experiment import loading, plan
@@ -42,3 +44,12 @@ def test_large_data_is_restored_only_after_a_workload_that_writes(monkeypatch, c
     assert run_plan(plan.make(loading.load(flags)), said).status == "complete"
     # One more is for the look at the server's variables, on an empty datadir.
     assert sum(text.startswith("Restoring") for text in said.statuses) == restores + 1
+
+
+def test_comparing_the_variants_rows_costs_no_further_restore_of_large_data(monkeypatch):
+    monkeypatch.setattr(data, "KEEP_ABOVE_BYTES", 0)
+    Path("read.toml").write_text('[[step]]\nname = "read"\ncount = 50\nsql = "SELECT 1"\n')
+    flags = {"suite": "read.toml", "vary": ["sort_buffer_size=1M,2M"], "schedule": "whole"}
+    said = Said()
+    assert run_plan(plan.make(loading.load(flags | {"rounds": 1})), said).status == "complete"
+    assert sum(text.startswith("Restoring") for text in said.statuses) == 1 + 2
