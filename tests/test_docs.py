@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests import manual
-from tests.manual import PAGES, example  # noqa: F401
+from tests.manual import PAGES
 from tests.reader import Reader
 
 EACH_PAGE = pytest.mark.parametrize("page", PAGES)

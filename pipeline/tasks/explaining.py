@@ -13,13 +13,15 @@ class Explain(flags.Hosted, flags.Queued):
     run: str | None = one("A run's id, a unique prefix of it, or `last` (the default).")
     case: str | None = one("Only this case (default: the most clearly changed cell).")
     engine: str | None = one("Only this engine.")
-    threads: str | None = one("Only this thread count.")
-    candidate: str | None = one("Only this variant, by its name, against the baseline.")
+    threads: str | None = one("Only this thread count.", "N")
+    candidate: str | None = one("Only this variant, by its name, against the baseline.", "NAME")
     all: bool = switch("Explain every changed cell, and not just the clearest.")
-    rounds: str | None = one("Rounds under perf; 0 for none (default: 3 to 8, as fit in 45 s).")
+    rounds: str | None = one(
+        "Rounds under perf; 0 for none (default: 3 to 8, as fit in 45 s).", "N"
+    )
     time: str | None = one("A variant's time in each of those rounds (default: 1.5s).")
     format: str | None = one("table (the default), markdown, json, or svg for the flame graph.")
-    output: str | None = one("Write the explanation to this file.")
+    output: str | None = one("Write the explanation to this file.", "FILE")
 
 
 @task(Explain)

@@ -16,7 +16,7 @@ class Write(flags.Json):
         "A run's id, a unique prefix, or `last` (the default). The first holds the baseline."
     )
     format: str | None = one("html (the default), bundle, or any format of `show`.")
-    output: str | None = one("The file to write; for --format sql-bench, the folder.")
+    output: str | None = one("The file to write; for --format sql-bench, the folder.", "FILE")
 
 
 @task(Write)

@@ -15,7 +15,7 @@ from pipeline.tasks.terminal import Terminal
 class Tracing(flags.Bench):
     rev: tuple[str, ...] = many("Not for this task, which chooses the revisions itself.")
     server: tuple[str, ...] = many("Not for this task, which builds its servers.")
-    patch: tuple[str, ...] = many("A patch to apply to every commit, such as a build fix.")
+    patch: tuple[str, ...] = many("A patch to apply to every commit, such as a build fix.", "FILE")
 
     def check(self) -> None:
         """Refuse what is wrong on any machine, so that --host need not connect first."""
@@ -28,9 +28,9 @@ class Tracing(flags.Bench):
 
 @dataclass(frozen=True)
 class Bisect(Tracing):
-    good: str | None = one("[SOURCE@]REV: a revision from before the change, slowdown or gain.")
-    bad: str | None = one("[SOURCE@]REV: a later revision that has the change.")
-    budget: str | None = one("The most time to spend measuring one step (default: 10m).")
+    good: str | None = one("A revision from before the change, slowdown or gain.", "[SOURCE@]REV")
+    bad: str | None = one("A later revision that has the change.", "[SOURCE@]REV")
+    budget: str | None = one("The most time to spend measuring one step (default: 10m).", "TIME")
 
     def check(self) -> None:
         super().check()
@@ -40,13 +40,15 @@ class Bisect(Tracing):
 
 @dataclass(frozen=True)
 class History(Tracing):
-    range: str | None = one("A..B: the commits after A, up to B.")
-    every: str | None = one("Measure only every Nth commit, counted from A, and the last.")
+    range: str | None = one("The commits after A, up to B.", "A..B")
+    every: str | None = one("Measure only every Nth commit, counted from A, and the last.", "N")
     tags: bool = switch("Measure only the commits that have a tag.")
-    reference: str | None = one("The revision that all are measured against (default: A).")
+    reference: str | None = one("The revision that all are measured against (default: A).", "REV")
     retry: bool = switch("Try again the commits that did not build or run before.")
-    rounds: str | None = one("The rounds for each commit (default: 10).")
-    budget: str | None = one("Instead, measure each commit until decided, for at most this long.")
+    rounds: str | None = one("The rounds for each commit (default: 10).", "N")
+    budget: str | None = one(
+        "In place of --rounds: measure each commit until decided, for at most this long.", "TIME"
+    )
 
     def ends(self) -> tuple[str, str]:
         # A source's path may hold two dots as well.

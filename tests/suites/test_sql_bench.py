@@ -16,8 +16,8 @@ from pipeline.suites.sql_bench import copies
 from pipeline.system import paths, process
 from tests import sql_bench_tree
 from tests.command import document, sqldyno
+from tests.manual import example
 from tests.support import eventually
-from tests.test_docs import example
 
 
 def load(*cases, prefixes=None, **options):

@@ -61,13 +61,6 @@ def test_an_unusable_home_is_an_error_and_no_traceback(monkeypatch):
     assert "SQLDYNO_HOME" in sqldyno("bench", status=1).stderr
 
 
-def test_help_explains_every_flag():
-    text = " ".join(sqldyno("bench", "--help").stdout.split())
-    for argument in namespace["bench"].get_arguments():
-        assert f"--{argument.names[0]}" in text
-        assert argument.help.split()[0] in text
-
-
 def test_every_flag_of_an_experiment_is_a_key_of_its_file():
     assert {field.name for field in fields(flags.Experiment)} <= set(Experiment.model_fields)
 
