@@ -53,17 +53,20 @@ class Reader:
         monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
         # Invoke and the tasks set these for a process that is about to end.
         monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
-        monkeypatch.setattr(signal, "signal", lambda *_: None)
         monkeypatch.setattr(gc, "disable", lambda: None)
 
     def call(self, *words):
         self._capfd.readouterr()
         self._monkeypatch.setattr(sys, "argv", ["sqldyno", *words])
+        handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
         try:
             program.main()
             status = 0
         except SystemExit as ended:
             status = ended.code
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
         out, err = self._capfd.readouterr()
         assert not status, f"sqldyno {' '.join(words)}\n{err}{out}"
         return out
