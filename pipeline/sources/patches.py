@@ -45,6 +45,7 @@ def _patched(tree: Tree, path: Path) -> str:
         done = store.git(*command, stdin=text, index=index, check=False)
         if not done.status:
             return store.write(index)
+        store.refuse_damage(done.stderr)
         undone = store.git(*command, "--reverse", "--check", stdin=text, index=index, check=False)
     if not undone.status:
         raise InputError(f"{path} is already part of {tree.label}.", "Give an earlier --rev.")

@@ -30,8 +30,8 @@ _NO_CONFIGURATION = {
 # Outranks every .gitattributes, so that bytes go in and come out unchanged.
 ATTRIBUTES = "* -text -eol -crlf -ident -filter -working-tree-encoding\n"
 _DAMAGE = re.compile(
-    r"corrupt|inflate:|object file .* is empty|bad (object|signature|config)|not a git repository"
-    r"|unable to (read|unpack)|(too small|smaller than expected)|does not match index",
+    r"(is|file) corrupt|inflate:|object file .* is empty|bad (object|signature|config)"
+    r"|not a git repository|unable to (read|unpack)|smaller than expected|does not match index",
     re.I,
 )
 
