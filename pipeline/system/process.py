@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import functools
 import itertools
+import math
 import os
 import select
 import shlex
@@ -29,6 +30,7 @@ Argv = Sequence[str | Path]
 Environment = Mapping[str, str | None]
 
 _tokens = itertools.count()
+_FREEZE_SLICE = 0.02
 _PIDFD_OPEN = 434  # the system call's number on every current architecture
 
 
@@ -135,6 +137,18 @@ class Child:
 
     def wait_frozen(self, timeout: float = 600) -> bool:
         """After SIGSTOP: whether every thread has stopped in time, or the child has ended."""
+        for attempt in range(math.ceil(timeout / _FREEZE_SLICE)):
+            if self._stops_within(_FREEZE_SLICE):
+                if attempt:
+                    self.send(signal.SIGSTOP)  # for those that were woken below
+                return True
+            # A parent cannot stop while its own child is stopped between vfork and exec.
+            for pid in set(watchdog.members({self.pid})) - {self.pid}:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGCONT)
+        return False
+
+    def _stops_within(self, timeout: float) -> bool:
         # An alarm, as waitid takes no deadline and polling would lengthen every turn.
         previous = signal.signal(signal.SIGALRM, _time_is_up)
         try:

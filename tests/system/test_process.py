@@ -75,3 +75,13 @@ time.sleep(60)
         assert spared.status() == psutil.STATUS_SLEEPING
     finally:
         spared.kill()
+
+
+def test_a_child_that_keeps_starting_programs_freezes_every_time(tmp_path):
+    """Now and then the signal meets one of them between vfork and exec."""
+    with process.spawn(["sh", "-c", "while :; do /bin/true; done"], log=tmp_path / "log") as child:
+        for _ in range(200):
+            child.wait(0.001)
+            child.send(signal.SIGSTOP)
+            assert child.wait_frozen(5)
+            child.send(signal.SIGCONT)
