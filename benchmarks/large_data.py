@@ -2,7 +2,7 @@
 
     python -m benchmarks.large_data [--case oltp_simple] [--rounds 3]
 
-It uses your cache, and needs about 30 GB there. The exit status is 1 if a target is missed.
+It uses your cache, and needs about 12 GB there. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -57,8 +57,8 @@ def main() -> int:
     cell += ["--rounds", asked.rounds, "--time", 2, "--warmup", 1]
     small, full = watch(*cell, "--rows", 50_000), watch(*cell)
 
-    # Variants that take turns need a copy each. A pilot or a round that writes uses its copy up.
-    needed = full.variants * (1 if asked.case in READ_ONLY else asked.rounds + 1)
+    # These are whole runs, so readers hand one copy on. A run that writes uses its copy up.
+    needed = 1 if asked.case in READ_ONLY else full.variants * asked.rounds
     met = [
         judge(
             full.peak_megabytes < 1.1 * small.peak_megabytes,

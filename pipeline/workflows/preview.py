@@ -39,7 +39,11 @@ def preview(plan: Plan) -> dict[str, Any]:
     warmup = pacing.MIN_WARMUP if experiment.warmup is None else experiment.warmup
     by_case = {workload.case: workload for workload in plan.workloads}
     each = [by_case[cell["case"]] for cell in cells]
-    work = sum((experiment.time or w.min_seconds or usual) + (not w.finite) * warmup for w in each)
+    work = sum(
+        max(experiment.time or w.min_seconds or usual, w.rough_seconds(cell["threads"]))
+        + (not w.finite) * warmup
+        for w, cell in zip(each, cells, strict=True)
+    )
     restores = sum(w.data_bytes for w in each if w.writes) / COPY_BYTES_PER_SECOND
     sweep = variants * (work + restores + len(cells) * SETUP_SECONDS)
     pilots = variants * (restores + len(cells) * PILOT_SECONDS)
@@ -68,7 +72,7 @@ def preview(plan: Plan) -> dict[str, Any]:
         "counted_work": any(workload.finite for workload in plan.workloads),
         "disk_bytes": sum(size for _, size in costs)
         + sum(size + EMPTY_DATADIR_BYTES for size in data)
-        + variants * (max(data) + EMPTY_DATADIR_BYTES),
+        + (1 if whole else variants) * (max(data) + EMPTY_DATADIR_BYTES),
     }
 
 
@@ -95,5 +99,5 @@ def describe(found: dict[str, Any]) -> str:
         f"  disk: {format_size(found['disk_bytes'])}",
     ]
     if found["counted_work"]:
-        lines.append("Counted work takes the time it needs, which can be many times this estimate.")
+        lines.append("Counted work takes the time it needs, which can be several times this.")
     return "\n".join(lines)

@@ -110,9 +110,18 @@ def test_flags_replace_the_work():
     assert planned.experiment.threads == (3,)
 
 
-def test_counted_work_has_a_rough_time_that_follows_its_size():
-    def seconds(name, full):
-        return plan.make(loading.load({}, name, full)).workloads[0].rough_seconds(30)
+def planned(name, full, **flags):
+    return preview(plan.make(loading.load(flags, name, full)))
 
-    assert seconds("smack-versions", full=True) == 25 * seconds("smack-versions", full=False) > 0
-    assert seconds("string-patch", full=True) > 60 > seconds("string-patch", full=False)
+
+@pytest.mark.parametrize("name", ["smack-versions", "compiler-flags"])
+def test_the_planned_time_of_counted_work_follows_its_size(name):
+    small, full = (planned(name, full, rounds="3")["measure_seconds"] for full in (False, True))
+    assert full > 5 * small
+
+
+def test_whole_runs_are_planned_with_one_working_copy_and_turns_with_one_each():
+    whole, turns = (
+        planned("key-cache", True, schedule=s)["disk_bytes"] for s in ("whole", "turns")
+    )
+    assert 2 * whole < turns < 3 * whole
