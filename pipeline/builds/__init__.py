@@ -1,7 +1,7 @@
 """A tree and a profile to a cached, verified installation."""
 
 from pipeline.builds.building import build, estimate
-from pipeline.builds.cache import Build, latest, load, remember
+from pipeline.builds.cache import Build, at, latest, load, remember
 from pipeline.builds.job import BuildError
 from pipeline.builds.processor import check as check_processor
 from pipeline.builds.profiles import DEFAULT_PROFILE, Profile, load_profile
@@ -11,6 +11,7 @@ __all__ = [
     "Build",
     "BuildError",
     "Profile",
+    "at",
     "build",
     "check_processor",
     "estimate",

@@ -29,7 +29,7 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_duration
 from pipeline.sources import Tree
-from pipeline.system import files, locks, paths
+from pipeline.system import disk, files, locks, paths
 from pipeline.system.scratch import scratch, short_root
 
 # Raise it when the same tree and profile would now give another installation.
@@ -158,14 +158,16 @@ def _make(
         if training:
             job.profile = guided.using(job, _counts(job, tools, training))
         files.write_atomically(job.log, "")
-        shutil.rmtree(cache.root() / key, ignore_errors=True)
+        if (damaged := cache.root() / key).exists():
+            job.progress.warn(f"The cached build in {damaged} is damaged; making it again.")
+            shutil.rmtree(damaged, ignore_errors=True)
         compiled = _build_system(job)(job)
         job.progress.status(f"Checking the build of {job.tree.label}")
         if training:
             guided.check_used(job, compiled)
         real = transcript.parse(compiled.transcript, compiled.server.name)
         wanted = cmake_options.wanted_plugins(job.profile)
-        with scratch("build") as folder:
+        with scratch("build") as folder, disk.watched():
             draft = folder / "prefix"
             dynamic = {name for name, how in wanted.items() if how == "dynamic"}
             server = layout.install(compiled, dynamic, draft)
@@ -183,7 +185,10 @@ def _make(
             }
             shutil.move(job.log, draft / "build.log")
             cache.publish(key, server, record, link_command)
-    except OSError as error:
+    except (SqldynoError, OSError) as error:
+        disk.check(error)
+        if isinstance(error, SqldynoError | disk.Full):
+            raise
         raise job.explain("Writing the build", str(error)) from error
     if not (made := cache.load(key)):
         raise SqldynoError(f"Build {key} is damaged.", f"Remove {cache.root() / key}.")

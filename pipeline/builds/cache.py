@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,21 +51,35 @@ def root() -> Path:
 
 def publish(key: str, server: Path, record: dict[str, Any], link_command: list[str] | None) -> None:
     draft = server.parents[1]
-    sizes = {str(p.relative_to(draft)): p.stat().st_size for p in draft.rglob("*") if p.is_file()}
-    entry = {"server": server.name, "record": record, "link": link_command, "sizes": sizes}
+    sums = files.checksums(draft)
+    entry = {"server": server.name, "record": record, "link": link_command, "checksums": sums}
     files.write_atomically(draft / _RECORD, json.dumps(entry, indent=1))
     files.publish(draft, root() / key)
 
 
 def load(key: str) -> Build | None:
-    """None also for a build that has lost a file, or part of one."""
+    """None also for a build in which a file is missing or has changed."""
     prefix = root() / key
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         entry = json.loads((prefix / _RECORD).read_text())
-        if all((prefix / name).stat().st_size == size for name, size in entry["sizes"].items()):
+        if entry["checksums"].items() <= files.checksums(prefix).items():
             server = prefix / "bin" / entry["server"]
             return Build(key, prefix, server, entry["record"], link_command=entry["link"])
     return None
+
+
+def at(path: Path) -> Build | None:
+    """The build that holds a path, if any. For callers that cannot make a damaged one again."""
+    path, builds = Path(os.path.realpath(path)), root().resolve()
+    prefix = next((p for p in (path, *path.parents) if p.parent == builds), None)
+    if not prefix or not prefix.is_dir():
+        return None
+    if not (found := load(prefix.name)):
+        raise SqldynoError(
+            f"The cached build in {prefix} is damaged.",
+            "Repeat the `sqldyno build` command that made it.",
+        )
+    return found
 
 
 def remember(build: Build) -> None:
@@ -76,7 +91,7 @@ def remember(build: Build) -> None:
 def latest() -> Build | None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         entry = json.loads((root() / "latest.json").read_text())
-        if build := load(entry["key"]):
+        if build := at(root() / entry["key"]):
             build.record.update(entry["record"])
             return build
     return None

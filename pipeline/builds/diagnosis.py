@@ -49,8 +49,6 @@ def first_error(log: str) -> str:
 
 
 def remedy(error: str, *, i386: bool) -> str:
-    if "No space left" in error:
-        return "Free some disk space, or move the cache with SQLDYNO_CACHE."
     if "Illegal instruction" in error:
         return "This processor cannot run the code that the profile asks for. Change its -march."
     if "Killed" in error:

@@ -53,9 +53,9 @@ def _installed(server: str, notes: list[str]) -> Existing:
         return Existing(server, Path(server))
     if server == PACKAGED:
         return Existing(server, servers.packaged().binary)
-    binary = servers.find_installation(Path(server)).binary
     # The path that `build` printed stands for that build, with its record.
-    build = builds.load(binary.parent.parent.name)
+    build = builds.at(Path(server))
+    binary = servers.find_installation(Path(server)).binary
     return Existing(server, binary, build if build and build.server.samefile(binary) else None)
 
 

@@ -29,7 +29,6 @@ def test_the_first_real_error_is_shown_with_its_excerpt_and_package():
         ("mold: fatal: library not found: crypt", "libcrypt-dev"),
         ("g++: fatal error: Killed signal terminated program cc1plus", "--jobs"),
         ("Illegal instruction (core dumped)", "-march"),
-        ("ar: libsql.a: No space left on device", "disk space"),
     ],
 )
 def test_a_known_cause_has_its_remedy(line, advice):

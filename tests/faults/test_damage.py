@@ -43,6 +43,18 @@ def test_damaged_data_is_made_again_and_never_measured():
         assert "is damaged; making it again" in sqldyno("bench", *small("--rounds", 1)).stderr
 
 
+def test_a_damaged_build_is_made_again_and_never_measured():
+    repository = GitRepository(Path.cwd() / "tiny", cmake_project())
+    words = ["build", "--source", repository.path, "--rev", "main"]
+    server = Path(sqldyno(*words).stdout.strip())
+    whole = server.read_bytes()
+    rot(server)
+    for named in (["--server", server], []):
+        assert "is damaged" in sqldyno("bench", *named, "--plan", status=1).stderr
+    assert "is damaged; making it again" in sqldyno(*words).stderr
+    assert server.read_bytes() == whole
+
+
 def stored(repository, name):
     """The cache's copy of one of git's objects."""
     wanted = repository.git("rev-parse", name)

@@ -55,6 +55,20 @@ def says_full(done, disk):
     return all(part in said for part in (str(disk.path), "the disk is full", "`sqldyno clean`"))
 
 
+def test_a_build_that_fills_the_disk_is_not_cached_and_works_once_there_is_room(disk, monkeypatch):
+    monkeypatch.setenv("SQLDYNO_CACHE", str(disk.path))
+    large = {"sql/answer.c": "char table[9000000] = {1};\nint answer(void) { return table[0]; }"}
+    source = GitRepository(Path.cwd() / "tiny", cmake_project() | large)
+    words = ["build", "--source", source.path, "--rev", "main"]
+    # Too little for the compiler; then enough for it and the linker, but not to install.
+    for room in (3_000_000, 32_000_000):
+        disk.fill(but=room)
+        assert says_full(sqldyno(*words, status=1), disk)
+        assert not list(disk.seen.glob("*/builds/*/build.json"))
+        disk.free()
+    assert "Built " in sqldyno(*words).stderr
+
+
 def test_a_restore_that_fills_the_disk_stops_the_run_and_fails_no_sample(disk, monkeypatch):
     monkeypatch.setenv("SQLDYNO_CACHE", str(disk.path))
     with background("bench", *small("--rounds", 3, "--time", 0.5)) as job:
