@@ -28,6 +28,14 @@ def test_the_distributions_source_builds_with_no_configuration_and_is_benchmarke
     assert all(v["shuffled"] and v["optimised"] and not v["assertions"] for v in run["variants"])
 
 
+@pytest.mark.parametrize("study", ["key-cache", "string-patch", "datetime"])
+def test_a_studys_patch_applies_and_its_cells_get_numbers(study, monkeypatch):
+    monkeypatch.setenv("SQLDYNO_CACHE", CACHE)
+    run = document("bench", "--experiment", study, "--rounds", 1)
+    assert run["status"] == "complete"
+    assert len({variant["binary_sha256"] for variant in run["variants"]}) == 2
+
+
 @pytest.mark.parametrize("connection", [[], ["--tcp"]])
 def test_every_mysql_release_is_compared_with_the_packaged_mariadb(connection, shared_cache):
     servers = server_flags()

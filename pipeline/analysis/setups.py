@@ -32,6 +32,7 @@ def check(variants: Sequence[VariantFacts], comparisons: Sequence[Comparison]) -
     for candidate in variants[1:]:
         yield from _durability(variants[0], candidate)
     yield from _layout(variants, comparisons)
+    yield from _training(variants, comparisons)
 
 
 def _builds(variants: Sequence[VariantFacts]) -> Iterator[Finding]:
@@ -93,5 +94,27 @@ def _layout(
         places,
         "The binaries differ and their layouts were not shuffled; where the linker happened to"
         " put the code can cause a change of about 1% by itself.",
-        "To rule that out, install mold and build both with --rev or --patch.",
+        "To rule that out, install mold and build both with --rev or --patch, without LTO or PGO.",
+    )
+
+
+def _training(
+    variants: Sequence[VariantFacts], comparisons: Sequence[Comparison]
+) -> Iterator[Finding]:
+    guided = {
+        variant.name: variant.binary_sha256
+        for variant in variants
+        if (variant.build or {}).get("profile_content", {}).get("train") is not None
+    }
+    base = guided.get(variants[0].name) if variants else None
+    yield from about_cells(
+        "trained-apart",
+        [
+            (c.cell, c.candidate)
+            for c in comparisons
+            if c.changed and base and guided.get(c.candidate, base) != base
+        ],
+        "Each build was guided by a training run of its own, and no two give the same code."
+        " More rounds do not remove that difference.",
+        "To judge a change in the source, compare with a profile that has no [train].",
     )

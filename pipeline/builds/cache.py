@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,7 @@ def at(path: Path) -> Build | None:
     """The build that holds a path, if any. For callers that cannot make a damaged one again."""
     path, builds = Path(os.path.realpath(path)), root().resolve()
     prefix = next((p for p in (path, *path.parents) if p.parent == builds), None)
-    if not prefix or not prefix.is_dir():
+    if not (prefix and prefix.is_dir() and re.fullmatch(r"[0-9a-f]{16}", prefix.name)):
         return None
     if not (found := load(prefix.name)):
         raise SqldynoError(

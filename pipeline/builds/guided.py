@@ -5,6 +5,7 @@ workspace, and ccache must not rewrite the paths.
 """
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -22,11 +23,11 @@ class Training(Protocol):
     def identity(self) -> str:
         """Changes with the work, and with the content of the files that it reads."""
 
-    def prepare(self, instrumented: Build, logs: Path) -> None:
-        """What is not to be counted, such as loading the data."""
+    def run(self, instrumented: Build, logs: Path, prepared: Callable[[], None]) -> None:
+        """Calls `prepared` after what is not to be counted, such as loading the data.
 
-    def run(self, instrumented: Build, logs: Path) -> None:
-        """Each server must shut down cleanly, as only then does it write its counts."""
+        Each server must shut down cleanly, as only then does it write its counts.
+        """
 
 
 def counting(job: Job) -> Profile:
@@ -57,9 +58,7 @@ def train(job: Job, instrumented: Build, training: Training, counts: Path) -> No
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)
     try:
-        training.prepare(instrumented, logs)
-        shutil.rmtree(fresh, ignore_errors=True)
-        training.run(instrumented, logs)
+        training.run(instrumented, logs, lambda: shutil.rmtree(fresh, ignore_errors=True))
     except InputError:
         raise
     except SqldynoError as error:

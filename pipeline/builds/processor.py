@@ -1,6 +1,7 @@
 """Whether this processor can run the code that some compiler flags ask for."""
 
 import re
+import shutil
 from collections.abc import Sequence
 
 from pipeline.builds import toolchain
@@ -19,6 +20,8 @@ _SIZES = ("-m32", "-m64")
 
 def check(profile: Profile, real_flags: Sequence[str] = ()) -> None:
     """`real_flags` are those that a build was seen to use, which its scripts may have added."""
+    if not shutil.which(profile.cc):  # a plan needs no compiler, and a build asks for it
+        return
     for flags in {tuple(real_flags)} if real_flags else _asked(profile):
         machine = [flag for flag in flags if flag.startswith("-m")]
         if not (chosen := [f for f in machine if f not in _SIZES and not f.startswith("-mno-")]):

@@ -120,6 +120,8 @@ def _resolved(chain: list[Path]) -> dict[str, Any]:
     own = _environment_as_keys(own, path)
     for key in own.get("train", {}).keys() & {"suite", "template"}:
         own["train"][key] = paths.beside(path, own["train"][key])
+    if isinstance(options := own.get("train", {}).get("option"), dict) and "dir" in options:
+        options["dir"] = str(path.parent / paths.expand(str(options["dir"])))  # sql-bench's
     inherited: dict[str, Any] = {}
     if parent_name := own.pop("extends", None):
         parent = _parent(path, parent_name)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ def _lay_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, A
     options = {_spelt(name) for key in ("set", "vary") for name in above.get(key, ())}
     merged = _without(options, merged)
     if "variant" in merged:
-        merged["variant"] = [_without(options, entry) for entry in merged["variant"]]
+        merged["variant"] = _entries(merged["variant"], options, "template" in above)
     for key, value in above.items():
         merged[key] = {**merged.get(key, {}), **value} if key in _TABLES else value
     return merged
@@ -67,6 +68,27 @@ def _fits_entries(entries: Sequence[Mapping[str, Any]], above: Mapping[str, Any]
         len(listed(above[key])) == 1 and own.isdisjoint((key, *_DISPLACES[key]))
         for key in above.keys() & {*BUILT_BY, "server"}
     )
+
+
+def _entries(
+    entries: Sequence[Mapping[str, Any]], options: Collection[str], template: bool
+) -> list[dict[str, Any]]:
+    """The [[variant]] list under these options. Its names must go on meaning what they say."""
+    left = [_without(options, entry) for entry in entries]
+    remedy = "Leave it out, or change a copy of the file."
+    if template and any(entry.get("template") for entry in left):
+        raise InputError("--template does not fit variants that name their own.", remedy)
+    for (a, b), (new_a, new_b) in zip(combinations(entries, 2), combinations(left, 2), strict=True):
+        if _content(a) != _content(b) and _content(new_a) == _content(new_b):
+            raise InputError(
+                f"--set or --vary replaces all in which '{a['name']}' and '{b['name']}' differ.",
+                remedy,
+            )
+    return left
+
+
+def _content(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if value and key != "name"}
 
 
 def _without(options: Collection[str], table: Mapping[str, Any]) -> dict[str, Any]:

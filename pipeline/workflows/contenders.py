@@ -120,6 +120,11 @@ def from_pin(pinned: Mapping[str, Any], facts: VariantFacts) -> Contender:
     """The very server that earlier rounds measured, or an error."""
     build = builds.load(pinned["build"]) if pinned["build"] else None
     binary = build.server if build else Path(facts.binary)
+    if pinned["build"] and not build:  # its binary alone would be measured unshuffled
+        raise InputError(
+            f"The build of variant '{facts.name}', {binary}, is gone or has changed.",
+            "Make it again with `sqldyno build` and resume, or start a new run.",
+        )
     if not binary.is_file() or files.sha256(binary) != facts.binary_sha256:
         raise InputError(
             f"The server of variant '{facts.name}', {binary}, is gone or has changed.",

@@ -1,7 +1,7 @@
 """Running a profile's [train] workload on its instrumented build."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -47,14 +47,12 @@ class Training:
         read += [file for workload in self.plan.workloads for file in workload.files]
         return files.key_of([w.facts for w in self.plan.workloads], list(map(files.sha256, read)))
 
-    def prepare(self, instrumented: builds.Build, logs: Path) -> None:
-        with self._session(instrumented) as session:
-            for job in session.jobs:
-                session.store.prepared(session.contenders[0], job, logs)
-
-    def run(self, instrumented: builds.Build, logs: Path) -> None:
+    def run(self, instrumented: builds.Build, logs: Path, prepared: Callable[[], None]) -> None:
         with self._session(instrumented) as session:
             rig, store, (contender,) = session.rig, session.store, session.contenders
+            for job in session.jobs:
+                store.prepared(contender, job, logs)
+            prepared()
             trained = False
             for number, job in enumerate(session.jobs, 1):
                 self.progress.status(f"Training on {job.cell}")

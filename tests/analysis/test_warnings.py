@@ -109,6 +109,18 @@ def test_a_small_change_between_unshuffled_binaries_may_be_layout(
     assert codes(run) == ["layout"] * warned
 
 
+@pytest.mark.parametrize(
+    ("train", "digest", "warned"), [({}, "b", True), (None, "b", False), ({}, "a", False)]
+)
+def test_a_change_between_two_guided_builds_may_come_from_their_training(train, digest, warned):
+    run = with_facts(
+        noisy_run({"base": 0, "new": 10}, spread=0.5),
+        base={"binary_sha256": "a", "build": {"profile_content": {"train": train}}},
+        new={"binary_sha256": digest, "build": {"profile_content": {"train": {}}}},
+    )
+    assert codes(run) == ["trained-apart"] * warned
+
+
 def with_seconds(gains):
     run = noisy_run({"only": 0}, rounds=len(gains))
     samples = (

@@ -30,10 +30,9 @@ class Trainer:
     starts: bool = True
     seen: list = field(default_factory=list)
 
-    def prepare(self, instrumented, logs):
+    def run(self, instrumented, logs, prepared):
         run(instrumented.server)
-
-    def run(self, instrumented, logs):
+        prepared()
         self.seen.append(instrumented)
         if self.starts:
             run(instrumented.server)
@@ -83,8 +82,8 @@ def test_a_training_that_leaves_no_counts_fails_the_build():
 
 
 class Misnaming(Trainer):
-    def run(self, instrumented, logs):
-        super().run(instrumented, logs)
+    def run(self, *given):
+        super().run(*given)
         for path in list(Path(os.environ["SQLDYNO_HOME"]).rglob("*.gcda")):
             path.rename(path.with_name(f"other-{path.name}"))
 
@@ -120,6 +119,10 @@ def test_instructions_that_this_processor_lacks_are_named(text, lacking):
 @pytest.mark.parametrize("name", ["m32-k8", "m64-k8", "native", "pentium-max"])
 def test_shipped_profiles_suit_this_processor(name):
     assert builds.check_processor(profile(name)) is None
+
+
+def test_a_plan_needs_no_compiler_to_check_the_processor():
+    assert builds.check_processor(profile('march = "k8"\ncc = "absent-cc"')) is None
 
 
 def test_a_march_that_the_tree_adds_itself_is_caught_too():

@@ -39,6 +39,11 @@ def test_extending_replaces_values_and_merges_tables():
     assert (loaded.name, loaded.cmake) == ("mine", {"A": "ON", "B": "3"})
 
 
+def test_files_that_a_training_names_are_found_beside_the_profile():
+    loaded = profile('[train]\nsuite = "sql-bench"\noption.dir = "bench"')
+    assert loaded.train["option"]["dir"] == str(Path.cwd() / "build_profiles/bench")
+
+
 def test_a_local_profile_can_extend_the_shipped_one_that_it_hides():
     write(Path.cwd(), {"build_profiles/m64.toml": 'extends = "m64"\noptimize = "s"'})
     assert builds.load_profile("m64").all_cflags == ["-m64", "-Os"]

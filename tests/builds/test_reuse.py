@@ -7,6 +7,7 @@ import pytest
 
 from pipeline import builds
 from pipeline.builds import BuildError
+from pipeline.system import paths
 from tests.builds.built import answer_of, build, log_of, profile
 from tests.projects import GitRepository, answer, cmake_project, write
 from tests.sources.fetched import fetch
@@ -56,6 +57,11 @@ def test_the_cache_knows_the_profile_and_the_compiler_and_notices_damage():
     assert answer_of(build({}, text + 'flags = "-DN=1"')) == 1
     write(Path.cwd(), {"cc": compiler.format(2)})
     assert build({}, text + 'flags = "-DN=1"').key != made.key
+
+
+def test_a_release_that_is_kept_beside_the_builds_is_no_damaged_build():
+    folder = write(paths.cache() / "builds/conda/mysql-5.7", {"bin/mysqld": ""})
+    assert builds.at(folder / "bin/mysqld") is None
 
 
 def test_what_ninja_and_cmakes_cache_would_miss_still_reaches_the_server():

@@ -56,6 +56,21 @@ def test_a_revision_may_name_its_own_source():
     assert [v.name for v in variants] == ["mysql 8.0", "mariadb main"]
 
 
+@pytest.mark.parametrize(
+    ("second", "flags", "said"),
+    [
+        ("set.x = 2", {"set": ["x=3"]}, "all in which 'a' and 'b' differ"),
+        ("set.x = 2", {"vary": ["x=3,4"]}, "all in which 'a' and 'b' differ"),
+        ('template = "aria"', {"template": ["myisam"]}, "name their own"),
+    ],
+)
+def test_a_flag_may_not_falsify_the_names_of_listed_variants(second, flags, said):
+    file = written(f'variant = [{{ name = "a" }}, {{ name = "b", {second} }}]')
+    assert names(file=file, set=["y=1"]) == ["a", "b"]
+    with pytest.raises(InputError, match=said):
+        planned(file, **flags)
+
+
 def test_a_backslash_keeps_a_comma_in_a_varied_value():
     assert loading.load({"vary": [r"s=a=on\,b=off,a=off"]}).vary == {"s": ("a=on,b=off", "a=off")}
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from pipeline import servers
+from pipeline.system import paths
 from tests.command import bench, document, lua, quick, sqldyno
 from tests.projects import GitRepository, answer, cmake_project
 
@@ -66,6 +67,15 @@ def test_bench_with_no_variant_flag_measures_the_latest_build(repository, monkey
     assert server_ids(document("show")) == ["2"]
     (variant,) = bench("--server", built["server"], "--rounds", 1)["variants"]
     assert variant["build"]["key"] == built["key"]
+
+
+def test_a_run_is_not_resumed_on_a_build_that_has_changed(repository, monkeypatch):
+    monkeypatch.delenv("SQLDYNO_CACHE")
+    variant, _ = bench("--rev", 2, "--rev", 3, "--rounds", 1)["variants"]
+    (record,) = paths.cache().glob(f"builds/{variant['build']['key']}/build.json")
+    record.unlink()
+    assert "is gone or has changed" in sqldyno("resume", "--budget", 5, status=2).stderr
+    assert len(document("show")["samples"]) == 2
 
 
 def test_fetch_gives_a_copy_of_the_revision(repository):
