@@ -40,7 +40,7 @@ class Job:
     log: Path
     jobs: int
     progress: Progress
-    # A guess at a full build's length, for tools that do not count their steps.
+    # A guess at a full build's length. None for a build that reuses its objects.
     expected_seconds: float | None
     commands: list[list[str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -89,11 +89,10 @@ class Job:
             return log.read().decode(errors="replace")
 
     def _position(self, tail: str, elapsed: float) -> str:
-        if steps := re.findall(r"(?m)^\[([1-9]\d*)/(\d+)\] ", tail):
-            done, total = map(int, steps[-1])
-            left = format_duration(elapsed * (total - done + 1) / done)
-            return f"step {done} of {total}, about {left} left"
+        """Steps give no time left: a server's first few hundred are its smallest files."""
         so_far = f"{format_duration(elapsed)} so far"
+        if steps := re.findall(r"(?m)^\[([1-9]\d*)/(\d+)\] ", tail):
+            so_far = f"step {' of '.join(steps[-1])}, {so_far}"
         if self.expected_seconds is None:
             return so_far
         return f"{so_far}; a first build takes about {format_duration(self.expected_seconds)}"
