@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
-from pipeline.analysis import conditions, setups, trends
+from pipeline.analysis import conditions, luck, setups, trends
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.intervals import ALPHA, Method
 from pipeline.analysis.result import Analysis, Comparison
@@ -65,12 +65,14 @@ def analyse_table(
         if unsettled:
             wanted.add(comparison.cell)
 
+    together = [pair for pair in pairs if pair[1].variant in paired]
     findings = [
         *([] if all_paired else [Finding(NOT_INTERLEAVED)]),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
         *setups.check(run.variants, comparisons),
-        *trends.check(table, [pair for pair in pairs if pair[1].variant in paired]),
+        *trends.check(table, together),
+        *luck.check(together, comparisons),
     ]
     return Analysis(
         figures=tuple(

@@ -9,13 +9,13 @@ from pipeline.model.run import VariantFacts
 from tests.runs import CELL, noisy_run, sample
 
 
-def counted(of, change=-30, rounds=6, paired=True):
+def counted(of, change=-30, rounds=6, paired=True, cell=CELL):
     """The counters that stand out. `of` gives them from a sample's queries and its side."""
-    run = noisy_run({"base": 0, "new": change}, rounds)
+    run = noisy_run({"base": 0, "new": change}, rounds, [cell])
     samples = (
         replace(s, counters=of(s.metrics["queries"], s.variant == "new")) for s in run.samples
     )
-    row = series.collect(replace(run, samples=tuple(samples)))[CELL]
+    row = series.collect(replace(run, samples=tuple(samples)))[cell]
     return counters.rank(row["base"], row["new"], paired=paired, alike=True)
 
 
@@ -28,6 +28,15 @@ def test_counters_are_named_by_how_far_they_moved_for_each_query():
         found = {e.name: e for e in counted(of, paired=paired) if e.kind == "counter"}
         assert list(found) == ["Innodb_data_reads", "Sort_rows"]
         assert (found["Sort_rows"].baseline, found["Sort_rows"].candidate) == ("10", "12")
+
+
+def test_innodbs_counters_come_last_where_the_tables_are_not_its_own():
+    def of(queries, new):
+        return {"Sort_rows": queries * (10 + new), "Innodb_data_written": queries * (1 + 4 * new)}
+
+    assert counted(of)[0].name == "Innodb_data_written"
+    last = counted(of, cell=replace(CELL, engine="MyISAM"))[-1]
+    assert (last.name, "background work" in last.text) == ("Innodb_data_written", True)
 
 
 def test_gauges_clocks_timers_and_bursts_are_no_evidence():

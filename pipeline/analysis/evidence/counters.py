@@ -31,6 +31,7 @@ _NO_COUNTER = re.compile(
 _FEWEST_IN_A_ROUND, _FEWEST_PER_QUERY = 20, 1e-4
 # Reading the counters moves these by a row for each, and versions differ by some hundred rows.
 _STEPS = dict.fromkeys(("Handler_write", "Handler_tmp_write", "Handler_read_rnd_next"), 100)
+_WITHOUT_INNODB = ("myisam", "aria", "memory")
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,17 @@ def rank(
         alpha = ALPHA / sum(other.kind == figure.kind for other in figures)
         doubtful = figure.kind == "counter" and not alike and figure.name not in seen[0] & seen[1]
         found += _judge(replace(figure, step=figure.step / repeats), sides, paired, alpha, doubtful)
+    if baseline.facts.cell.engine.lower() in _WITHOUT_INNODB:
+        found = [_as_background(e) if e.name.startswith("Innodb_") else e for e in found]
     found.sort(key=lambda evidence: -evidence.weight)
     counters = [evidence for evidence in found if evidence.kind == "counter"]
     return [evidence for evidence in found if evidence not in counters[MOST_NAMED:]]
+
+
+def _as_background(evidence: Evidence) -> Evidence:
+    """InnoDB flushes for a while after a start, whatever the engine of the tables."""
+    text = f"{evidence.text} The cell's engine is not InnoDB, so this may be background work."
+    return replace(evidence, text=text, weight=0.2 + evidence.weight / 20)
 
 
 def _judge(
