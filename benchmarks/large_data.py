@@ -64,7 +64,7 @@ def main() -> int:
             full.peak_megabytes < 1.1 * small.peak_megabytes,
             f"peak memory: {full.peak_megabytes:.0f} MB on 20 million rows, "
             f"{small.peak_megabytes:.0f} MB on 50,000",
-            "within 10%",
+            "at most 10% more",
         ),
         judge(
             0 < full.large_restores <= needed,
