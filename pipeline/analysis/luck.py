@@ -18,15 +18,17 @@ def check(
     pairs: Sequence[tuple[Series, Series]], comparisons: Sequence[Comparison]
 ) -> Iterator[Finding]:
     """`pairs` holds each baseline and candidate that shared their rounds."""
+    # An operation is a small part of its test, and so much noisier that it is no yardstick.
     ratios = {
         (new.facts.cell, new.variant): log_ratios(base, new, base.facts.metric)
         for base, new in pairs
+        if not new.within
     }
     spreads = {place: found for place, each in ratios.items() if (found := spread(each))}
     if len(spreads) < _ENOUGH:
         return
     usual = median(spreads.values())
-    chance = usual * NormalDist().inv_cdf(1 - ALPHA / len(ratios) / 2)
+    chance = usual * NormalDist().inv_cdf(1 - ALPHA / len(pairs) / 2)
     yield from about_cells(
         "lucky-rounds",
         [

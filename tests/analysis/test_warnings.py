@@ -130,6 +130,8 @@ def test_a_small_change_in_three_rounds_that_agree_unusually_well_may_be_luck(ch
             run = edited(run, lambda s, at=here: (s.cell, s.variant, s.round) == at, {"qps": qps})
     assert analyse(run).comparisons[0].verdict == "slower"
     assert codes(run) == ["lucky-rounds"] * warned
+    # Operations are noisier than any whole case, and so are no measure of its luck.
+    assert codes(edited(run, lambda s: s.cell != MANY_CELLS[0], within=MANY_CELLS[0].case)) == []
 
 
 def with_seconds(gains):
