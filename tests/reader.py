@@ -53,6 +53,7 @@ class Reader:
         monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
         # Invoke and the tasks set these for a process that is about to end.
         monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
+        monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
         monkeypatch.setattr(gc, "disable", lambda: None)
 
     def call(self, *words):

@@ -5,7 +5,6 @@ import re
 import shutil
 from pathlib import Path
 
-from pipeline.builds import cache as builds
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.servers.dialect import BINARY_NAMES
@@ -32,7 +31,7 @@ def prefix_of(server: str) -> Path:
             f"The server '{server}' is not of the form conda:PACKAGE=VERSION.",
             f"Write {_EXAMPLES}.",
         )
-    return builds.root() / "conda" / package.replace("=", "-")
+    return paths.cache() / "builds" / "conda" / package.replace("=", "-")
 
 
 def is_installed(server: str) -> bool:

@@ -3,7 +3,6 @@
 import os
 
 from pipeline.model.errors import InputError
-from pipeline.system import values
 
 VARIABLE = "SQLDYNO_PATIENCE"
 REMEDY = f"If it is only slow, set {VARIABLE} to a longer time."
@@ -13,6 +12,8 @@ def seconds(usual: float) -> float:
     """The user's limit takes the place of every usual one."""
     if not (text := os.environ.get(VARIABLE)):
         return usual
+    from pipeline.system import values  # it loads pydantic, which a server otherwise does without
+
     try:
         return values.duration(0.1)(text)
     except ValueError as error:

@@ -3,6 +3,7 @@
 import errno
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, NoReturn
@@ -60,17 +61,32 @@ def task(flags: type) -> Callable[[Action], FlagTask]:
     return lambda action: FlagTask(action, flags)
 
 
-def run(action: Action, flags: Any, terminal: Terminal, dry: bool = False) -> int | None:
-    from pipeline.workflows.leftovers import sweep
-
+def _interrupt_on_signals(terminal: Terminal) -> None:
     def interrupt(*_: object) -> NoReturn:
         terminal.interrupted = True
         raise KeyboardInterrupt
 
+    def swallowed(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised in a finaliser or a fork hook, so it is raised again."""
+        if lost.exc_type is KeyboardInterrupt:
+            main = threading.main_thread().ident
+            again = threading.Timer(0.1, signal.pthread_kill, (main, signal.SIGINT))
+            again.daemon = True
+            again.start()
+        else:
+            report(lost)
+
+    report, sys.unraisablehook = sys.unraisablehook, swallowed
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # Under nohup, a hang-up stays ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, interrupt)
+
+
+def run(action: Action, flags: Any, terminal: Terminal, dry: bool = False) -> int | None:
+    from pipeline.workflows.leftovers import sweep
+
+    _interrupt_on_signals(terminal)
     try:
         if dry:
             raise InputError("--dry would not stop this task.", "`bench --plan` previews a run.")

@@ -126,6 +126,6 @@ def test_a_run_that_was_waiting_takes_over_the_saved_values():
 def test_values_saved_before_a_reboot_are_dropped(monkeypatch):
     with owner() as job:
         kill_with_its_watchdog(job)
-    monkeypatch.setattr(watchdog, "_boot", lambda: "another boot")
+    monkeypatch.setattr(watchdog, "boot", lambda: "another boot")
     sweep()
     assert values() == QUIET
