@@ -20,8 +20,8 @@ _SIZES = ("-m32", "-m64")
 
 def check(profile: Profile, real_flags: Sequence[str] = ()) -> None:
     """`real_flags` are those that a build was seen to use, which its scripts may have added."""
-    if not shutil.which(profile.cc):  # a plan needs no compiler, and a build asks for it
-        return
+    if not shutil.which(profile.cc, path=toolchain.environment(profile).get("PATH")):
+        return  # a plan needs no compiler, and a build asks for it
     for flags in {tuple(real_flags)} if real_flags else _asked(profile):
         machine = [flag for flag in flags if flag.startswith("-m")]
         if not (chosen := [f for f in machine if f not in _SIZES and not f.startswith("-mno-")]):

@@ -125,6 +125,13 @@ def test_a_plan_needs_no_compiler_to_check_the_processor():
     assert builds.check_processor(profile('march = "k8"\ncc = "absent-cc"')) is None
 
 
+def test_a_compiler_on_the_profiles_own_path_is_checked_too():
+    tools = write(Path.cwd() / "tools", {"own-cc": '#!/bin/sh\nexec gcc "$@"\n'})
+    text = f'march = "k8"\ncc = "own-cc"\nenv.PATH = "{tools}:{os.environ["PATH"]}"'
+    with pytest.raises(InputError, match="3dNOW"):
+        builds.check_processor(profile(text))
+
+
 def test_a_march_that_the_tree_adds_itself_is_caught_too():
     with pytest.raises(InputError, match="3dNOW"):
         build(
