@@ -14,14 +14,14 @@ from pathlib import Path
 
 from benchmarks.command import judge
 from pipeline.analysis import intervals
-from pipeline.experiment import loading, plan
+from pipeline.experiment import loader, plan
 from pipeline.measure.rounds import Round
 from pipeline.model.progress import Progress
 from pipeline.model.run import Pace
 from pipeline.model.sample import Sample
-from pipeline.system.queue import machine_turn
+from pipeline.runner import session, variants
+from pipeline.system.queue import reserve_machine
 from pipeline.system.scratch import scratch
-from pipeline.workflows import contenders, session
 
 SETUP = (
     "CREATE TABLE t (id INT PRIMARY KEY, c CHAR(32)) SELECT seq id, MD5(seq) c FROM seq_1_to_50000"
@@ -54,9 +54,9 @@ def ratio(folder: Path, kind: str, rounds: int) -> intervals.Estimate:
     (script := folder / "hand.lua").write_text(SCRIPT % EVENTS[kind])
     (scenario := folder / "made.toml").write_text(SCENARIO % str(kind == "prepared").lower())
     planned = plan.make(
-        loading.load({"server": ["packaged"] * 2, "suite": [str(script), str(scenario)]})
+        loader.load({"server": ["packaged"] * 2, "suite": [str(script), str(scenario)]})
     )
-    ready = contenders.resolve(planned.variants, None, Progress())
+    ready = variants.resolve(planned.variants, None, Progress())
     names = [each.name for each in ready]
     rates: dict[str, list[float]] = defaultdict(list)
 
@@ -68,7 +68,7 @@ def ratio(folder: Path, kind: str, rounds: int) -> intervals.Estimate:
         job = replace(work.jobs[0], workloads=dict(zip(names, planned.workloads, strict=True)))
         pace = Pace("turns", "asked", seconds=2, warmup=0.3, turn=0.025)
         for number in range(1, rounds + 1):
-            this = Round(work.rig, work.store, job, pace, number, folder.joinpath, record)
+            this = Round(work.conditions, work.store, job, pace, number, folder.joinpath, record)
             this.measure(ready, left_out=())
     pairs = zip(*(rates[name] for name in names), strict=True)
     return intervals.paired([math.log(made / hand) for hand, made in pairs], 0.05, fixed=True)
@@ -77,7 +77,7 @@ def ratio(folder: Path, kind: str, rounds: int) -> intervals.Estimate:
 def main(rounds: int) -> bool:
     met = []
     for kind in EVENTS:
-        with machine_turn("a benchmark", Progress()), scratch("scenario-rate") as folder:
+        with reserve_machine("a benchmark", Progress()), scratch("scenario-rate") as folder:
             found = ratio(folder, kind, rounds)
         low, high = (1 + end / 100 for end in found.bounds_pct or (math.nan, math.nan))
         figure = (

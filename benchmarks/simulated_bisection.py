@@ -12,7 +12,7 @@ from itertools import accumulate
 from statistics import quantiles
 
 from pipeline.analysis import intervals
-from pipeline.analysis.bisection import Outcome, Search
+from pipeline.analysis.bisection import Search, SearchResult
 from pipeline.analysis.likelihood import Trial
 from pipeline.analysis.verdicts import verdict_of
 
@@ -37,7 +37,7 @@ def simulate(
     broken: Collection[int] = (),
     noise: Noise = normal,
     search: Search | None = None,
-) -> tuple[Outcome, float]:
+) -> tuple[SearchResult, float]:
     """The outcome and the seconds taken. `jumps` holds each commit's effect, from commit 1 on."""
     levels = [0.0, *accumulate(jumps)]
     search, built, seconds = search or Search(len(jumps)), {0}, 0.0

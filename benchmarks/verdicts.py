@@ -18,7 +18,7 @@ from typing import Any
 from benchmarks import planted, real_source
 from benchmarks.command import judge, parser_for, timed
 from benchmarks.real_source import BASE
-from pipeline.reports.wording import pct
+from pipeline.reports.phrases import pct
 
 LARGE_LOOP = 15_000
 Document = dict[str, Any]

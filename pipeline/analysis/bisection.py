@@ -26,7 +26,7 @@ MOST_OF_IT = 0.75
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchResult:
     kind: Kind
     # The change lies after `old`, and at `new` or before it.
     old: int
@@ -50,13 +50,13 @@ class Search:
     def without(self, *commits: int) -> "Search":
         return replace(self, broken=self.broken | set(commits))
 
-    def next(self) -> Trial | Outcome:
+    def next(self) -> Trial | SearchResult:
         """A trial to measure, or the end of the search."""
         ends, confirmations = self._of("ends"), self._of("confirm")
         if not ends:
             return Trial("ends", 0, self.length)
         if kind := self._no_change(ends):
-            return Outcome(kind, 0, self.length)
+            return SearchResult(kind, 0, self.length)
         last = confirmations[-1] if confirmations else None
         shown = last if last and last.verdict == ends[0].verdict else None
         share = self._share(last) if last else None
@@ -68,7 +68,7 @@ class Search:
         if shown and (share == "short" or len(confirmations) >= MOST_CONFIRMATIONS):
             if fmean(self._rounds_like(shown)) / fmean(self._whole()) >= MOST_OF_IT:
                 return self._found(shown)
-            return Outcome("spread", 0, self.length, shown)
+            return SearchResult("spread", 0, self.length, shown)
         if shown and not self.broken & {shown.old, shown.new}:
             return Trial("confirm", shown.old, shown.new)
         return self._narrow(confirmations)
@@ -104,16 +104,16 @@ class Search:
     def _chances(self) -> likelihood.Floats:
         return likelihood.chances(self.length, self.trials)
 
-    def _narrow(self, confirmations: Sequence[Trial]) -> Trial | Outcome:
+    def _narrow(self, confirmations: Sequence[Trial]) -> Trial | SearchResult:
         reached, steps = self._chances(), self._of("step")
         old, new, chance = likelihood.likeliest_gap(reached, self.broken)
         most_steps = 3 * math.ceil(math.log2(self.length)) + 6
         if len(confirmations) >= MOST_CONFIRMATIONS or len(steps) >= most_steps:
             refuted = {(t.old, t.new) for t in confirmations if self._share(t) == "short"}
             if len(refuted) > 1:
-                return Outcome("spread", 0, self.length)
+                return SearchResult("spread", 0, self.length)
             doubt = (0, self.length) if refuted else likelihood.likely_range(reached)
-            return Outcome("inconclusive", *doubt)
+            return SearchResult("inconclusive", *doubt)
         telling = likelihood.most_telling(reached, self.broken)
         if chance < CONFIRM_AT and telling:
             return Trial("step", 0, telling)
@@ -133,9 +133,9 @@ class Search:
     def _only_in_merge(self) -> bool:
         return bool(self.merge and self._short_of(self._rounds_of("ends"), self.merge.ratios, 0.5))
 
-    def _found(self, shown: Trial) -> Outcome:
+    def _found(self, shown: Trial) -> SearchResult:
         kind: Kind = "culprit" if shown.new == shown.old + 1 else "range"
-        return Outcome(kind, shown.old, shown.new, shown)
+        return SearchResult(kind, shown.old, shown.new, shown)
 
     def _share(self, trial: Trial) -> Literal["most", "short"] | None:
         """Whether the jump between two commits is clearly most of the change, or clearly short."""

@@ -1,6 +1,6 @@
 """A tree and a profile to a cached, verified installation."""
 
-from pipeline.builds.building import build, estimate
+from pipeline.builds.builder import build, estimate
 from pipeline.builds.cache import Build, at, latest, load, remember
 from pipeline.builds.job import BuildError
 from pipeline.builds.processor import check as check_processor

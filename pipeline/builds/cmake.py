@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from pipeline import sources
 from pipeline.builds import cmake_options, configure_line, layout, plugins, toolchain
-from pipeline.builds.job import Compiled, Job
+from pipeline.builds.job import BuildJob, Compiled
 from pipeline.system import files, process
 
 _HEADERS = (".h", ".hh", ".hpp", ".ic", ".inl")
@@ -17,7 +17,7 @@ _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".y", ".yy", *_HEADERS)
 _BUILD_RULES = re.compile(r"(^|/)CMakeLists\.txt$|\.cmake$|^cmake/|^(MYSQL_)?VERSION$")
 
 
-def compile_tree(job: Job) -> Compiled:
+def compile_tree(job: BuildJob) -> Compiled:
     source, objects = job.workspace / "src", job.workspace / "build"
     state = job.workspace / "configured.json"
     changed, before = None, {}
@@ -76,7 +76,7 @@ def _may_shadow(changed: dict[str, str], tree_id: str) -> bool:
     return any(names[name] > 1 for name in added)
 
 
-def _without_effect(job: Job, output: str, source: Path) -> list[str]:
+def _without_effect(job: BuildJob, output: str, source: Path) -> list[str]:
     line = job.profile.configure_line
     given = {*job.profile.cmake, *(name for o in line for name in configure_line.variables(o))}
     if not given and not line:
@@ -100,7 +100,7 @@ def _without_effect(job: Job, output: str, source: Path) -> list[str]:
     return [f"These options had no effect on this CMake tree: {' '.join(idle)}"] if idle else []
 
 
-def run_ninja(job: Job, source: Path, objects: Path, env: process.Environment) -> Compiled:
+def run_ninja(job: BuildJob, source: Path, objects: Path, env: process.Environment) -> Compiled:
     """Build the server, the tools that set up a datadir, and the profile's dynamic plugins."""
     listing = process.run(["ninja", "-t", "targets", "all"], cwd=objects).stdout
     linked = re.findall(r"(?m)^(.+): \w+_(EXECUTABLE|MODULE_LIBRARY)_LINKER", listing)

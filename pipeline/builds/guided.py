@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pipeline.builds.cache import Build
-from pipeline.builds.job import Compiled, Job
+from pipeline.builds.job import BuildJob, Compiled
 from pipeline.builds.profiles import Profile
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.system import files
@@ -30,13 +30,13 @@ class Training(Protocol):
         """
 
 
-def counting(job: Job) -> Profile:
+def counting(job: BuildJob) -> Profile:
     flags = (f"-fprofile-generate={_fresh(job)}", "-fprofile-update=prefer-atomic")
     changes = {"name": f"{job.profile.name}-instrumented", "train": None}
     return _with(job, flags, {}).model_copy(update=changes)
 
 
-def using(job: Job, counts: Path) -> Profile:
+def using(job: BuildJob, counts: Path) -> Profile:
     flags = (
         f"-fprofile-use={counts}",
         # Threads that are still running at the shutdown leave counts that do not add up.
@@ -48,12 +48,12 @@ def using(job: Job, counts: Path) -> Profile:
     return _with(job, flags, {"CCACHE_DISABLE": "1"})
 
 
-def counts_folder(job: Job, key: str) -> Path:
+def counts_folder(job: BuildJob, key: str) -> Path:
     """Its name is in the compiler's flags, so that other counts cause a new compile."""
     return job.workspace / "counts" / key
 
 
-def train(job: Job, instrumented: Build, training: Training, counts: Path) -> None:
+def train(job: BuildJob, instrumented: Build, training: Training, counts: Path) -> None:
     fresh, logs = _fresh(job), job.log.with_suffix(".training")
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)
@@ -75,7 +75,7 @@ def train(job: Job, instrumented: Build, training: Training, counts: Path) -> No
     shutil.rmtree(logs)
 
 
-def check_used(job: Job, compiled: Compiled) -> None:
+def check_used(job: BuildJob, compiled: Compiled) -> None:
     """GCC sets hot code apart only if it found counts. Under LTO, objects hold no code yet."""
     if any(flag.startswith("-flto") for flag in job.profile.all_cxxflags):
         return
@@ -83,11 +83,11 @@ def check_used(job: Job, compiled: Compiled) -> None:
         job.warn("No code was marked hot, so the compiler may not have used the training's counts.")
 
 
-def _fresh(job: Job) -> Path:
+def _fresh(job: BuildJob) -> Path:
     return job.workspace / "counting"
 
 
-def _with(job: Job, flags: tuple[str, ...], env: dict[str, str]) -> Profile:
+def _with(job: BuildJob, flags: tuple[str, ...], env: dict[str, str]) -> Profile:
     # Without the prefix, a file of counts is named after its object's whole path: too long.
     flags = (*job.profile.flags, *flags, f"-fprofile-prefix-path={job.workspace}")
     env = {**job.profile.env, "CCACHE_BASEDIR": "", **env}

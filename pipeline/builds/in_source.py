@@ -10,14 +10,14 @@ from pathlib import Path
 
 from pipeline import sources
 from pipeline.builds import cmake, layout, plugins, toolchain
-from pipeline.builds.job import Compiled, Job
+from pipeline.builds.job import BuildJob, Compiled
 from pipeline.model.errors import InputError, suggest
 
 # The flags are checked in the commands that make prints.
 _VERBOSE = {"V": "1", "VERBOSE": "1"}
 
 
-def autotools(job: Job) -> Compiled:
+def autotools(job: BuildJob) -> Compiled:
     top, profile = _fresh_copy(job), job.profile
     if profile.cmake:
         job.warn(f"This is an autotools tree, so [cmake] had no effect: {' '.join(profile.cmake)}")
@@ -48,7 +48,7 @@ def autotools(job: Job) -> Compiled:
     return _collect(job, top, job.run("Compiling", ["make", f"-j{job.jobs}", "V=1"], top, _VERBOSE))
 
 
-def build_script(job: Job) -> Compiled:
+def build_script(job: BuildJob) -> Compiled:
     top, profile = _fresh_copy(job), job.profile
     name, *arguments = profile.build_script
     script = top / name
@@ -87,7 +87,7 @@ def build_script(job: Job) -> Compiled:
     return _collect(job, top, job.run("Compiling", ["make", f"-j{job.jobs}", "V=1"], top, _VERBOSE))
 
 
-def _flag_variables(job: Job) -> dict[str, str]:
+def _flag_variables(job: BuildJob) -> dict[str, str]:
     """An empty CFLAGS would switch off configure's own default."""
     flags = {
         "CFLAGS": job.profile.all_cflags,
@@ -97,7 +97,7 @@ def _flag_variables(job: Job) -> dict[str, str]:
     return {name: shlex.join(words) for name, words in flags.items() if words}
 
 
-def _fresh_copy(job: Job) -> Path:
+def _fresh_copy(job: BuildJob) -> Path:
     top = job.workspace / "in-source"
     shutil.rmtree(top, ignore_errors=True)
     job.progress.status(f"Checking out {job.tree.label}")
@@ -110,7 +110,7 @@ def _fresh_copy(job: Job) -> Path:
     return top
 
 
-def _collect(job: Job, top: Path, output: str) -> Compiled:
+def _collect(job: BuildJob, top: Path, output: str) -> Compiled:
     server = next(filter(None, (layout.find_program(top, name) for name in layout.SERVERS)), None)
     if not server:
         raise job.explain("Making mariadbd or mysqld", output)

@@ -33,7 +33,7 @@ class Compiled:
 
 
 @dataclass
-class Job:
+class BuildJob:
     tree: Tree
     profile: Profile
     workspace: Path

@@ -5,13 +5,15 @@ import shutil
 from pathlib import Path
 
 from pipeline.builds import cmake_options, toolchain
-from pipeline.builds.job import Compiled, Job
+from pipeline.builds.job import BuildJob, Compiled
 from pipeline.builds.transcript import Transcript
 from pipeline.model.errors import SqldynoError
 from pipeline.system import process
 
 
-def keep_inputs(job: Job, compiled: Compiled, real: Transcript, prefix: Path) -> list[str] | None:
+def keep_inputs(
+    job: BuildJob, compiled: Compiled, real: Transcript, prefix: Path
+) -> list[str] | None:
     """The link command, to be run in PREFIX/link; None if this build is not to be shuffled."""
     flags = [*real.link, *(real.typical("c++") or ()), *(real.typical("c") or ())]
     if not compiled.relinkable or not real.link or cmake_options.layout_matters(flags):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.builds import cmake_options, elf, layout, plugins, processor, transcript
-from pipeline.builds.job import Job
+from pipeline.builds.job import BuildJob
 from pipeline.builds.transcript import Transcript
 from pipeline.model.errors import suggest
 from pipeline.model.units import counted
@@ -14,7 +14,7 @@ from pipeline.system import process
 _ENGINES = {"innodb": "InnoDB", "myisam": "MyISAM", "aria": "Aria", "memory": "MEMORY"}
 
 
-def verify(job: Job, source: Path, server: Path, real: Transcript) -> dict[str, Any]:
+def verify(job: BuildJob, source: Path, server: Path, real: Transcript) -> dict[str, Any]:
     """The facts for the build's record."""
     if not elf.is_elf(server):
         raise job.failure(f"Its {server.name} is not an ELF binary.")
@@ -44,7 +44,7 @@ def verify(job: Job, source: Path, server: Path, real: Transcript) -> dict[str, 
     }
 
 
-def _check_flags(job: Job, real: Transcript) -> None:
+def _check_flags(job: BuildJob, real: Transcript) -> None:
     profile = job.profile
     remedy = "The tree's build files or the profile's [cmake] table set flags of their own."
     if not any(real.compiles.values()):
@@ -71,7 +71,7 @@ def _check_flags(job: Job, real: Transcript) -> None:
         job.warn("The build showed no link command, so its flags could not be checked.")
 
 
-def _check_plugins(job: Job, source: Path, linked: frozenset[str], modules: set[str]) -> None:
+def _check_plugins(job: BuildJob, source: Path, linked: frozenset[str], modules: set[str]) -> None:
     present = plugins.in_tree(source)
     unchecked = []
     for name, how in cmake_options.wanted_plugins(job.profile).items():
@@ -94,7 +94,7 @@ def _check_plugins(job: Job, source: Path, linked: frozenset[str], modules: set[
         job.warn(f"The binary names no plugins, so these went unchecked: {', '.join(unchecked)}.")
 
 
-def _version(job: Job, server: Path) -> str:
+def _version(job: BuildJob, server: Path) -> str:
     """Also shows that the binary loads and that this processor can run it."""
     output = job.workspace / "version.txt"
     output.unlink(missing_ok=True)

@@ -1,8 +1,8 @@
 """An experiment that uses sysbench 0.5's names, in today's."""
 
-from pipeline.experiment.schema import Experiment
 from pipeline.formats import old_sysbench
 from pipeline.model.errors import InputError
+from pipeline.model.experiment import Experiment
 from pipeline.system import tomlfile
 
 

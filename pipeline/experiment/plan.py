@@ -7,9 +7,9 @@ from typing import Any
 
 from pipeline import suites
 from pipeline.experiment import old_names
-from pipeline.experiment.schema import Experiment
 from pipeline.experiment.variants import Variant, expand
 from pipeline.model.errors import InputError
+from pipeline.model.experiment import Experiment
 from pipeline.model.run import Stopping
 from pipeline.model.sample import Cell
 from pipeline.model.units import counted, format_duration

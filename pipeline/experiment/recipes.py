@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline import builds, sources
-from pipeline.experiment.schema import Experiment
+from pipeline.model.experiment import Experiment
 from pipeline.system import paths
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pipeline import builds, servers
 from pipeline.experiment.recipes import Recipe, recipes_of
-from pipeline.experiment.schema import BUILT_BY, FOR_A_HOST, Experiment, NamedVariant
 from pipeline.model.errors import InputError
+from pipeline.model.experiment import BUILT_BY, FOR_A_HOST, Experiment, NamedVariant
 from pipeline.servers import releases
 from pipeline.system import files
 

@@ -15,7 +15,7 @@ from pipeline.formats.readings import (
     FormatError,
     Lines,
     Reading,
-    Server,
+    ServerInfo,
     unreadable,
 )
 from pipeline.formats.sql_bench_results import MARKS, TOTALS, arguments_of, incomplete, operation
@@ -55,7 +55,7 @@ def _columns(base: Reading, preface: str, count: int) -> list[Reading]:
     for name, (start, end) in zip(names, spans, strict=True):
         said = legend[start:end].partition(": ")[2]
         version = re.split(r" --|\n|===", said, maxsplit=1)[0].strip()
-        columns.append(replace(base, variant=name, server=Server(version, arguments_of(said))))
+        columns.append(replace(base, variant=name, server=ServerInfo(version, arguments_of(said))))
     return columns
 
 

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass, field
 
 from pipeline.formats import perl_settings
-from pipeline.formats.perl_settings import Setting
+from pipeline.formats.perl_settings import Assignment
 from pipeline.formats.readings import FormatError, Lines
 
 _STATEMENT = re.compile(r"\$(?:ENV\{|config ?(?:=|->)|sql_bench_test ?(?:=|->))")
@@ -78,7 +78,7 @@ def _with_line_ends(text: str) -> str:
     return re.sub(rf" (?={_STATEMENT.pattern}|{_KEY.pattern}|\}};|1;)", "\n", text)
 
 
-def _take(found: Configuration, key: tuple[str, ...], setting: Setting) -> None:
+def _take(found: Configuration, key: tuple[str, ...], setting: Assignment) -> None:
     line, value = setting
     match key:
         case ("ENV", name) if name in _FLAGS:
@@ -103,7 +103,7 @@ def _take(found: Configuration, key: tuple[str, ...], setting: Setting) -> None:
             found.left_out.append((line, f"${'->'.join(key)} has no counterpart"))
 
 
-def _words(setting: Setting) -> list[str]:
+def _words(setting: Assignment) -> list[str]:
     """The old runner gave these to a shell."""
     try:
         return shlex.split(setting.value.replace("\\\n", " "))

@@ -35,21 +35,21 @@ class Token(NamedTuple):
 _DOT = Token("code", ".", 0)
 
 
-class Setting(NamedTuple):
+class Assignment(NamedTuple):
     line: int
     value: str
 
 
 @dataclass
-class Settings:
-    values: dict[Key, Setting] = field(default_factory=dict)
+class PerlFile:
+    values: dict[Key, Assignment] = field(default_factory=dict)
     # The line and the beginning of everything that only Perl could work out.
     unread: list[tuple[int, str]] = field(default_factory=list)
 
 
-def parse(text: str, pasted: str | None = None) -> Settings:
+def parse(text: str, pasted: str | None = None) -> PerlFile:
     """`pasted` is the report that the text was made from, with every character in its place."""
-    found = Settings()
+    found = PerlFile()
     for statement in _statements(text, pasted or text):
         words = [token.text for token in statement]
         if pasted and words == ["1"]:
@@ -129,9 +129,9 @@ def _split(tokens: list[Token], mark: str) -> Iterator[list[Token]]:
     yield tokens[start:]
 
 
-def _assign(found: Settings, key: Key, tokens: list[Token], whole: list[Token]) -> None:
+def _assign(found: PerlFile, key: Key, tokens: list[Token], whole: list[Token]) -> None:
     if tokens and (tokens[0].kind, tokens[0].text, tokens[-1].text) == ("code", "{", "}"):
-        found.values[key] = Setting(whole[0].line, "")
+        found.values[key] = Assignment(whole[0].line, "")
         for pair in filter(None, _split(tokens[1:-1], ",")):
             if len(pair) < 3 or pair[1].text != "=>" or len(list(_split(pair, "=>"))) > 2:
                 remedy = "Write each as name => 'value', with a comma after it."
@@ -147,16 +147,16 @@ def _assign(found: Settings, key: Key, tokens: list[Token], whole: list[Token]) 
     if sum(len(part or "") for part in parts) > MAX_TEXT:
         cause = f"this value is longer than {MAX_TEXT:,} characters"
         raise FormatError(whole[0].line, cause, "Check that it is the right file.")
-    found.values[key] = Setting(whole[0].line, "".join(filter(None, parts)))
+    found.values[key] = Assignment(whole[0].line, "".join(filter(None, parts)))
 
 
-def _give_up(found: Settings, key: Key, tokens: list[Token]) -> None:
+def _give_up(found: PerlFile, key: Key, tokens: list[Token]) -> None:
     found.values.pop(key, None)
     shown = " ".join(" ".join(token.text for token in tokens[:30]).split())
     found.unread.append((tokens[0].line, re.sub(r" ?(->|[{(]) | (?=[})])", r"\1", shown)[:70]))
 
 
-def _text(found: Settings, tokens: list[Token]) -> str | None:
+def _text(found: PerlFile, tokens: list[Token]) -> str | None:
     """The value of a string, a number, or a variable that the file itself has set."""
     key, rest = _target(tokens)
     if key and not rest:

@@ -25,7 +25,7 @@ class FormatError(ValueError):
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerInfo:
     """What a file says of the server that it measured."""
 
     version: str = ""
@@ -52,7 +52,7 @@ class Reading(Placed):
     within: str = ""
     # The name that the file gives its variant.
     variant: str = ""
-    server: Server = Server()
+    server: ServerInfo = ServerInfo()
     workload: dict[str, str] = field(default_factory=dict)
     tools: dict[str, str] = field(default_factory=dict)
     # Whether `case` was worked out from the figures, as the file does not name it.

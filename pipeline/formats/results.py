@@ -11,7 +11,7 @@ from pipeline.formats import (
     sysbench_log,
     timings,
 )
-from pipeline.formats.readings import Reading, Server, tidied
+from pipeline.formats.readings import Reading, ServerInfo, tidied
 
 KINDS = (
     "sysbench logs of database tests, sql-bench RUN files, compare-results tables, super-smack "
@@ -60,6 +60,8 @@ def _under_headings(text: str, readings: list[Reading]) -> list[Reading]:
     numbers = [number for number, _ in headings]
     own = (headings[bisect_right(numbers, reading.line) - 1][1] for reading in readings)
     return [
-        replace(reading, variant=found[part], server=Server("" if found.re is _NAMED else found[1]))
+        replace(
+            reading, variant=found[part], server=ServerInfo("" if found.re is _NAMED else found[1])
+        )
         for reading, found in zip(readings, own, strict=True)
     ]

@@ -25,7 +25,7 @@ class Unfinished(ValueError):
     """The output is not that of a test that ran to its end."""
 
 
-class Skipped(Unfinished):
+class SkippedTest(Unfinished):
     """The test found that it does not apply to the server. The message is its own."""
 
 
@@ -49,15 +49,15 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Report:
+class SqlBenchReport:
     total: Timing
     operations: dict[str, Timing]
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> SqlBenchReport:
     """An operation that is timed more than once is summed."""
     if left_out := _LEFT_OUT.search(text):
-        raise Skipped(left_out[0].strip())
+        raise SkippedTest(left_out[0].strip())
     lines = text.strip().splitlines()
     if not (total := _TOTAL.match(lines[-1] if lines else "")):
         raise Unfinished("it did not end with its total time")
@@ -71,7 +71,7 @@ def parse(text: str) -> Report:
             operations[found["name"]] = operations.get(found["name"], Timing()) + timing
             warned = False
     every = sum(operations.values(), Timing())
-    return Report(
+    return SqlBenchReport(
         _timing(total, wrong=ever_warned) + Timing(count=every.count, marks=every.marks), operations
     )
 
@@ -86,12 +86,12 @@ def _timing(found: re.Match[str], *, wrong: bool) -> Timing:
     )
 
 
-def mean(reports: Sequence[Report]) -> Report:
+def mean(reports: Sequence[SqlBenchReport]) -> SqlBenchReport:
     """The figures for one of several repetitions."""
     names = reports[0].operations.keys()
     if any(report.operations.keys() != names for report in reports):
         raise Unfinished("its repetitions did not run the same operations")
-    return Report(
+    return SqlBenchReport(
         _mean([report.total for report in reports]),
         {name: _mean([report.operations[name] for report in reports]) for name in names},
     )

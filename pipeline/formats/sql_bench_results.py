@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from pipeline.formats.readings import CUT_OFF, NUMBER, FormatError, Reading, Server, unreadable
+from pipeline.formats.readings import CUT_OFF, NUMBER, FormatError, Reading, ServerInfo, unreadable
 from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
 
 TOTALS = "all/TOTALS"
@@ -63,7 +63,7 @@ def _run(lines: list[tuple[int, str]]) -> list[Reading]:
         line=lines[0][0],
         suite="sql-bench",
         threads=1,
-        server=Server(version, arguments, remarks),
+        server=ServerInfo(version, arguments, remarks),
         workload=limits | ({"arguments": " ".join(sorted(arguments))} if arguments else {}),
         tools={"sql-bench": suite},
     )

@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.data import DataStore
-from pipeline.measure.rig import Contender, Job
 from pipeline.model.sample import Caveat
 
 # For each read statement: its name, and the number and checksum of its rows.
 Answers = list[tuple[str, int, int]]
 
 
-def collect(store: DataStore, contender: Contender, job: Job, logs: Path) -> Answers:
-    workload = job.workloads[contender.name]
+def collect(store: DataStore, variant: ReadyVariant, work: CellWork, logs: Path) -> Answers:
+    workload = work.workloads[variant.name]
     if not (reads := [example for example in workload.examples() if example.reads]):
         return []
-    with store.served(contender, job, logs) as server:
+    with store.served(variant, work, logs) as server:
         return [(read.name, *_summed(server.rows(read.sql, read.session))) for read in reads]
 
 
@@ -27,12 +27,12 @@ def _summed(rows: Iterable[object]) -> tuple[int, int]:
     return count, checksum
 
 
-def compare(job: Job, answers: Mapping[str, Answers]) -> list[Caveat]:
+def compare(work: CellWork, answers: Mapping[str, Answers]) -> list[Caveat]:
     """Variants that were given different values of a variable are expected to differ."""
     warnings = []
     first: dict[int, str] = {}
     for variant, mine in answers.items():
-        other = first.setdefault(id(job.workloads[variant]), variant)
+        other = first.setdefault(id(work.workloads[variant]), variant)
         for (name, rows, checksum), (_, *theirs) in zip(mine, answers[other], strict=True):
             if [rows, checksum] != theirs:
                 how = (
@@ -41,7 +41,7 @@ def compare(job: Job, answers: Mapping[str, Answers]) -> list[Caveat]:
                     else "as many, but others"
                 )
                 message = (
-                    f"{job.cell}: {variant} and {other} return different rows for {name} ({how}), "
+                    f"{work.cell}: {variant} and {other} return different rows for {name} ({how}), "
                     "so they may not be doing the same work. Check the query on both."
                 )
                 warnings.append(Caveat("rows-differ", message))

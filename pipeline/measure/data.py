@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pipeline import servers
 from pipeline.measure import tables
-from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.model.errors import SqldynoError
 from pipeline.model.units import format_size
 from pipeline.system import disk, files, paths, process
@@ -23,7 +23,7 @@ _CHECKSUMS = "checksums.json"
 
 
 @dataclass
-class Copy:
+class WorkingCopy:
     """A working copy of prepared data."""
 
     path: Path
@@ -34,10 +34,10 @@ class Copy:
     def is_large(self) -> bool:
         return self.size > KEEP_ABOVE_BYTES
 
-    def keep(self, server: servers.Server, contender: Contender, job: Job) -> None:
+    def keep(self, server: servers.Server, variant: ReadyVariant, work: CellWork) -> None:
         """Shut its server down cleanly, if that spares the next borrower a long restore."""
-        loaded = job.engine_on(contender) in tables.VOLATILE_ENGINES
-        changed = loaded or job.workloads[contender.name].writes or contender.config.init_sql
+        loaded = work.engine_on(variant) in tables.VOLATILE_ENGINES
+        changed = loaded or work.workloads[variant.name].writes or variant.config.init_sql
         if self.is_large and not changed:
             with contextlib.suppress(SqldynoError):  # then the copy is simply not kept
                 server.shutdown()
@@ -45,68 +45,70 @@ class Copy:
 
 
 class DataStore:
-    def __init__(self, rig: Rig, folder: Path) -> None:
+    def __init__(self, conditions: Conditions, folder: Path) -> None:
         """Working copies go in `folder`, which is scratch space."""
-        self._rig = rig
+        self._conditions = conditions
         self._folder = folder
         self._idle: dict[Path, list[Path]] = defaultdict(list)
         self._made = 0
         # The entries that were read in full, with their sizes. Once a run is enough for that.
         self._checked: dict[Path, int] = {}
 
-    def empty(self, contender: Contender, logs: Path) -> Path:
+    def empty(self, variant: ReadyVariant, logs: Path) -> Path:
         def make(datadir: Path) -> None:
-            self._rig.progress.status(f"Making a datadir for {contender.name}")
+            self._conditions.progress.status(f"Making a datadir for {variant.name}")
             log = logs / "initialise.log"
-            servers.initialise(contender.installation, contender.config, datadir, log)
+            servers.initialise(variant.installation, variant.config, datadir, log)
 
-        return self._cached(files.key_of(contender.config.layout_key), make)
+        return self._cached(files.key_of(variant.config.layout_key), make)
 
-    def prepared(self, contender: Contender, job: Job, logs: Path) -> Path:
-        engine, workload = job.engine_on(contender), job.workloads[contender.name]
+    def prepared(self, variant: ReadyVariant, work: CellWork, logs: Path) -> Path:
+        engine, workload = work.engine_on(variant), work.workloads[variant.name]
         if engine in tables.VOLATILE_ENGINES:
-            return self.empty(contender, logs)
+            return self.empty(variant, logs)
 
         def make(datadir: Path) -> None:
-            _restore(self.empty(contender, logs), datadir)
-            version = contender.installation.version
-            self._rig.progress.note(f"Preparing {engine} data for {job.cell.case} on {version}.")
-            with self._rig.serve(contender, datadir, logs / "prepare-server.log") as server:
-                target = tables.aim(server, engine, job.cell.threads)
+            _restore(self.empty(variant, logs), datadir)
+            version = variant.installation.version
+            self._conditions.progress.note(
+                f"Preparing {engine} data for {work.cell.case} on {version}."
+            )
+            with self._conditions.serve(variant, datadir, logs / "prepare-server.log") as server:
+                target = tables.aim(server, engine, work.cell.threads)
                 tables.load(server, workload, target, logs / "prepare-client.log")
                 tables.refuse_volatile_rows(server)
                 server.shutdown()
 
-        data_key = workload.data_key(job.cell.threads)
-        key = files.key_of(contender.config.layout_key, job.cell.suite, engine, data_key)
+        data_key = workload.data_key(work.cell.threads)
+        key = files.key_of(variant.config.layout_key, work.cell.suite, engine, data_key)
         return self._cached(key, make)
 
     @contextlib.contextmanager
-    def served(self, contender: Contender, job: Job, logs: Path) -> Iterator[servers.Server]:
+    def served(self, variant: ReadyVariant, work: CellWork, logs: Path) -> Iterator[servers.Server]:
         """A server to ask questions of, on the data that the rounds start from."""
         with (
-            self.borrow(self.prepared(contender, job, logs)) as copy,
+            self.borrow(self.prepared(variant, work, logs)) as copy,
             disk.watched(),
-            self._rig.serve(contender, copy.path, logs / "asked-server.log") as server,
+            self._conditions.serve(variant, copy.path, logs / "asked-server.log") as server,
         ):
-            target = tables.aim(server, job.engine_on(contender), job.cell.threads)
+            target = tables.aim(server, work.engine_on(variant), work.cell.threads)
             if target.engine in tables.VOLATILE_ENGINES:
-                workload = job.workloads[contender.name]
+                workload = work.workloads[variant.name]
                 tables.load(server, workload, target, logs / "asked-client.log")
             yield server
-            copy.keep(server, contender, job)
+            copy.keep(server, variant, work)
 
     @contextlib.contextmanager
-    def borrow(self, prepared: Path) -> Iterator[Copy]:
+    def borrow(self, prepared: Path) -> Iterator[WorkingCopy]:
         """A copy as it was prepared. Copies belong to no variant, so none favours one."""
         self._made += 1
         idle = self._idle[prepared]
         path = idle.pop() if idle else self._folder / str(self._made)
-        copy = Copy(path, self._checked[prepared])
+        copy = WorkingCopy(path, self._checked[prepared])
         try:
             if not path.exists():
                 if copy.is_large:
-                    self._rig.progress.status(f"Restoring {format_size(copy.size)} of data")
+                    self._conditions.progress.status(f"Restoring {format_size(copy.size)} of data")
                 _restore(prepared, path)
             yield copy
         finally:
@@ -121,7 +123,9 @@ class DataStore:
         if self._checked.get(entry) == files.size_of(datadir):
             return entry
         if entry.exists() and not _is_whole(entry):
-            self._rig.progress.warn(f"The cached data in {entry} is damaged; making it again.")
+            self._conditions.progress.warn(
+                f"The cached data in {entry} is damaged; making it again."
+            )
             shutil.rmtree(entry)
         if not entry.exists():
             with scratch("prepare") as folder, disk.watched():

@@ -14,7 +14,7 @@ BUSY_SECONDS = 3600.0
 _IDLE_SHARE = 0.005
 
 
-class Vigil:
+class HangDetector:
     """Times are on the caller's clock, which starts at 0."""
 
     def __init__(self, what: str, pids: tuple[int, int], log: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.measure import probes
-from pipeline.measure.rig import Job, Rig
+from pipeline.measure.conditions import CellWork, Conditions
 from pipeline.measure.side import Side
 from pipeline.measure.window import Window
 
@@ -58,17 +58,17 @@ def _cache_filling(before: dict[str, float], after: dict[str, float]) -> bool:
     )
 
 
-def observe(side: Side, rig: Rig, job: Job) -> Behaviour:
+def observe(side: Side, conditions: Conditions, work: CellWork) -> Behaviour:
     """Run until the rate is level and the caches have stopped filling, then a moment more.
 
     Finite work is watched from its start, for long enough to know whether it needs repeating.
     """
-    finite, threads = job.workload.finite, job.cell.threads
+    finite, threads = work.workload.finite, work.cell.threads
     if finite:
         warmup: float | None = 0.0
-        watched = max(least_seconds(rig, job), FINITE_SECONDS)
+        watched = max(least_seconds(conditions, work), FINITE_SECONDS)
     else:
-        warmup, watched = _warm(side) if rig.warmup is None else rig.warmup, 0.4
+        warmup, watched = _warm(side) if conditions.warmup is None else conditions.warmup, 0.4
         side.work(max(0.3 - side.active, 0))
         side.freeze()
     pids = (side.server.pid, side.child.pid)
@@ -86,27 +86,30 @@ def observe(side: Side, rig: Rig, job: Job) -> Behaviour:
     queries = metrics.get("queries", queries)
     return Behaviour(
         warmup,
-        busy=busy_share(rig, threads, server, client, taken, queued / seconds),
+        busy=busy_share(conditions, threads, server, client, taken, queued / seconds),
         query_seconds=threads * seconds / queries if queries else 0 if finite else seconds,
         memory_bytes=used.get("server_rss_bytes", 0) + side.data_bytes,
         duration=metrics["seconds"] if side.ended else None,
     )
 
 
-def least_seconds(rig: Rig, job: Job) -> float:
+def least_seconds(conditions: Conditions, work: CellWork) -> float:
     """The time up to which finite work is repeated."""
-    least = job.workload.min_seconds
-    return (rig.seconds or least) if least else 0.0
+    least = work.workload.min_seconds
+    return (conditions.seconds or least) if least else 0.0
 
 
 def busy_share(
-    rig: Rig, threads: int, server: float, client: float, taken: float, queued: float
+    conditions: Conditions, threads: int, server: float, client: float, taken: float, queued: float
 ) -> float:
     """How near the work is to filling its cores. `taken` is the share that others had; `server`,
     `client` and `queued` are the mean numbers of threads that ran, or were ready and had to wait.
     """
     everywhere = os.sched_getaffinity(0)
-    servers, clients = set(rig.server_cpus or everywhere), set(rig.client_cpus or everywhere)
+    servers, clients = (
+        set(conditions.server_cpus or everywhere),
+        set(conditions.client_cpus or everywhere),
+    )
 
     def filled(running: float, cores: int) -> float:
         left = max(cores * (1 - taken), 0.1)

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pipeline.measure import probes
+from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.measure.data import DataStore
-from pipeline.measure.rig import Contender, Job, Rig
 from pipeline.measure.side import Side, Skipped, start_side
-from pipeline.measure.window import Reading, Window
+from pipeline.measure.window import Measurement, Window
 from pipeline.model.errors import SqldynoError
 from pipeline.model.run import Pace
 from pipeline.model.sample import Sample
@@ -50,9 +50,9 @@ def balanced_order(count: int, number: int, seed: str) -> list[int]:
 
 @dataclass
 class Round:
-    rig: Rig
+    conditions: Conditions
     store: DataStore
-    job: Job
+    work: CellWork
     pace: Pace
     number: int
     # The folder for a variant's raw output.
@@ -65,14 +65,14 @@ class Round:
     _live: dict[str, Side] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._cell_seed = f"{self.rig.seed} {self.job.cell.suite} {self.job.cell}"
+        self._cell_seed = f"{self.conditions.seed} {self.work.cell.suite} {self.work.cell}"
         self._random = random.Random(f"{self._cell_seed} round {self.number}")
         # One seed for all variants, so that they are asked the same queries.
         self._load_seed = self._random.randrange(1, 2**31)
 
-    def measure(self, contenders: Sequence[Contender], left_out: Collection[str]) -> None:
-        order = balanced_order(len(contenders), self.number, self._cell_seed)
-        ordered = [contenders[i] for i in order if contenders[i].name not in left_out]
+    def measure(self, variants: Sequence[ReadyVariant], left_out: Collection[str]) -> None:
+        order = balanced_order(len(variants), self.number, self._cell_seed)
+        ordered = [variants[i] for i in order if variants[i].name not in left_out]
         for group in [ordered] if self.pace.schedule == "turns" else [[one] for one in ordered]:
             with contextlib.ExitStack() as stack:
                 self._measure_together(group, stack)
@@ -82,14 +82,14 @@ class Round:
         """A second, or half of a shorter sample: drift needs two intervals to show."""
         return 1.0 if self.pace.repeats or self.pace.seconds > 1.25 else self.pace.seconds / 2
 
-    def _measure_together(self, group: Sequence[Contender], stack: contextlib.ExitStack) -> None:
+    def _measure_together(self, group: Sequence[ReadyVariant], stack: contextlib.ExitStack) -> None:
         self._live = {}
         for one in group:
             with self._failing(one.name):
                 logs = self.logs(one.name)
                 repeats = self.pace.repeats or 1
                 started = start_side(
-                    self.rig, self.store, one, self.job, logs, self._load_seed, repeats
+                    self.conditions, self.store, one, self.work, logs, self._load_seed, repeats
                 )
                 self._live[one.name] = stack.enter_context(started)
         self._rotate(self.pace.warmup, {})
@@ -112,8 +112,8 @@ class Round:
                 extra = shares | (turn if self.pace.schedule == "turns" else {})
                 self._store(name, side, windows[name].close(), extra)
 
-    def _store(self, name: str, side: Side, reading: Reading, extra: dict[str, float]) -> None:
-        if not reading.metrics.get(self.job.workload.metric):
+    def _store(self, name: str, side: Side, reading: Measurement, extra: dict[str, float]) -> None:
+        if not reading.metrics.get(self.work.workload.metric):
             raise SqldynoError("The client sent no query.", "Check the script's event().")
         # A client's own figures are those of one repetition, so the pipeline's must be too.
         repeats = self.pace.repeats or 1
@@ -126,12 +126,12 @@ class Round:
             marks=reading.outcome.marks,
             intervals=tuple(_rounded(interval, 3) for interval in reading.intervals),
             counters={key: value / repeats for key, value in reading.counters.items()},
-            warnings=(*side.warnings, *probes.idle_writes(self.job.cell, reading.counters)),
+            warnings=(*side.warnings, *probes.idle_writes(self.work.cell, reading.counters)),
             commands={"server": list(side.server.argv), "client": side.child.argv},
         )
-        within = self.job.cell.case
+        within = self.work.cell.case
         for part in reading.outcome.parts:
-            case, metrics = self.job.part_name(part.case), _rounded(part.metrics, 9)
+            case, metrics = self.work.part_name(part.case), _rounded(part.metrics, 9)
             self._record(name, case=case, within=within, metrics=metrics, marks=part.marks)
 
     def _rotate(self, seconds: float, windows: Mapping[str, Window]) -> Counter[str]:
@@ -176,7 +176,7 @@ class Round:
 
     def _record(self, variant: str, **fields: Any) -> None:
         fields |= {"schedule": self.pace.schedule, "purpose": self.purpose}
-        self.record(self.job.sample(variant, self.number, **fields))
+        self.record(self.work.sample(variant, self.number, **fields))
 
 
 def _rounded(figures: Mapping[str, float], places: int) -> dict[str, float]:

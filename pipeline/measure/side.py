@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.measure import data, probes, tables
-from pipeline.measure.hangs import Vigil
-from pipeline.measure.rig import Contender, Job, Rig
+from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
+from pipeline.measure.hangs import HangDetector
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.model.units import format_duration
@@ -44,7 +44,7 @@ class Side:
         self._running = True
         # Whether a finite client has done its work.
         self.ended = False
-        self._vigil = Vigil("The work", (server.pid, child.pid), log)
+        self._detector = HangDetector("The work", (server.pid, child.pid), log)
         self._freeze_limit = patience.seconds(FREEZE_SECONDS)
         # When it was last frozen or resumed.
         self.since = time.monotonic()
@@ -89,8 +89,8 @@ class Side:
             self.freeze()
         elif status is not None:
             raise self._failure(status)
-        elif self.workload.finite and self._vigil.is_due(self.active):
-            self._vigil.look(self.active, self.client.counts().queries)
+        elif self.workload.finite and self._detector.is_due(self.active):
+            self._detector.look(self.active, self.client.counts().queries)
 
     def usage(self) -> dict[str, float]:
         return probes.usage("server", self.server.pid) | probes.usage("client", self.child.pid)
@@ -157,41 +157,43 @@ class Side:
 
 @contextlib.contextmanager
 def start_side(
-    rig: Rig,
+    conditions: Conditions,
     store: data.DataStore,
-    contender: Contender,
-    job: Job,
+    variant: ReadyVariant,
+    work: CellWork,
     logs: Path,
     seed: int,
     repeats: int = 1,
 ) -> Iterator[Side]:
     """A fresh binary, datadir, server and client, frozen and ready for their first turn."""
     logs.mkdir(parents=True, exist_ok=True)
-    prepared = store.prepared(contender, job, logs)
-    engine, workload = job.engine_on(contender), job.workloads[contender.name]
+    prepared = store.prepared(variant, work, logs)
+    engine, workload = work.engine_on(variant), work.workloads[variant.name]
     with contextlib.ExitStack() as stack:
         copy = stack.enter_context(store.borrow(prepared))
         folder = stack.enter_context(scratch("binary"))
         stack.enter_context(disk.watched())
-        binary = _fresh_binary(contender, folder, seed)
+        binary = _fresh_binary(variant, folder, seed)
         # Else the kernel writes the copies back in the middle of the measurement.
         process.run(["sync", "--file-system", copy.path], timeout=None)
-        if rig.cold_cache:
+        if conditions.cold_cache:
             data.evict(copy.path)
-        server = stack.enter_context(rig.serve(contender, copy.path, logs / "server.log", binary))
-        target = replace(tables.aim(server, engine, job.cell.threads), repeats=repeats)
+        server = stack.enter_context(
+            conditions.serve(variant, copy.path, logs / "server.log", binary)
+        )
+        target = replace(tables.aim(server, engine, work.cell.threads), repeats=repeats)
         if reason := workload.skip_reason(target):
             raise Skipped(reason)
         if engine in tables.VOLATILE_ENGINES:
             tables.load(server, workload, target, logs / "prepare-client.log")
-        elif not rig.cold_cache:
+        elif not conditions.cold_cache:
             tables.preload(server, workload.data_bytes or copy.size)
         warnings = tables.other_engines(server, engine)
         client = workload.client(target, stack.enter_context(scratch("client", short=True)), seed)
         command, log = client.command, logs / "client.log"
         child = stack.enter_context(
             process.spawn(
-                command.argv, log=log, cwd=command.cwd, env=command.env, cpus=rig.client_cpus
+                command.argv, log=log, cwd=command.cwd, env=command.env, cpus=conditions.client_cpus
             )
         )
         side = Side(server, workload, client, child, log)
@@ -199,17 +201,17 @@ def start_side(
         side.wait_ready()
         yield side
         if child.poll() == 0:
-            copy.keep(server, contender, job)
+            copy.keep(server, variant, work)
 
 
-def _fresh_binary(contender: Contender, folder: Path, seed: int) -> Path | None:
+def _fresh_binary(variant: ReadyVariant, folder: Path, seed: int) -> Path | None:
     """Where a file lies in memory, and how it was linked, each move its speed by about 1%."""
-    if contender.installation.bits is None:
+    if variant.installation.bits is None:
         return None  # a copy of a wrapper script would start the same file
-    binary = folder / contender.installation.binary.name
-    if contender.shuffled and contender.build:
-        layout = random.Random(f"{seed} {contender.name}").randrange(1, 2**31)
-        contender.build.link_shuffled(layout, binary)
+    binary = folder / variant.installation.binary.name
+    if variant.shuffled and variant.build:
+        layout = random.Random(f"{seed} {variant.name}").randrange(1, 2**31)
+        variant.build.link_shuffled(layout, binary)
     else:
-        shutil.copy(contender.installation.binary, binary)
+        shutil.copy(variant.installation.binary, binary)
     return binary

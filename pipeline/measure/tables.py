@@ -4,7 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
-from pipeline.measure.hangs import Vigil
+from pipeline.measure.hangs import HangDetector
 from pipeline.model.errors import SqldynoError, suggest
 from pipeline.model.sample import Caveat
 from pipeline.servers import Server
@@ -35,10 +35,10 @@ def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
         if not (command := workload.prepare(target, folder)):
             return
         with process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env) as child:
-            vigil = Vigil("Preparing the data", (server.pid, child.pid), log)
+            detector = HangDetector("Preparing the data", (server.pid, child.pid), log)
             began = time.monotonic()
-            while (status := child.wait(vigil.interval)) is None:
-                vigil.look(time.monotonic() - began)
+            while (status := child.wait(detector.interval)) is None:
+                detector.look(time.monotonic() - began)
     output = log.read_text(errors="replace")
     # sysbench exits 0 when a thread of a parallel prepare fails.
     if status or "FATAL:" in output:

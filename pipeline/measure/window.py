@@ -9,7 +9,7 @@ from pipeline.suites.protocol import Counts, Outcome
 
 
 @dataclass(frozen=True)
-class Reading:
+class Measurement:
     metrics: dict[str, float]
     intervals: list[dict[str, float]]
     # The differences of the server's status counters.
@@ -43,7 +43,7 @@ class Window:
         if self.seconds >= len(self._marks) * self._interval:
             self._marks.append((self._side.active, self._side.client.counts()))
 
-    def close(self) -> Reading:
+    def close(self) -> Measurement:
         """Let the client end, and give the figures."""
         side, (opened, first), seconds = self._side, self._marks[0], self.seconds
         side.client.close_window(side.since)
@@ -78,7 +78,7 @@ class Window:
             for (start, before), (end, after) in itertools.pairwise(self._marks)
             if any(last)  # some clients count only as they end
         ]
-        return Reading(metrics, intervals, counters, outcome)
+        return Measurement(metrics, intervals, counters, outcome)
 
 
 def _rates(done: Counts, seconds: float) -> dict[str, float]:

@@ -32,7 +32,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Profile:
+class CpuProfile:
     """Where one server spent its CPU time in one round."""
 
     # The number of samples in each stack.

@@ -1,4 +1,4 @@
-"""Carries a task to a host, and its runs back.
+"""Carries a plan to a host, and its runs back.
 
-`agent`, `depot`, `jobs`, `slurm` and `replicas` run on the host; the other modules run here.
+`agent`, `cleanup`, `host_files`, `jobs`, `slurm` and `source_copies` run on the host.
 """

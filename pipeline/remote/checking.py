@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pipeline.experiment import plan, recipes
-from pipeline.experiment.schema import Experiment, NamedVariant
 from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.experiment import Experiment, NamedVariant
 from pipeline.model.progress import Progress
 
 # Packing writes these defaults out, so the host will not mention them.

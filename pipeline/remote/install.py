@@ -31,7 +31,7 @@ def install(link: Link) -> list[str]:
         key = files.key_of(here, [(d.name, d.version, d.read_text("RECORD")) for d in libraries])
         trees.append(transfer.send_once(link, "the libraries", key, lambda: _files(libraries)))
     link.use(trees)
-    if problem := link.call("depot.try_libraries", trees=trees):
+    if problem := link.call("host_files.try_libraries", trees=trees):
         raise SqldynoError(
             f"The libraries from here do not run on {link.host.name}: {problem}"
             if there == here

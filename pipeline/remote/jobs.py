@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.model.errors import InputError
-from pipeline.remote import agent, depot, slurm
+from pipeline.remote import agent, host_files, slurm
 from pipeline.system import files, locks, process, queue, watchdog
 
 REQUEST, STARTED, ENDED, CANCELLED = "request.json", "started.json", "ended.json", "cancelled"
@@ -63,7 +63,7 @@ def start(job: str, request: dict[str, Any]) -> None:
         (place / LOG).touch()
         files.write_atomically(place / REQUEST, json.dumps(request))
         started = {"attempt": request["attempt"], "log": (place / LOG).stat().st_size}
-        argv = [*depot.python(request["trees"], request["entry"]), job]
+        argv = [*host_files.python(request["trees"], request["entry"]), job]
         if (options := request["sbatch"]) is not None:
             number = slurm.submit(place, argv, options, node=_text(place / NODE))
             files.write_atomically(place / STARTED, json.dumps(started | {"slurm": number}))
@@ -79,7 +79,7 @@ def _continuing(job: str, request: dict[str, Any], earlier: dict[str, Any]) -> d
     if not earlier:
         return request
     request |= {key: earlier[key] for key in ("inputs", "replicas")}
-    if _runs(job) or depot.run_folder(request["flags"]["run"]).exists():
+    if _runs(job) or host_files.run_folder(request["flags"]["run"]).exists():
         return request
     if _text(folder(job) / RUNS):
         remedy = "It cannot go on. A copy that was pulled can still be shown and compared."
@@ -94,7 +94,7 @@ def _continuing(job: str, request: dict[str, Any], earlier: dict[str, Any]) -> d
 
 def _runs(job: str) -> list[str]:
     named = dict.fromkeys([job, *_text(folder(job) / RUNS).split()])
-    return [run for run in named if (depot.run_folder(run) / "manifest.json").exists()]
+    return [run for run in named if (host_files.run_folder(run) / "manifest.json").exists()]
 
 
 def _alive(started: dict[str, Any]) -> bool:
@@ -108,7 +108,7 @@ def _state(job: str, started: dict[str, Any]) -> tuple[str, str]:
         if not (place / ENDED).exists() and (queued := slurm.state(started["slurm"])):
             return queued[0], queued[1] or _text(place / STATUS)
         # NFS remembers that a file was absent until its folder is listed again.
-        for written in (place, depot.run_folder(""), depot.run_folder(job)):
+        for written in (place, host_files.run_folder(""), host_files.run_folder(job)):
             with contextlib.suppress(OSError):
                 next(written.iterdir(), None)
         cause = f"Slurm ended its job {started['slurm']}"

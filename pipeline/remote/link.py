@@ -15,7 +15,7 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_duration
 from pipeline.remote import agent, hosts
-from pipeline.remote.connection import connect
+from pipeline.remote.ssh import connect
 
 # The only text that a shell on the host ever reads. Even the Python's path arrives as data.
 COMMAND = (

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from pipeline.model.progress import Progress
-from pipeline.remote import jobs, register, submitting
+from pipeline.remote import jobs, registry, submissions
 from pipeline.remote.hosts import Host
+from pipeline.remote.job_client import on_hosts, update_part
 from pipeline.remote.link import Link
-from pipeline.remote.register import Job
-from pipeline.remote.visiting import hear, visit
+from pipeline.remote.registry import Job
 
 # Of the jobs that have ended, only this many are listed.
 NEWEST = 20
@@ -17,33 +17,33 @@ NEWEST = 20
 def survey(hosts: Sequence[Host], name: str | None, progress: Progress) -> tuple[list[Job], bool]:
     """The jobs, and whether a host could not be asked."""
     if name is not None:
-        found = [submitting.find(name, hosts, progress)[0]]
+        found = [submissions.find(name, hosts, progress)[0]]
     elif hosts:
-        found, failures = submitting.on_hosts(hosts, progress)
+        found, failures = submissions.jobs_on(hosts, progress)
         if len(hosts) == len(failures) == 1:
             raise failures[hosts[0]]
         return _shown(found), bool(failures)
     else:
-        found = register.all_jobs()
+        found = registry.all_jobs()
     # No host is woken for a job that is known to have ended.
     unsure = [part for job in found for part in job.parts if name or _is_open(part)]
 
     def ask(link: Link, trees: list[str]) -> None:
         for part in unsure:
             if part.host == link.host:
-                hear(part, link.call("jobs.describe", job=part.id))
+                update_part(part, link.call("jobs.describe", job=part.id))
 
-    failures = visit([part.host for part in unsure], ask, progress)
+    failures = on_hosts([part.host for part in unsure], ask, progress)
     for part in unsure:
         if part.host in failures:
             part.state, part.detail = "unreachable", failures[part.host].cause
     for job in found:
         if any(part in unsure for part in job.parts):
-            register.save(job)
+            registry.save(job)
     return _shown(found), bool(failures)
 
 
-def _is_open(part: register.Part) -> bool:
+def _is_open(part: registry.JobPart) -> bool:
     return part.state in (*jobs.LIVE, "unreachable")
 
 

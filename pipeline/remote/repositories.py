@@ -1,4 +1,4 @@
-"""A local git repository or folder as a host's replica needs it, and the objects that it lacks."""
+"""A local git repository or folder as a host's copy of it must be, and the objects to send."""
 
 import tempfile
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from pipeline.system.scratch import scratch
 @dataclass
 class Repository:
     local: Path
-    # Where it lies among the host's replicas, and where in the replica it is checked out.
+    # Where it lies among the host's copies, and where in the copy it is checked out.
     folder: str
     checkout: str | None = None
     refs: dict[str, str] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class Repository:
 
 
 @dataclass
-class Replica:
+class SourceCopy:
     key: str
     name: str
     repositories: list[Repository]
@@ -45,17 +45,17 @@ class Replica:
         return {**vars(self), "repositories": described}
 
 
-def of_folder(path: Path, name: str) -> Replica:
+def of_folder(path: Path, name: str) -> SourceCopy:
     key = files.key_of("folder", path, name)
-    return Replica(key, name, [Repository(store.root() / "store.git", f"{key}/objects.git")])
+    return SourceCopy(key, name, [Repository(store.root() / "store.git", f"{key}/objects.git")])
 
 
-def of_git(path: Path, name: str, *, bare: bool) -> Replica:
+def of_git(path: Path, name: str, *, bare: bool) -> SourceCopy:
     # Deepening a shallow clone adds commits behind those that the host is known to have.
     key = files.key_of("git", path, name, bare, _shallow(path))
     if bare:
-        return Replica(key, name, [_read(path, f"{key}/at/{name}", None)])
-    return Replica(key, name, _with_submodules(key, path, ""))
+        return SourceCopy(key, name, [_read(path, f"{key}/at/{name}", None)])
+    return SourceCopy(key, name, _with_submodules(key, path, ""))
 
 
 def _with_submodules(key: str, top: Path, prefix: str) -> list[Repository]:
@@ -91,31 +91,31 @@ def _read(path: Path, folder: str, checkout: str | None) -> Repository:
     )
 
 
-def send(link: Link, replica: Replica) -> None:
-    for repository in replica.repositories:
-        _bring(link, replica, repository, repository.tips, [])
-    if replica.tree:
-        top = replica.repositories[0]
+def send(link: Link, source_copy: SourceCopy) -> None:
+    for repository in source_copy.repositories:
+        _bring(link, source_copy, repository, repository.tips, [])
+    if source_copy.tree:
+        top = source_copy.repositories[0]
         # Most of the files on disk are those of the last commit, which is there by now.
-        _bring(link, replica, top, {replica.tree}, ["HEAD^{tree}"] if top.tips else [])
+        _bring(link, source_copy, top, {source_copy.tree}, ["HEAD^{tree}"] if top.tips else [])
 
 
 def _bring(
-    link: Link, replica: Replica, repository: Repository, wanted: set[str], there: list[str]
+    link: Link, source_copy: SourceCopy, repository: Repository, wanted: set[str], there: list[str]
 ) -> None:
-    known = link.call("replicas.tips", repository=repository.folder)
+    known = link.call("source_copies.tips", repository=repository.folder)
     if not (new := sorted(wanted.difference(known))):
         return
-    link.progress.status(f"Packing {replica.name}")
+    link.progress.status(f"Packing {source_copy.name}")
     with scratch("pack") as folder:
         check = ["cat-file", "--batch-check=%(objectname)"]
         _git(repository, check, [*known, *there], folder / "shared")
         shared = [row for row in (folder / "shared").read_text().splitlines() if " " not in row]
         pack = ["pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout"]
         _git(repository, pack, [*new, *(f"^{each}" for each in shared)], folder / "objects.pack")
-        key = transfer.send(link, replica.name, {"objects.pack": folder / "objects.pack"})
-    link.progress.status(f"Unpacking {replica.name}")
-    link.call("replicas.receive", repository=repository.folder, pack=key, brought=new)
+        key = transfer.send(link, source_copy.name, {"objects.pack": folder / "objects.pack"})
+    link.progress.status(f"Unpacking {source_copy.name}")
+    link.call("source_copies.receive", repository=repository.folder, pack=key, brought=new)
 
 
 def _git(repository: Repository, arguments: list[str], lines: list[str], output: Path) -> None:

@@ -91,7 +91,7 @@ def inside(link: Link, name: str) -> str:
 
 def pull(link: Link, run: str) -> None:
     """Bring the local copy of a run up to date. It is never seen half-written."""
-    listing = link.call("depot.listing", run=run)
+    listing = link.call("host_files.listing", run=run)
     if not listing or runs.is_running(index.root() / run):
         return  # cleaned away there; or this is the host's own folder
     for name in (run, *listing):
@@ -102,7 +102,9 @@ def pull(link: Link, run: str) -> None:
         for name in sizes:
             (draft / name).unlink(missing_ok=True)
         for batch in _batches(sizes):
-            agent.write_pieces(draft, batch, link.call("depot.read", run=run, pieces=batch) or b"")
+            agent.write_pieces(
+                draft, batch, link.call("host_files.read", run=run, pieces=batch) or b""
+            )
         if damaged := _differing(draft, {name: listing[name] for name in sizes}):
             raise SqldynoError(
                 f"{next(iter(damaged))} of run {run} did not arrive as {link.host.name} listed it. "

@@ -5,7 +5,7 @@ from importlib import import_module
 from pipeline.analysis import Analysis
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.run import Run
-from pipeline.reports.wording import verdict_line
+from pipeline.reports.phrases import verdict_line
 
 __all__ = ["FILES", "FORMATS", "check_format", "files", "render", "verdict_line"]
 

@@ -7,7 +7,7 @@ from pipeline.formats.barrel_report import COLUMNS, TITLE
 from pipeline.model.errors import InputError
 from pipeline.model.run import Run
 from pipeline.model.sample import OPEN_ROUND, Cell, Sample
-from pipeline.reports.wording import plain
+from pipeline.reports.phrases import plain
 
 _RULE = "-" * 60
 

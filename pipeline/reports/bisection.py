@@ -13,7 +13,7 @@ from pipeline.model.units import counted
 from pipeline.reports import explanation
 from pipeline.reports.layout import labelled, listed, page, wrap
 from pipeline.reports.markdown import escaped
-from pipeline.reports.wording import outcome, pct, plain, rounds
+from pipeline.reports.phrases import outcome, pct, plain, rounds
 from pipeline.sources import Commit
 
 _MOST_LISTED = 20
@@ -21,7 +21,7 @@ _ROLES = {"ends": "the ends", "step": "a step", "confirm": "a confirmation"}
 
 
 @dataclass(frozen=True)
-class Step:
+class BisectionStep:
     role: Role
     old: Commit
     new: Commit
@@ -34,12 +34,12 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     kind: Kind
     # The last commit before the change, and then those that may hold it.
     commits: tuple[Commit, ...]
     # The confirmation. For `spread`, one that showed a part of the change.
-    shown_by: Step | None = None
+    shown_by: BisectionStep | None = None
     # The merges that brought these commits in, outermost first.
     merges: tuple[Commit, ...] = ()
 
@@ -47,15 +47,15 @@ class Finding:
 @dataclass(frozen=True)
 class Bisection:
     cell: Cell
-    finding: Finding
-    steps: tuple[Step, ...]
+    finding: Conclusion
+    steps: tuple[BisectionStep, ...]
     # The run whose report tells the most: the confirmation, or else the ends.
     run: str
     gate_status: int
     explanations: tuple[Explanation, ...] = ()
 
 
-def step_line(step: Step) -> str:
+def step_line(step: BisectionStep) -> str:
     c = step.comparison
     if step.skipped or c is None:
         return plain(f"{(step.skipped or step.new).label} is skipped. {step.reason}")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pipeline.analysis import Analysis
 from pipeline.model.history import History
 from pipeline.model.run import Run
-from pipeline.reports.wording import HEADINGS, plain
+from pipeline.reports.phrases import HEADINGS, plain
 
 _FIGURES = ("suite", "case", "engine", "threads", "variant", "schedule", "rounds", "metric")
 _COMPARISON = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from html import escape
 
 from pipeline.model.explanation import Explanation
-from pipeline.reports.wording import number, plain
+from pipeline.reports.phrases import number, plain
 
 WIDTH, MARGIN, ROW, TOP = 1200, 10, 17, 72
 # Of the 11-unit monospace font.

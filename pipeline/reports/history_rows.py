@@ -3,7 +3,7 @@
 from pipeline.analysis import Analysis
 from pipeline.model.history import History, Point
 from pipeline.model.units import counted
-from pipeline.reports.wording import CellNames, bounds, grouped, pct
+from pipeline.reports.phrases import CellNames, bounds, grouped, pct
 
 
 def series(history: History) -> dict[str, list[Point]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pipeline.analysis import Analysis
 from pipeline.model.run import Run
 from pipeline.reports import history_rows, sections
-from pipeline.reports.wording import plain
+from pipeline.reports.phrases import plain
 
 WIDTH = 80
 GAP = 2

@@ -8,7 +8,7 @@ from pipeline.model.history import History
 from pipeline.model.run import Run
 from pipeline.reports import history_rows, parts, sections
 from pipeline.reports.layout import page
-from pipeline.reports.wording import CellNames, outcome, pct, plain, remarks, summary_lines
+from pipeline.reports.phrases import CellNames, outcome, pct, plain, remarks, summary_lines
 
 # An underscore inside a word has no meaning in Markdown, and test names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")

@@ -8,7 +8,7 @@ from pipeline.model.metrics import METRICS
 from pipeline.model.run import Run
 from pipeline.reports import layout, parts, sections
 from pipeline.reports.layout import WIDTH, wrap
-from pipeline.reports.wording import CellNames, absence, grouped, level, plain, summary_lines
+from pipeline.reports.phrases import CellNames, absence, grouped, level, plain, summary_lines
 
 LEGEND = "+ faster  - slower  = same  ? cannot be told from noise  ! some rounds failed"
 _MARKS = {"faster": "+", "slower": "-", "same": "=", "inconclusive": "?"}
@@ -16,7 +16,7 @@ _LONGEST_NAME = 24
 
 
 @dataclass(frozen=True)
-class Entry:
+class GridEntry:
     text: str
     verdict: str = ""
 
@@ -26,7 +26,7 @@ class Grid:
     title: str
     threads: list[int]
     # Each row's label, and its entries by thread count.
-    rows: list[tuple[str, dict[int, Entry]]]
+    rows: list[tuple[str, dict[int, GridEntry]]]
 
 
 def render(run: Run, analysis: Analysis) -> str:
@@ -48,7 +48,7 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
     comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
     by_variant = grouped(figures, lambda f: f.variant)
 
-    def entry(f: Figures) -> Entry:
+    def entry(f: Figures) -> GridEntry:
         return _ratio(f, comparisons.get((f.cell, f.variant))) if several else _level(f)
 
     baselines = parts.baselines(run, analysis)
@@ -65,15 +65,17 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
             yield Grid(title, sorted({f.threads for f in alike}), rows)
 
 
-def _level(figures: Figures) -> Entry:
-    return Entry(level(figures) + ("!" if figures.failures and figures.rounds else " "))
+def _level(figures: Figures) -> GridEntry:
+    return GridEntry(level(figures) + ("!" if figures.failures and figures.rounds else " "))
 
 
-def _ratio(figures: Figures, comparison: Comparison | None) -> Entry:
+def _ratio(figures: Figures, comparison: Comparison | None) -> GridEntry:
     if comparison is None or comparison.change_pct is None:
-        return Entry("failed " if comparison and comparison.failures else f"{absence(figures)} ")
+        return GridEntry(
+            "failed " if comparison and comparison.failures else f"{absence(figures)} "
+        )
     marks = _MARKS[comparison.verdict] + ("!" if comparison.failures else " ")
-    return Entry(f"{100 + comparison.change_pct:.1f}{marks}", comparison.verdict)
+    return GridEntry(f"{100 + comparison.change_pct:.1f}{marks}", comparison.verdict)
 
 
 def _blocks(grid: Grid) -> Iterator[list[str]]:
@@ -87,5 +89,7 @@ def _blocks(grid: Grid) -> Iterator[list[str]]:
         columns = [column] * len(counts)
         lines = layout.row("threads", [f"{n}  " for n in counts], left, columns)
         for case, row in grid.rows:
-            lines += layout.row(case, [row.get(n, Entry("")).text for n in counts], left, columns)
+            lines += layout.row(
+                case, [row.get(n, GridEntry("")).text for n in counts], left, columns
+            )
         yield lines

@@ -7,7 +7,7 @@ from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.model.run import Run
 from pipeline.model.sample import DIFFERENT_COUNT
 from pipeline.model.units import counted
-from pipeline.reports.wording import amount, grouped, heading, level
+from pipeline.reports.phrases import amount, grouped, heading, level
 
 
 @dataclass(frozen=True)

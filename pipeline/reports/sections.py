@@ -7,7 +7,7 @@ from pipeline.analysis import Analysis, Comparison, Failure, Figures
 from pipeline.model.run import Run, VariantFacts
 from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
 from pipeline.model.units import counted, format_size
-from pipeline.reports.wording import (
+from pipeline.reports.phrases import (
     HEADINGS,
     CellNames,
     amount,

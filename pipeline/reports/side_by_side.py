@@ -10,7 +10,7 @@ from pipeline.analysis import Analysis, Comparison
 from pipeline.model.run import Run
 from pipeline.reports import layout
 from pipeline.reports.markdown import escaped, tabulated
-from pipeline.reports.wording import CellNames, bounds, pct, plain
+from pipeline.reports.phrases import CellNames, bounds, pct, plain
 
 FORMATS = ("table", "matrix", "markdown", "csv", "json")
 

@@ -7,8 +7,8 @@ from pipeline.formats.sql_bench_output import Timing
 from pipeline.model.run import Run
 from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
 from pipeline.reports import layout
+from pipeline.reports.phrases import plain
 from pipeline.reports.sql_bench_columns import TOTALS, Column, required
-from pipeline.reports.wording import plain
 
 _SIGNS = {DIFFERENT_COUNT: "*", WRONG: "?", ESTIMATED: "+"}
 _LEGEND = (

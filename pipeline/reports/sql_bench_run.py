@@ -7,8 +7,8 @@ from pipeline.analysis import Analysis
 from pipeline.formats.sql_bench_output import Timing
 from pipeline.model.run import Run
 from pipeline.model.sample import ESTIMATED, WRONG
+from pipeline.reports.phrases import plain
 from pipeline.reports.sql_bench_columns import SUITE, TOTALS, Column, columns, required
-from pipeline.reports.wording import plain
 
 # run-all-tests cuts names to this, and only equal names meet in a row of compare-results.
 _NAME_WIDTH = 35

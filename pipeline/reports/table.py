@@ -8,7 +8,7 @@ from pipeline.model.run import Run
 from pipeline.model.units import counted
 from pipeline.reports import layout, parts, sections
 from pipeline.reports.layout import WIDTH, wrap
-from pipeline.reports.wording import WORDS, CellNames, outcome, pct, plain, remarks, summary_lines
+from pipeline.reports.phrases import WORDS, CellNames, outcome, pct, plain, remarks, summary_lines
 
 # A name that is this short gains nothing from a number in its place.
 _SHORT_LABEL = 7

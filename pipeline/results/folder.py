@@ -13,7 +13,7 @@ from pathlib import Path
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat, Cell
 from pipeline.results import index, records
-from pipeline.results.ledger import Ledger
+from pipeline.results.run_state import RunState
 from pipeline.system import files, locks, paths
 
 MANIFEST, JOURNAL = index.MANIFEST, index.JOURNAL
@@ -46,20 +46,20 @@ def is_running(folder: Path) -> bool:
     return locks.is_held(folder)
 
 
-def read(folder: Path) -> Ledger:
-    ledger = Ledger(folder.name, _manifest(folder / MANIFEST))
+def read(folder: Path) -> RunState:
+    state = RunState(folder.name, _manifest(folder / MANIFEST))
     with contextlib.suppress(FileNotFoundError), (folder / JOURNAL).open("rb") as journal:
         for number, line in enumerate(journal, 1):
             if not line.endswith(b"\n"):
                 if not is_running(folder):  # else it is being written
-                    ledger.warnings.append(Caveat("torn-record", _TORN))
+                    state.warnings.append(Caveat("torn-record", _TORN))
                 break
             try:
-                ledger.apply(_record(line))
+                state.apply(_record(line))
             except ValueError:
                 message = f"Line {number} of {folder / JOURNAL} is damaged, and was left out."
-                ledger.warnings.append(Caveat("damaged-record", message))
-    return ledger
+                state.warnings.append(Caveat("damaged-record", message))
+    return state
 
 
 def _record(line: bytes) -> records.Record:
@@ -91,7 +91,7 @@ def new_id() -> str:
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond >> 4:04x}"
 
 
-class Clerk:
+class RunNamer:
     """Names new runs, and hears of each that is written to. A submitted job has its own, as its
     id is given out before its run exists, and its runs must go back to whoever submitted it."""
 
@@ -102,12 +102,12 @@ class Clerk:
         pass
 
 
-clerk = Clerk()
+namer = RunNamer()
 
 
 def create(manifest: records.Manifest) -> Path:
-    folder = index.root() / clerk.name()
-    clerk.writing(folder.name)
+    folder = index.root() / namer.name()
+    namer.writing(folder.name)
     folder.mkdir(parents=True)
     stored = records.MANIFEST.dump_python(manifest)
     try:
@@ -141,7 +141,7 @@ class Recorder:
 
     def __init__(self, folder: Path, journal: int) -> None:
         self.folder = folder
-        self.ledger = read(folder)
+        self.state = read(folder)
         self._journal = journal
 
     def add(self, record: records.Record) -> None:
@@ -152,11 +152,11 @@ class Recorder:
         if isinstance(record, records.Sampled):
             # No decision needs these, and memory should not grow with a long run.
             record = records.Sampled(replace(record.sample, counters={}, commands={}))
-        self.ledger.apply(record)
+        self.state.apply(record)
 
     def logs(self, cell: Cell, part: str, variant: str) -> Path:
         """An empty folder for the raw output of one variant in a pilot or round."""
-        names = [facts.name for facts in self.ledger.manifest.variants]
+        names = [facts.name for facts in self.state.manifest.variants]
         place = (
             self.folder / "raw" / _slug(f"{cell.suite}-{cell.case}-{cell.engine}-{cell.threads}")
         )
@@ -173,9 +173,9 @@ def _slug(text: str) -> str:
 
 @contextlib.contextmanager
 def recording(folder: Path) -> Iterator[Recorder]:
-    clerk.writing(folder.name)
+    namer.writing(folder.name)
     with sole_writer(folder), (folder / JOURNAL).open("a+b", buffering=0) as journal:
         journal.seek(0)
         journal.truncate(journal.read().rfind(b"\n") + 1)
         yield (recorder := Recorder(folder, journal.fileno()))
-        index.remember(folder, recorder.ledger.run(), index.stamp(folder))
+        index.remember(folder, recorder.state.run(), index.stamp(folder))

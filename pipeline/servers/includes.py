@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.model.errors import InputError
-from pipeline.servers import rendering
+from pipeline.servers import renderer
 from pipeline.servers.dialect import SAMPLES
 from pipeline.servers.templates import Line, read_template
 from pipeline.system import packed
@@ -25,7 +25,7 @@ def files_of(template: Path) -> list[Path]:
         file = waiting.pop()
         if (key := os.path.normpath(file)) not in found and os.access(file, os.R_OK):
             found[key] = file
-            waiting += [*rendering.referenced(file), *_included(file, template)]
+            waiting += [*renderer.referenced(file), *_included(file, template)]
     return list(found.values())
 
 

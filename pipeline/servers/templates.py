@@ -11,7 +11,7 @@ from pipeline.formats import option_file
 from pipeline.formats.readings import FormatError
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.sample import Caveat
-from pipeline.servers import rendering
+from pipeline.servers import renderer
 from pipeline.servers.dialect import USUAL, Dialect
 from pipeline.system import packed, paths
 from pipeline.system.files import read_text
@@ -56,22 +56,22 @@ class Version(str):
 def find_template(name_or_path: str | Path) -> Path:
     name = str(name_or_path)
     if "/" not in name:
-        for folder in paths.search_path(rendering.KIND):
-            for suffix in (*rendering.SUFFIXES, ""):
+        for folder in paths.search_path(renderer.KIND):
+            for suffix in (*renderer.SUFFIXES, ""):
                 if os.path.isfile(path := folder / f"{name}{suffix}"):  # noqa: PTH113 - never raises
                     return path
     if os.path.isfile(file := os.path.expanduser(name)):  # noqa: PTH111, PTH113
         return Path(file).absolute()
     if "/" in name:
         raise InputError(f"There is no template file {name}.", "Check the path.")
-    raise InputError(f"There is no template named '{name}'.", suggest(name, rendering.names()))
+    raise InputError(f"There is no template named '{name}'.", suggest(name, renderer.names()))
 
 
 def check_template(name_or_path: str | Path) -> Path:
     """Check what can be checked without a server: the syntax, as rendered for each flavour."""
     path = find_template(name_or_path)
     for dialect in USUAL:
-        with contextlib.suppress(rendering.UnsuitableError):
+        with contextlib.suppress(renderer.UnsuitableError):
             list(read_template(path, dialect))
     return path
 
@@ -84,7 +84,7 @@ def read_template(path: Path, dialect: Dialect) -> Iterator[Line | Caveat]:
         "memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
         "cores": len(os.sched_getaffinity(0)),
     }
-    return _read(*rendering.render(path, facts), parents=(path.resolve(),))
+    return _read(*renderer.render(path, facts), parents=(path.resolve(),))
 
 
 def _read(text: str, origins: Sequence[str], parents: tuple[Path, ...]) -> Iterator[Line | Caveat]:

@@ -2,7 +2,7 @@
 
 from pipeline.sources.choice import choose, is_source_name, split_rev
 from pipeline.sources.commits import commits_between
-from pipeline.sources.fetching import fetch, unpack
+from pipeline.sources.fetcher import fetch, unpack
 from pipeline.sources.patches import check_patch
 from pipeline.sources.store import Damaged, changes, checkout, paths_in
 from pipeline.sources.tree import Commit, Source, Tree

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pipeline.model.errors import InputError
 from pipeline.model.progress import Progress
 from pipeline.sources import bazaar, git
-from pipeline.sources.fetching import at_source
+from pipeline.sources.fetcher import at_source
 from pipeline.sources.tree import Commit, Source
 
 # With no first revision, a log holds the second alone.

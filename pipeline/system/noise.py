@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Reading:
+class SettingValue:
     name: str
     value: str
     # What to do about it; None if it adds no noise.
@@ -29,7 +29,7 @@ def _on_if(flag: str) -> Callable[[str], str]:
 
 
 @dataclass(frozen=True)
-class Setting:
+class MachineSetting:
     name: str
     pattern: str
     quiet: tuple[str, ...]
@@ -41,39 +41,39 @@ class Setting:
             return sorted(sysfs().glob(self.pattern.removeprefix("sys/")))
         return sorted(Path("/").glob(self.pattern))
 
-    def read(self) -> Reading | None:
+    def read(self) -> SettingValue | None:
         values = set()
         with contextlib.suppress(OSError):
             for path in self.files():
                 with contextlib.suppress(OSError):  # a CPU that is offline
                     values.add(self.meaning(path.read_text().strip()))
         advice = None if values <= set(self.quiet) else self.advice
-        return Reading(self.name, ", ".join(sorted(values)), advice) if values else None
+        return SettingValue(self.name, ", ".join(sorted(values)), advice) if values else None
 
 
 _CPU = "sys/devices/system/cpu"
 _HEAT = "The clock follows the chip's temperature. "
-GOVERNOR = Setting(
+GOVERNOR = MachineSetting(
     "CPU governor",
     f"{_CPU}/cpu[0-9]*/cpufreq/scaling_governor",
     ("performance",),
     "The clock follows the load. Run `sudo cpupower frequency-set -g performance`.",
 )
-TURBO = Setting(
+TURBO = MachineSetting(
     "turbo",
     f"{_CPU}/intel_pstate/no_turbo",
     ("off",),
     f"{_HEAT}Write 1 to /{_CPU}/intel_pstate/no_turbo.",
     _on_if("0"),
 )
-BOOST = Setting(
+BOOST = MachineSetting(
     "boost",
     f"{_CPU}/cpufreq/boost",
     ("off",),
     f"{_HEAT}Write 0 to /{_CPU}/cpufreq/boost.",
     _on_if("1"),
 )
-HUGE_PAGES = Setting(
+HUGE_PAGES = MachineSetting(
     "transparent huge pages",
     "sys/kernel/mm/transparent_hugepage/enabled",
     ("madvise", "never"),
@@ -85,7 +85,7 @@ SETTINGS = (
     GOVERNOR,
     TURBO,
     BOOST,
-    Setting(
+    MachineSetting(
         "SMT",
         f"{_CPU}/smt/active",
         ("off",),
@@ -94,21 +94,21 @@ SETTINGS = (
         _on_if("1"),
     ),
     HUGE_PAGES,
-    Setting(
+    MachineSetting(
         "CPU quota",
         "sys/fs/cgroup/cpu.max",
         ("none",),
         "The container is paused whenever its quota is spent. Give it whole cores instead.",
         lambda text: "none" if text.startswith("max") else text.replace(" ", " of "),
     ),
-    Setting(
+    MachineSetting(
         "swap",
         "proc/swaps",
         ("off",),
         "A server's memory may be paged out. Run `sudo swapoff -a`.",
         lambda text: "on" if "\n" in text else "off",
     ),
-    Setting(
+    MachineSetting(
         "virtual machine",
         "proc/cpuinfo",
         ("no",),
@@ -118,6 +118,6 @@ SETTINGS = (
 )
 
 
-def survey() -> list[Reading]:
+def survey() -> list[SettingValue]:
     """The settings that this machine shows."""
     return [reading for setting in SETTINGS if (reading := setting.read())]

@@ -12,7 +12,7 @@ def seconds(usual: float) -> float:
     """The user's limit takes the place of every usual one."""
     if not (text := os.environ.get(VARIABLE)):
         return usual
-    from pipeline.system import values  # it loads pydantic, which a server otherwise does without
+    from pipeline.model import values
 
     try:
         return values.duration(0.1)(text)

@@ -54,7 +54,7 @@ def _live_tickets(folder: Path) -> list[tuple[Path, str]]:
 
 
 @contextlib.contextmanager
-def machine_turn(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
+def reserve_machine(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
     """Wait until the machine is ours. With `skip`, go at once; later jobs still wait for us."""
     if _held_throughout:
         yield
@@ -94,10 +94,10 @@ def machine_turn(job: str, progress: Progress, *, skip: bool = False) -> Iterato
 
 
 @contextlib.contextmanager
-def one_turn(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
+def reserve_throughout(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
     """A turn that also stands for all that this process asks for meanwhile."""
     global _held_throughout
-    with machine_turn(job, progress, skip=skip):
+    with reserve_machine(job, progress, skip=skip):
         _held_throughout = True
         try:
             yield

@@ -8,9 +8,9 @@ from pipeline.tasks.terminal import Terminal
 @task(flags.Fetch)
 def fetch(asked: flags.Fetch, terminal: Terminal) -> None:
     """Fetch a revision, and print the folder that holds a copy of it."""
-    from pipeline.workflows import making
+    from pipeline.runner import installations
 
-    trees = making.fetch(flags.given(asked, flags.Tree), terminal, skip_queue=asked.no_queue)
+    trees = installations.fetch(flags.given(asked, flags.Tree), terminal, skip_queue=asked.no_queue)
     text = "\n".join(tree["path"] for tree in trees)
     terminal.answer(asked.json, {**trees[0], "trees": trees}, text)
 
@@ -18,9 +18,9 @@ def fetch(asked: flags.Fetch, terminal: Terminal) -> None:
 @task(flags.Compile)
 def build(asked: flags.Compile, terminal: Terminal) -> None:
     """Build a revision with a profile, and print the server's path."""
-    from pipeline.workflows import making
+    from pipeline.runner import installations
 
-    made = making.build(flags.given(asked, flags.Build), terminal, skip_queue=asked.no_queue)
+    made = installations.build(flags.given(asked, flags.Build), terminal, skip_queue=asked.no_queue)
     text = "\n".join(build["server"] for build in made)
     terminal.answer(asked.json, {**made[0], "builds": made}, text)
 
@@ -28,9 +28,9 @@ def build(asked: flags.Compile, terminal: Terminal) -> None:
 @task(flags.Start)
 def start(asked: flags.Start, terminal: Terminal) -> None:
     """Start a private server, leave it up, and print how to connect."""
-    from pipeline.workflows import serving
+    from pipeline.workflows import standalone
 
-    up = serving.start(flags.given(asked, flags.Variant), terminal, skip_queue=asked.no_queue)
+    up = standalone.start(flags.given(asked, flags.Variant), terminal, skip_queue=asked.no_queue)
     text = (
         f"Server {up['id']} is up: {up['version']}, pid {up['pid']}.\n"
         f"Connect: {up['connect']}\n"
@@ -42,8 +42,8 @@ def start(asked: flags.Start, terminal: Terminal) -> None:
 @task(flags.Stop)
 def stop(asked: flags.Stop, terminal: Terminal) -> None:
     """Stop the servers that `start` left up, and delete their data."""
-    from pipeline.workflows import serving
+    from pipeline.workflows import standalone
 
-    stopped = serving.stop(asked.id)
+    stopped = standalone.stop(asked.id)
     text = "\n".join(f"Stopped {name}." for name in stopped) or "No server of sqldyno's is up."
     terminal.answer(asked.json, {"stopped": stopped}, text)

@@ -27,20 +27,21 @@ class Explain(flags.Hosted, flags.Queued):
 @task(Explain)
 def explain(asked: Explain, terminal: Terminal) -> None:
     """Rank what differs between two variants in a changed cell."""
-    from pipeline.experiment import loading
+    from pipeline.experiment import loader
     from pipeline.model.errors import InputError
     from pipeline.results import folder as runs
     from pipeline.tasks.explained import Explained
-    from pipeline.workflows import explain, inquiry
+    from pipeline.workflows import explain
+    from pipeline.workflows.explain import measurements
 
     output = Explained(asked.json, asked.format, asked.output, terminal)
     if asked.all and output.format == "svg":
         raise InputError("An SVG file holds one flame graph.", "Leave --all out.")
-    rounds = 0 if asked.rounds == "0" else loading.load({"rounds": asked.rounds}).rounds
+    rounds = 0 if asked.rounds == "0" else loader.load({"rounds": asked.rounds}).rounds
     if rounds == 1:
         raise InputError("--rounds: one round cannot show the noise.", "Give 2 or more, or 0.")
-    effort = inquiry.Effort(rounds, loading.load({"time": asked.time}).time)
-    choice = explain.Choice(asked.case, asked.engine, asked.threads, asked.candidate, asked.all)
+    effort = measurements.PerfRounds(rounds, loader.load({"time": asked.time}).time)
+    choice = explain.CellChoice(asked.case, asked.engine, asked.threads, asked.candidate, asked.all)
     folder = runs.find(asked.run or "last")
     output.explained(
         folder, explain.explain(folder, terminal, choice, effort, skip_queue=asked.no_queue)

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pipeline.remote import depot, jobs, replicas
+from pipeline.remote import host_files, jobs, source_copies
 from pipeline.results import folder as runs
 from pipeline.system import files, queue
 from pipeline.tasks import flags, task
@@ -35,12 +35,12 @@ class _Logged(Terminal):
                 draft.replace(self._place / jobs.STATUS)
 
 
-class _Clerk(runs.Clerk):
+class _JobRunNamer(runs.RunNamer):
     def __init__(self, job: str, inputs: str | None) -> None:
         self._job, self._inputs = job, inputs
 
     def name(self) -> str:
-        first = depot.run_folder(self._job)
+        first = host_files.run_folder(self._job)
         with contextlib.suppress(OSError):
             first.rmdir()  # killed before its manifest was written
         return super().name() if first.exists() else self._job
@@ -49,7 +49,7 @@ class _Clerk(runs.Clerk):
         with (jobs.folder(self._job) / jobs.RUNS).open("a") as listed:
             listed.write(f"{run}\n")
         if self._inputs:
-            depot.name_origins(run, self._inputs)
+            host_files.name_origins(run, self._inputs)
         if node := os.environ.get("SLURMD_NODENAME"):
             files.write_atomically(jobs.folder(self._job) / jobs.NODE, node)
 
@@ -59,7 +59,7 @@ def main() -> None:
     place, request = jobs.folder(job), jobs.read(job, jobs.REQUEST)
     with (place / jobs.STDOUT).open("wb") as stdout:
         os.dup2(stdout.fileno(), sys.stdout.fileno())
-    sys.argv, runs.clerk = request["command"], _Clerk(job, request["inputs"])
+    sys.argv, runs.namer = request["command"], _JobRunNamer(job, request["inputs"])
     chosen: Any = namespace[request["task"]]
     values = request["flags"]
     if values.get("output"):
@@ -67,14 +67,14 @@ def main() -> None:
 
     def action(asked: flags.Queued, terminal: Terminal) -> Any:
         if request["inputs"]:
-            os.chdir(depot.tree(request["inputs"]))
+            os.chdir(host_files.tree(request["inputs"]))
         with contextlib.ExitStack() as stack:
             # Before the task looks at anything: "the latest build" may be the job ahead's.
             queued = request["replicas"] or request["task"] in ("bench", "build")
             if queued and not values.get("plan"):
                 what = f"job {job} ({request['task']})"
-                stack.enter_context(queue.one_turn(what, terminal, skip=asked.no_queue))
-            stack.enter_context(replicas.in_place(request["replicas"], terminal))
+                stack.enter_context(queue.reserve_throughout(what, terminal, skip=asked.no_queue))
+            stack.enter_context(source_copies.in_place(request["replicas"], terminal))
             return chosen.action(asked, terminal)
 
     terminal, status = _Logged(place), 1

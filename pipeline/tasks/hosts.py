@@ -9,7 +9,7 @@ from pipeline.tasks.task import task
 from pipeline.tasks.terminal import Terminal
 
 if TYPE_CHECKING:
-    from pipeline.remote.visiting import Errand
+    from pipeline.remote.job_client import JobClient
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Logs(OneJob):
     follow: bool = flags.switch("Stay until the job ends, and end as its command would have.")
 
 
-def _errand(asked: Jobs, terminal: Terminal) -> tuple["Errand", str]:
+def _client(asked: Jobs, terminal: Terminal) -> tuple["JobClient", str]:
     """Also gives the whole id that --run means."""
-    from pipeline.remote import hosts, submitting, visiting
+    from pipeline.remote import hosts, job_client, submissions
 
-    job, run = submitting.find(asked.run or "last", hosts.choose(asked.host), terminal)
-    return visiting.Errand(job, terminal), run
+    job, run = submissions.find(asked.run or "last", hosts.choose(asked.host), terminal)
+    return job_client.JobClient(job, terminal), run
 
 
 @task(Jobs)
@@ -50,31 +50,31 @@ def jobs(asked: Jobs, terminal: Terminal) -> int:
 @task(Logs)
 def logs(asked: Logs, terminal: Terminal) -> int:
     """Print what a job on another machine has said."""
-    from pipeline.remote import ending, overview
-    from pipeline.tasks import delivering
+    from pipeline.remote import job_results, overview
+    from pipeline.tasks import job_output
 
-    errand, _ = _errand(asked, terminal)
-    job, follow = errand.job, asked.follow
+    client, _ = _client(asked, terminal)
+    job, follow = client.job, asked.follow
     if follow and asked.json and not job.flags.get("json"):
         runs = [job.id] if job.split else [part.id for part in job.parts]
         shows = " or ".join(f"`sqldyno show --json --run {run}`" for run in runs)
         remedy = f"Leave --json out; afterwards, {shows} gives it."
         raise InputError(f"Job {job.id} was not submitted with --json.", remedy)
     try:
-        errand.on_each_host(
-            lambda link, _, parts: errand.read_log(
+        client.on_each_host(
+            lambda link, _, parts: client.read_log(
                 link, parts, whole=True, follow=follow, show=follow
             )
         )
     except KeyboardInterrupt:
-        return delivering.detached(job, terminal)
+        return job_output.detached(job, terminal)
     if follow:
-        return delivering.end(errand, terminal)
-    status = ending.check(errand)
+        return job_output.end(client, terminal)
+    status = job_results.check(client)
     text = "\n".join(
         f"[{part.label}] {line}" if len(job.parts) > 1 else line
         for part in job.parts
-        for line in [*errand.endings[part.id].log.splitlines(), f"Now: {part.condition}"]
+        for line in [*client.results[part.id].log.splitlines(), f"Now: {part.condition}"]
     )
     terminal.answer(asked.json, {**overview.summary(job), "log": text}, text)
     return status
@@ -83,20 +83,20 @@ def logs(asked: Logs, terminal: Terminal) -> int:
 @task(OneJob)
 def cancel(asked: OneJob, terminal: Terminal) -> int:
     """End a job on another machine, and fetch the samples that it had finished."""
-    from pipeline.remote import ending
-    from pipeline.tasks import delivering
+    from pipeline.remote import job_results
+    from pipeline.tasks import job_output
 
-    errand, run = _errand(asked, terminal)
-    ending.cancel(errand, errand.job.parts_named(run, asked.host))
-    return delivering.fetched(errand, asked.json, terminal)
+    client, run = _client(asked, terminal)
+    job_results.cancel(client, client.job.parts_named(run, asked.host))
+    return job_output.fetched(client, asked.json, terminal)
 
 
 @task(OneJob)
 def pull(asked: OneJob, terminal: Terminal) -> int:
     """Fetch the runs of a job on another machine, as far as they have got."""
-    from pipeline.remote import ending
-    from pipeline.tasks import delivering
+    from pipeline.remote import job_results
+    from pipeline.tasks import job_output
 
-    errand, _ = _errand(asked, terminal)
-    ending.pull(errand)
-    return delivering.fetched(errand, asked.json, terminal)
+    client, _ = _client(asked, terminal)
+    job_results.pull(client)
+    return job_output.fetched(client, asked.json, terminal)

@@ -19,11 +19,11 @@ def doctor(asked: flags.Doctor, terminal: Terminal) -> int:
 @task(flags.Clean)
 def clean(asked: flags.Clean, terminal: Terminal) -> None:
     """Free the caches that are named, or all of them. Results stay unless --run names them."""
-    from pipeline.remote import tidying
+    from pipeline.remote import cleanup
     from pipeline.workflows import clean
 
     caches = [name for name in clean.CACHES if getattr(asked, name)]
     freed = clean.clean(caches, asked.run, terminal, skip_queue=asked.no_queue)
-    freed |= tidying.tidy(sources="sources" in freed)
+    freed |= cleanup.tidy(sources="sources" in freed)
     text = "\n".join(f"{name}: freed {format_size(size)}" for name, size in freed.items())
     terminal.answer(asked.json, {"freed_bytes": freed}, text)

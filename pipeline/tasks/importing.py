@@ -23,9 +23,9 @@ class Convert(flags.Json):
 @task(Convert)
 def convert(asked: Convert, terminal: Terminal) -> None:
     """Turn the old sql-bench runner's Perl files into a profile and an experiment."""
-    from pipeline.workflows import converting
+    from pipeline.workflows.importer import converter
 
-    done = converting.convert(asked.path, asked.label)
+    done = converter.convert(asked.path, asked.label)
     document = {
         "profiles": done.written("build_profiles"),
         "experiments": done.written("experiments"),
@@ -33,18 +33,18 @@ def convert(asked: Convert, terminal: Terminal) -> None:
         "not_carried_over": done.not_carried_over,
         "notes": done.notes,
     }
-    terminal.answer(asked.json, document, converting.describe(done))
+    terminal.answer(asked.json, document, converter.describe(done))
 
 
 def _import(asked: Import, terminal: Terminal) -> int:
     """Store results of sysbench, sql-bench or super-smack, or a CSV of timings, as a run."""
     from pipeline.tasks.output import Output
-    from pipeline.workflows import importing
+    from pipeline.workflows.importer import imported_runs
 
     output = Output(asked, terminal)
-    if restored := importing.restore(asked.path, bool(asked.label or asked.baseline), terminal):
+    if restored := imported_runs.restore(asked.path, bool(asked.label or asked.baseline), terminal):
         return output.stored(restored)
-    run = importing.take_in(asked.path, asked.label, asked.baseline, terminal)
+    run = imported_runs.import_results(asked.path, asked.label, asked.baseline, terminal)
     return output.stored([run]) or int(run.status != "complete")
 
 

@@ -8,9 +8,9 @@ from invoke.program import Program
 
 from pipeline.tasks import (
     building,
-    completing,
+    completion,
     explaining,
-    helping,
+    help_text,
     hosts,
     housekeeping,
     importing,
@@ -30,10 +30,10 @@ namespace = Collection(
 def screen(words: Sequence[str]) -> None:
     """Answer, and exit, where Invoke would do badly: completion, help and mistakes."""
     if list(words[:2]) == ["--complete", "--"]:
-        print(*completing.candidates(words[3:], namespace), sep="\n")
+        print(*completion.candidates(words[3:], namespace), sep="\n")
         sys.exit()
     usage.check(words, namespace)
-    if text := helping.answer(words, namespace):
+    if text := help_text.answer(words, namespace):
         print(text, end="")
         sys.exit()
 

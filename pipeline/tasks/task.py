@@ -37,9 +37,9 @@ class FlagTask(Task[Callable[..., None]]):
     def _anywhere(self, asked: Any, terminal: Terminal) -> int | None:
         """The one place that decides whether a task runs here or on a host."""
         if isinstance(asked, Hosted):
-            from pipeline.tasks import carrying
+            from pipeline.tasks import submission
 
-            if (status := carrying.carry(self.name, asked, terminal)) is not None:
+            if (status := submission.carry(self.name, asked, terminal)) is not None:
                 return status
         return self.action(asked, terminal)
 

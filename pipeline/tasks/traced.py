@@ -6,18 +6,18 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline import analysis, reports
-from pipeline.experiment import loading
-from pipeline.experiment.schema import Experiment
+from pipeline.experiment import loader
 from pipeline.model.errors import InputError
+from pipeline.model.experiment import Experiment
 from pipeline.model.units import counted
 from pipeline.reports import bisection
-from pipeline.reports.wording import plain
+from pipeline.reports.phrases import plain
 from pipeline.results import folder as runs
-from pipeline.results.logbook import Logbook
+from pipeline.results.series_log import SeriesLog
 from pipeline.tasks import flags
 from pipeline.tasks.output import Output
 from pipeline.tasks.terminal import Terminal
-from pipeline.workflows import bisect, history
+from pipeline.workflows.commits import bisect, history
 
 
 class Traced(Output):
@@ -30,7 +30,7 @@ class Traced(Output):
         self._file = self._file and self._file.absolute()
 
     def run_bisect(
-        self, experiment: Experiment, ends: Mapping[str, str], resumed: Logbook | None = None
+        self, experiment: Experiment, ends: Mapping[str, str], resumed: SeriesLog | None = None
     ) -> int:
         found = bisect.bisect(
             experiment, self._terminal, **ends, skip_queue=self._skip_queue, resumed=resumed
@@ -46,7 +46,7 @@ class Traced(Output):
         return found.gate_status if self._gates(experiment) else 0
 
     def run_history(
-        self, experiment: Experiment, choice: history.Choice, resumed: Logbook | None = None
+        self, experiment: Experiment, choice: history.CommitChoice, resumed: SeriesLog | None = None
     ) -> int:
         run = history.history(
             experiment, choice, self._terminal, skip_queue=self._skip_queue, resumed=resumed
@@ -60,19 +60,19 @@ class Traced(Output):
             gate_status if run.history.points[-1].run == run.id and run.status == "complete" else 1
         )
 
-    def resume(self, book: Logbook, budget: str | None) -> int:
+    def resume(self, log: SeriesLog, budget: str | None) -> int:
         try:
-            experiment = Experiment.model_validate(book.experiment)
+            experiment = Experiment.model_validate(log.experiment)
         except ValueError as error:
-            raise InputError(f"The CPUs of this {book.task} cannot be used here.") from error
+            raise InputError(f"The CPUs of this {log.task} cannot be used here.") from error
         if budget is not None:
-            seconds = loading.load({"budget": budget}).budget
+            seconds = loader.load({"budget": budget}).budget
             experiment = experiment.model_copy(update={"budget": seconds, "rounds": None})
         # The working folder's templates and settings are part of what the names meant.
-        with contextlib.chdir(book.folder if Path(book.folder).is_dir() else "."):
-            if book.task == "bisect":
-                return self.run_bisect(experiment, book.arguments, book)
-            return self.run_history(experiment, history.Choice(**book.arguments), book)
+        with contextlib.chdir(log.folder if Path(log.folder).is_dir() else "."):
+            if log.task == "bisect":
+                return self.run_bisect(experiment, log.arguments, log)
+            return self.run_history(experiment, history.CommitChoice(**log.arguments), log)
 
     def plan_bisect(self, experiment: Experiment, ends: Mapping[str, str]) -> int:
         traced, line = bisect.prepare(experiment, ends["good"], ends["bad"], self._terminal)
@@ -86,7 +86,7 @@ class Traced(Output):
         )
         return 0
 
-    def plan_history(self, experiment: Experiment, choice: history.Choice) -> int:
+    def plan_history(self, experiment: Experiment, choice: history.CommitChoice) -> int:
         selection = history.select(experiment, choice, self._terminal)
         due, cells = history.due(selection), selection.tracing.cells
         title = (

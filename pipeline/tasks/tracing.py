@@ -79,22 +79,22 @@ def bisect(asked: Bisect, terminal: Terminal) -> int:
 def history(asked: History, terminal: Terminal) -> int:
     """Measure a range of commits against one reference, and mark where it changes."""
     from pipeline.tasks.traced import Traced
-    from pipeline.workflows.history import Choice
+    from pipeline.workflows.commits.history import CommitChoice
 
     asked.check()
     start, end = asked.ends()
     reference = start if asked.reference is None else asked.reference
-    choice = Choice(start, end, reference, int(asked.every or 1), asked.tags, asked.retry)
+    choice = CommitChoice(start, end, reference, int(asked.every or 1), asked.tags, asked.retry)
     output, experiment = Traced(asked, terminal), experiment_of(asked)
     return (output.plan_history if asked.plan else output.run_history)(experiment, choice)
 
 
 def carry_on(asked: flags.Resume, terminal: Terminal) -> int | None:
     """Finish the bisection or history that the run is a part of. None if there is no such thing."""
-    from pipeline.results import folder, logbook
+    from pipeline.results import folder, series_log
 
-    if not (book := logbook.unfinished(folder.find(asked.run or "last").name)):
+    if not (log := series_log.unfinished(folder.find(asked.run or "last").name)):
         return None
     from pipeline.tasks.traced import Traced
 
-    return Traced(asked, terminal).resume(book, asked.budget)
+    return Traced(asked, terminal).resume(log, asked.budget)

@@ -8,19 +8,19 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.experiment.bundled import FILE, INPUTS
+from pipeline.experiment.bundle_inputs import FILE, INPUTS
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.results import folder as runs
 from pipeline.results import index, journals
 from pipeline.results.redaction import PLACEHOLDER, Kind, Redactor
-from pipeline.system import files, paths, sealed
+from pipeline.system import bundle_file, files, paths
 from pipeline.system.scratch import scratch
 
 _EXPERIMENT = Path(INPUTS, FILE)
 
 
 def is_bundle(path: Path) -> bool:
-    return sealed.is_sealed(path)
+    return bundle_file.is_bundle(path)
 
 
 def write(run_folder: Path, file: Path) -> list[str]:
@@ -35,7 +35,7 @@ def write(run_folder: Path, file: Path) -> list[str]:
                 _copy(run_folder, name, draft / "first", redactor)
         changed = [name for name in names if _copy(run_folder, name, draft / "run", redactor)]
         notes = _finish(draft / "run" / _EXPERIMENT, part, changed)
-        sealed.seal(draft / "run", run_folder.name, file)
+        bundle_file.write(draft / "run", run_folder.name, file)
     return notes + [
         f"{name.name} may hold a credential in a context or removed line. Those lines stay, as "
         "the patch would not apply without them: read it before you send the bundle."
@@ -135,7 +135,7 @@ def restore(path: Path) -> list[Path]:
     (stored := index.root()).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".import-", dir=paths.home()) as temporary:
         (draft := Path(temporary, "run")).mkdir()
-        folder = stored / sealed.unseal(path, draft)
+        folder = stored / bundle_file.extract(path, draft)
         try:
             theirs = runs.read(draft).manifest
         except InputError as error:

@@ -7,7 +7,7 @@ from pipeline import servers
 from pipeline.model.progress import Progress
 from pipeline.results import folder as runs
 from pipeline.system import files, paths
-from pipeline.system.queue import machine_turn
+from pipeline.system.queue import reserve_machine
 
 CACHES = {
     "sources": ("sources",),
@@ -27,7 +27,7 @@ def clean(
     if run_names and not caches:
         return freed
     # In the queue, as a benchmark that is under way needs its builds and data to the end.
-    with machine_turn("cleaning", progress, skip=skip_queue):
+    with reserve_machine("cleaning", progress, skip=skip_queue):
         for cache in caches or CACHES:
             folders = [paths.cache() / name for name in CACHES[cache]]
             if cache == "builds" and any(

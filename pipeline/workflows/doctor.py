@@ -39,17 +39,17 @@ def examine() -> dict[str, Any]:
     }
 
 
-def _load() -> noise.Reading:
+def _load() -> noise.SettingValue:
     busy = psutil.cpu_percent(interval=0.3)
     advice = "Other processes are using the CPU. Stop them before measuring."
-    return noise.Reading("CPU in use now", f"{busy:.0f}%", advice if busy > 10 else None)
+    return noise.SettingValue("CPU in use now", f"{busy:.0f}%", advice if busy > 10 else None)
 
 
-def _disk() -> noise.Reading:
+def _disk() -> noise.SettingValue:
     cache = paths.cache()
     free = shutil.disk_usage(next(p for p in (cache, *cache.parents) if p.exists())).free
     advice = "Too little for a build. Run `sqldyno clean`, or move the cache with SQLDYNO_CACHE."
-    return noise.Reading(
+    return noise.SettingValue(
         "free disk", format_size(free), advice if free < ROOM_FOR_A_BUILD else None
     )
 

@@ -1,10 +1,10 @@
 """What a command that was killed could not undo itself. Every command begins with this."""
 
-from pipeline.system import paths, scratch, tuning
+from pipeline.system import paths, scratch, tuner
 
 
 def sweep() -> None:
-    tuning.restore_orphaned()
+    tuner.restore_orphaned()
     scratch.sweep()
     if any(paths.home().glob("servers/*")):
         from pipeline import servers

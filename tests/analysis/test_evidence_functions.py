@@ -4,7 +4,7 @@ import numpy
 import pytest
 
 from pipeline.analysis.evidence import functions, stacks
-from pipeline.model.explanation import Profile
+from pipeline.model.explanation import CpuProfile
 
 # Microseconds per query: a few large functions and a long tail, as in a server.
 SERVER = {f"f{rank}": 12 / (rank + 1) for rank in range(400)}
@@ -17,7 +17,9 @@ def profiled(candidate, seed=1, count=4):
     def profile(times, machine):
         means = numpy.array([*times.values()]) * machine * rng.lognormal(0, 0.05, len(times))
         counts = rng.poisson(means * rng.lognormal(0, 0.01) / 0.01)
-        return Profile({("main", f): int(n) for f, n in zip(times, counts, strict=True) if n}, 0.01)
+        return CpuProfile(
+            {("main", f): int(n) for f, n in zip(times, counts, strict=True) if n}, 0.01
+        )
 
     return [
         (profile(SERVER, machine), profile(candidate, machine))
@@ -61,7 +63,8 @@ def test_one_rounds_burst_is_noise():
 
 def test_a_server_that_is_one_nameless_block_can_still_be_compared():
     rounds = [
-        (Profile({("[mysqld]",): 900 + n}, 1), Profile({("[mysqld]",): 1800}, 1)) for n in (0, 9)
+        (CpuProfile({("[mysqld]",): 900 + n}, 1), CpuProfile({("[mysqld]",): 1800}, 1))
+        for n in (0, 9)
     ]
     assert names(rounds) == ["[mysqld]"]
     said = " ".join(stacks.blind_spots(rounds))

@@ -1,12 +1,12 @@
 import pytest
 
-from pipeline.experiment import loading, old_names, plan
+from pipeline.experiment import loader, old_names, plan
 from pipeline.model.errors import InputError
 
 
 def modern(**flags):
     notes = []
-    return old_names.modernise(loading.load(flags), notes), "\n".join(notes)
+    return old_names.modernise(loader.load(flags), notes), "\n".join(notes)
 
 
 def test_old_tests_and_options_become_todays_and_each_is_said():
@@ -21,7 +21,7 @@ def test_old_tests_and_options_become_todays_and_each_is_said():
 
 
 def test_a_plan_takes_the_old_names():
-    planned = plan.make(loading.load({"case": "update_index", "option": ["oltp-table-size=77"]}))
+    planned = plan.make(loader.load({"case": "update_index", "option": ["oltp-table-size=77"]}))
     (workload,) = planned.workloads
     assert (workload.case, workload.facts["table_size"]) == ("oltp_update_index", "77")
     assert "update_index is an old name of sysbench's: using oltp_update_index." in planned.notes

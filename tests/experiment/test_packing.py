@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.experiment import loading, packing, plan
+from pipeline.experiment import loader, packer, plan
 from pipeline.servers.dialect import Dialect
 from pipeline.servers.templates import Line, read_template
 from tests.projects import write
@@ -42,11 +42,11 @@ def moved(experiment, mine, monkeypatch, others=None):
     """The plan elsewhere, after packing twice, as a run on a host does for its bundle."""
     for name in ("first", "second"):
         folder = mine.parent / name
-        packing.write(packing.pack(experiment, folder), folder)
+        packer.write(packer.pack(experiment, folder), folder)
         folder = folder.rename(mine.parent / f"moved {name}")
         shutil.rmtree(mine)
         monkeypatch.chdir(write(mine, {"work/.keep": "", **(others or {})}) / "work")
-        experiment = loading.load({}, str(folder / packing.FILE))
+        experiment = loader.load({}, str(folder / packer.FILE))
     shutil.rmtree(mine.parent / "moved first")
     return plan.make(experiment)
 
@@ -82,7 +82,7 @@ def test_templates_bring_their_includes_and_ignore_the_other_machines(mine, monk
     write(mine, files)
     (mine / "etc/conf.d/3.cnf").symlink_to(mine / "linked.cnf")
     flags = {"server": ["packaged"], "template": ["../etc/my.cnf.j2", "myisam"], "set": ["bare"]}
-    before = meaning(plan.make(experiment := loading.load(flags)))
+    before = meaning(plan.make(experiment := loader.load(flags)))
     assert ("mysqld", "from", "etc/rare") in before[0][0][4][1]
     theirs = "[mysqld]\ntheirs = 1\n"
     others = dict.fromkeys(("absent.cnf", "work/server_templates/default.cnf.j2"), theirs)
@@ -109,7 +109,7 @@ def test_profiles_patches_and_named_variants_travel(mine, monkeypatch):
         "work/build_profiles/amd64-max.toml": 'extends = "amd64-max"\noptimize = 2',
     }
     write(mine, files)
-    before = meaning(plan.make(experiment := loading.load({}, "../study/e.toml")))
+    before = meaning(plan.make(experiment := loader.load({}, "../study/e.toml")))
     assert meaning(moved(experiment, mine, monkeypatch)) == before
 
 
@@ -134,7 +134,7 @@ def test_a_script_finds_its_modules_and_data(mine, monkeypatch):
     }
     write(mine, files)
     flags = {"suite": ["../lua/own.lua", "sysbench"], "option": [f"keys={mine}/data/keys"]}
-    after = moved(loading.load(flags), mine, monkeypatch)
+    after = moved(loader.load(flags), mine, monkeypatch)
     assert [workload.case for workload in after.workloads] == ["oltp_read_only", "own"]
     folder = Path(after.experiment.suite[0]).parent
     assert (folder / after.experiment.option["keys"]).read_text() == "data"
@@ -144,10 +144,10 @@ def test_a_script_finds_its_modules_and_data(mine, monkeypatch):
 def test_files_of_one_name_keep_the_names_that_tell_them_apart(mine, monkeypatch):
     write(mine, {f"{side}/my.cnf": f"[mysqld]\nside = {side}\n" for side in "ab"})
     flags = {"server": ["packaged"], "template": ["../a/my.cnf", "../b/my.cnf"]}
-    before = meaning(plan.make(experiment := loading.load(flags)))
+    before = meaning(plan.make(experiment := loader.load(flags)))
     after = moved(experiment, mine, monkeypatch)
     assert meaning(after) == before
-    other = plan.make(loading.load({"template": ["aria", "myisam"]}, after.experiment.file))
+    other = plan.make(loader.load({"template": ["aria", "myisam"]}, after.experiment.file))
     assert [variant.name for variant in other.variants] == ["aria", "myisam"]
 
 
@@ -181,6 +181,6 @@ def test_scenarios_and_smack_files_read_the_same_data(mine, monkeypatch):
         each = (plan.workloads_of(made.experiment, v.variables) for v in made.variants)
         return [[(w.case, w.facts["work"]) for w in workloads] for workloads in each]
 
-    before = work(plan.make(experiment := loading.load(flags)))
+    before = work(plan.make(experiment := loader.load(flags)))
     assert before[0] != before[1]
     assert work(moved(experiment, mine, monkeypatch, {"data/words.dat": "theirs\n"})) == before

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.experiment import loading, plan
+from pipeline.experiment import loader, plan
 from pipeline.model.errors import InputError
 
 PATCH = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b\n"
 
 
 def planned(file=None, full=False, **flags):
-    return plan.make(loading.load(flags, file, full))
+    return plan.make(loader.load(flags, file, full))
 
 
 def names(**flags):
@@ -72,7 +72,7 @@ def test_a_flag_may_not_falsify_the_names_of_listed_variants(second, flags, said
 
 
 def test_a_backslash_keeps_a_comma_in_a_varied_value():
-    assert loading.load({"vary": [r"s=a=on\,b=off,a=off"]}).vary == {"s": ("a=on,b=off", "a=off")}
+    assert loader.load({"vary": [r"s=a=on\,b=off,a=off"]}).vary == {"s": ("a=on,b=off", "a=off")}
 
 
 def test_every_default_that_was_taken_is_said():

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.experiment import loading, plan
+from pipeline.experiment import loader, plan
 from pipeline.experiment.variants import expand
+from pipeline.runner.preview import preview
 from pipeline.system import paths
-from pipeline.workflows.preview import preview
 
 # Variants, and the cells of the small and of the full size.
 SHAPES = {
@@ -22,7 +22,7 @@ SHIPPED = sorted(file.stem for file in paths.shipped("experiments").glob("*.toml
 
 
 def variants(name, full=False, **flags):
-    return expand(loading.load(flags, name, full), [])
+    return expand(loader.load(flags, name, full), [])
 
 
 def trees(name, full=False, **flags):
@@ -33,14 +33,14 @@ def trees(name, full=False, **flags):
 @pytest.mark.parametrize("full", [False, True])
 @pytest.mark.parametrize("name", SHIPPED)
 def test_each_is_planned_with_nothing_fetched(name, full):
-    found = preview(plan.make(loading.load({}, name, full)))
+    found = preview(plan.make(loader.load({}, name, full)))
     count, *cells = SHAPES[name]
     assert (len(found["variants"]), len(found["cells"])) == (count, cells[full])
     assert not any((paths.cache() / kind).exists() for kind in ("sources", "builds"))
 
 
 def test_the_full_key_cache_study_has_the_originals_parameters():
-    full = loading.load({}, "key-cache", full=True)
+    full = loader.load({}, "key-cache", full=True)
     assert (full.rows, full.rounds, full.time) == (20_000_000, 3, 300)
     assert (full.threads, full.set["key_buffer_size"]) == ((1, 4, 8, 16, 32, 64, 128), "512M")
 
@@ -103,7 +103,7 @@ def test_a_varied_option_can_be_varied_otherwise_or_fixed(key):
 
 def test_flags_replace_the_work():
     flags = {"case": ["oltp_complex_rw"], "threads": ["3"], "rows": "77"}
-    planned = plan.make(loading.load(flags, "key-cache", full=True))
+    planned = plan.make(loader.load(flags, "key-cache", full=True))
     assert [(w.case, w.facts["table_size"]) for w in planned.workloads] == [
         ("oltp_read_write", "77")
     ]
@@ -111,7 +111,7 @@ def test_flags_replace_the_work():
 
 
 def planned(name, full, **flags):
-    return preview(plan.make(loading.load(flags, name, full)))
+    return preview(plan.make(loader.load(flags, name, full)))
 
 
 @pytest.mark.parametrize("name", ["smack-versions", "compiler-flags"])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.results import records
-from pipeline.system import paths, sealed
+from pipeline.system import bundle_file, paths
 from tests.command import document, journal, sqldyno
 from tests.projects import fingerprint
 
@@ -90,9 +90,9 @@ def test_a_run_of_a_newer_format_is_refused_by_every_task_and_left_as_it_is(fold
 
 def test_a_bundle_of_a_newer_format_or_with_such_a_run_is_refused(folder, monkeypatch):
     make_newer(folder)
-    sealed.seal(folder, RUN, Path("run.tar.gz"))
-    monkeypatch.setattr(sealed, "FORMAT", sealed.FORMAT + 1)
-    sealed.seal(folder, RUN, Path("all.tar.gz"))
+    bundle_file.write(folder, RUN, Path("run.tar.gz"))
+    monkeypatch.setattr(bundle_file, "FORMAT", bundle_file.FORMAT + 1)
+    bundle_file.write(folder, RUN, Path("all.tar.gz"))
     shutil.rmtree(folder)
     for words in (
         "import --path run.tar.gz",

@@ -34,8 +34,8 @@ def has_come(moment, job, records):
 
 def counted():
     """As any task reads them."""
-    ledgers = map(runs.read, runs.all_runs())
-    return [sample for ledger in ledgers for cell in ledger.samples.values() for sample in cell]
+    states = map(runs.read, runs.all_runs())
+    return [sample for state in states for cell in state.samples.values() for sample in cell]
 
 
 def test_fifty_kills_lose_no_sample_and_leave_nothing_behind(no_process_is_left):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.formats.sql_bench_output import Skipped, Timing, Unfinished, mean, parse
+from pipeline.formats.sql_bench_output import SkippedTest, Timing, Unfinished, mean, parse
 
 
 def took(seconds):
@@ -41,7 +41,7 @@ def test_a_warning_after_the_last_operation_still_marks_the_test():
 
 
 def test_a_test_that_gives_up_is_skipped_even_if_it_prints_a_total():
-    with pytest.raises(Skipped, match="Test aborted"):
+    with pytest.raises(SkippedTest, match="Test aborted"):
         parse(f"No ALTER TABLE\nTest aborted\n\nTotal time: {took(0)}\n")
 
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.experiment import loading, plan
+from pipeline.experiment import loader, plan
 from pipeline.measure import data
-from pipeline.workflows.bench import bench as run_plan
+from pipeline.runner.bench import bench as run_plan
 from tests.command import bench, lua, quick, sqldyno
 from tests.support import Said
 
@@ -38,10 +38,10 @@ def test_data_is_prepared_once_for_each_layout(monkeypatch):
 @pytest.mark.parametrize(("case", "restores"), [("oltp_point_select", 1), ("oltp_insert", 3)])
 def test_large_data_is_restored_only_after_a_workload_that_writes(monkeypatch, case, restores):
     flags = {"case": case, "rows": 2000, "time": 0.1, "warmup": 0, "rounds": 3}
-    run_plan(plan.make(loading.load(flags | {"rounds": 1})), Said())
+    run_plan(plan.make(loader.load(flags | {"rounds": 1})), Said())
     monkeypatch.setattr(data, "KEEP_ABOVE_BYTES", 0)
     said = Said()
-    assert run_plan(plan.make(loading.load(flags)), said).status == "complete"
+    assert run_plan(plan.make(loader.load(flags)), said).status == "complete"
     # One more is for the look at the server's variables, on an empty datadir.
     assert sum(text.startswith("Restoring") for text in said.statuses) == restores + 1
 
@@ -51,5 +51,5 @@ def test_comparing_the_variants_rows_costs_no_further_restore_of_large_data(monk
     Path("read.toml").write_text('[[step]]\nname = "read"\ncount = 50\nsql = "SELECT 1"\n')
     flags = {"suite": "read.toml", "vary": ["sort_buffer_size=1M,2M"], "schedule": "whole"}
     said = Said()
-    assert run_plan(plan.make(loading.load(flags | {"rounds": 1})), said).status == "complete"
+    assert run_plan(plan.make(loader.load(flags | {"rounds": 1})), said).status == "complete"
     assert sum(text.startswith("Restoring") for text in said.statuses) == 1 + 2

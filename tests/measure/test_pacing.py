@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.measure import pacing, pilot, probes
-from pipeline.measure.rig import Job, Rig
+from pipeline.measure import pilot, probes, schedules
+from pipeline.measure.conditions import CellWork, Conditions
 from pipeline.measure.rounds import balanced_order
 from pipeline.model.sample import Cell
 
@@ -17,11 +17,13 @@ def behaviour(warmup=0.1, busy=0.98, query_seconds=1e-4, memory_bytes=GB):
     return pilot.Behaviour(warmup, busy, query_seconds, memory_bytes)
 
 
-def choose(*seen, threads=4, fixed_rate=False, **rig):
+def choose(*seen, threads=4, fixed_rate=False, **conditions):
     cell = Cell("sysbench", "case", "innodb", threads)
-    return pacing.choose(
-        Rig(**rig),
-        Job(cell, {"a": SimpleNamespace(fixed_rate=fixed_rate, finite=False, min_seconds=None)}),
+    return schedules.choose(
+        Conditions(**conditions),
+        CellWork(
+            cell, {"a": SimpleNamespace(fixed_rate=fixed_rate, finite=False, min_seconds=None)}
+        ),
         2,
         [behaviour(), *seen],
         free_memory=8 * GB,
@@ -42,8 +44,8 @@ def test_work_that_is_bound_by_the_cpu_takes_turns():
         (behaviour(), {"fixed_rate": True}, "wall clock"),
     ],
 )
-def test_one_variant_that_turns_would_flatter_is_enough_for_whole_runs(seen, rig, reason):
-    pace, _ = choose(seen, **rig)
+def test_one_variant_that_turns_would_flatter_is_enough_for_whole_runs(seen, conditions, reason):
+    pace, _ = choose(seen, **conditions)
     assert pace.schedule == "whole"
     assert reason in pace.reason
 
@@ -68,8 +70,8 @@ def test_neither_neighbours_nor_pinning_make_waiting_look_like_work(
     monkeypatch, pins, server, client, taken, queued, busy
 ):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
-    share = pilot.busy_share(Rig(**pins), 4, server, client, taken, queued)
-    assert (share >= pacing.BUSY) == busy
+    share = pilot.busy_share(Conditions(**pins), 4, server, client, taken, queued)
+    assert (share >= schedules.BUSY) == busy
 
 
 def test_turns_lengthen_with_the_threads_and_the_latency():

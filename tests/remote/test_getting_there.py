@@ -9,7 +9,7 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.remote import agent, hosts, install
 from pipeline.remote.link import Link
 from pipeline.system import settings
-from pipeline.tasks import carrying, flags
+from pipeline.tasks import flags, submission
 from pipeline.tasks.terminal import Terminal
 from tests.projects import GitRepository, cmake_project
 from tests.remote.lab import free_port, make_key
@@ -112,7 +112,9 @@ def test_bad_input_is_refused_before_connecting(lab, given, cause):
     # These are the host's to judge.
     there = {"server": ("/opt/only-there",), "server_cpus": "900"}
     with pytest.raises(InputError, match=cause):
-        carrying.carry("bench", flags.Bench(**{"host": ("terrier",), **there, **given}), Terminal())
+        submission.carry(
+            "bench", flags.Bench(**{"host": ("terrier",), **there, **given}), Terminal()
+        )
     assert lab.machines["terrier"].relay.bytes == before
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pipeline import servers
-from pipeline.system.queue import machine_turn
+from pipeline.system.queue import reserve_machine
 from tests.command import (
     alive,
     background,
@@ -257,7 +257,7 @@ def test_a_waiting_bisection_keeps_the_branch_as_it_was_submitted(lab, tmp_path,
     words += ["--threads", 1, "--time", 0.15, "--warmup", 0, "--rounds", 3, "--schedule", "whole"]
     words += ["--host", "pitbull", "--detach"]
     monkeypatch.setenv("SQLDYNO_QUEUE", str(lab.queue))
-    with machine_turn("a test", Said()):
+    with reserve_machine("a test", Said()):
         first = document("bisect", *words, "--good", 1, "--bad", "main")["run"]
         repository.git("reset", "--hard", "HEAD~")
         later = repository.commit(answer(5))

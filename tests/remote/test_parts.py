@@ -11,14 +11,23 @@ import pytest
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import CellFacts, Stopping, VariantFacts
-from pipeline.remote import agent, depot, jobs, link, luggage, merging, replicas, submitting
+from pipeline.remote import (
+    agent,
+    host_files,
+    jobs,
+    link,
+    source_copies,
+    split_runs,
+    submissions,
+    uploads,
+)
 from pipeline.remote.hosts import Host
-from pipeline.remote.register import Job, Part
-from pipeline.remote.visiting import Errand
+from pipeline.remote.job_client import JobClient
+from pipeline.remote.registry import Job, JobPart
 from pipeline.results import folder as runs
 from pipeline.results import index, records
 from pipeline.system.settings import HostSetting
-from pipeline.tasks import carrying, delivering, flags
+from pipeline.tasks import flags, job_output, submission
 from pipeline.tasks.terminal import Terminal
 from pipeline.tasks.tracing import Bisect
 from tests.projects import GitRepository, cmake_project
@@ -57,14 +66,14 @@ def measured(*threads, profile="release", **machine):
 
 def job_of(*ids, split=True):
     parts = [
-        Part(name, host(f"h{k}"), f"{k}/{len(ids)}" if split else None)
+        JobPart(name, host(f"h{k}"), f"{k}/{len(ids)}" if split else None)
         for k, name in enumerate(ids, 1)
     ]
     return Job("whole", "bench", [], "", parts, {"json": True}, "bench")
 
 
 def merged(job, progress):
-    assert merging.merge(job, progress)
+    assert split_runs.merge(job, progress)
     return runs.read(index.root() / job.id).run()
 
 
@@ -86,7 +95,7 @@ def test_a_merged_run_outlives_the_run_of_a_part():
 
 def test_hosts_side_by_side_are_warned_of_different_servers(capsys):
     job = job_of(measured(1), measured(1, profile="debug"), split=False)
-    assert delivering.gathered(job, Terminal()) == 0
+    assert job_output.gathered(job, Terminal()) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["run"], found["job"]) == (next(iter(found["hosts"].values()))["run"], job.id)
     assert "servers-differ" in {w["code"] for w in found["hosts"]["h2"]["warnings"]}
@@ -108,11 +117,11 @@ def test_a_part_that_is_refused_leaves_the_others_started():
             if job == "two":
                 raise SqldynoError("Slurm refused the job.")
 
-    errand = Errand(job := job_of("one", "two", "three"), said := Said())
-    order = submitting.Order("", {part.id: {} for part in job.parts})
-    submitting._submit(errand, order, Refusing(), [], job.parts)
+    client = JobClient(job := job_of("one", "two", "three"), said := Said())
+    order = submissions.Submission("", {part.id: {} for part in job.parts})
+    submissions._submit(client, order, Refusing(), [], job.parts)
     assert [part.state for part in job.parts] == ["running", "missing", "running"]
-    assert errand.started == {"one", "three"} and said.warnings == [
+    assert client.started == {"one", "three"} and said.warnings == [
         "[h2 2/3] Slurm refused the job."
     ]
 
@@ -134,25 +143,25 @@ def test_a_job_whose_run_was_removed_does_not_begin_again(on_a_host):
 
 def test_a_run_on_a_host_keeps_the_names_of_the_users_own_sources(on_a_host, tmp_path):
     repository = GitRepository(tmp_path / "my s\u00e9rver", cmake_project())
-    (inputs := depot.tree("key")).mkdir(parents=True)
-    packed = luggage.Luggage(inputs, Said())
+    (inputs := host_files.tree("key")).mkdir(parents=True)
+    packed = uploads.Upload(inputs, Said())
     there = packed.rev(f"{repository.path}@main", ()).removesuffix("@main")
     packed.contents()
-    (kept := depot.run_folder("run") / "inputs/experiment.json").parent.mkdir(parents=True)
+    (kept := host_files.run_folder("run") / "inputs/experiment.json").parent.mkdir(parents=True)
     kept.write_text(json.dumps({"rev": [f"{(inputs / there).resolve()}@1"]}))
-    depot.name_origins("run", "key")
+    host_files.name_origins("run", "key")
     assert json.loads(kept.read_text()) == {"rev": [f"{repository.path}@1"]}
 
 
 def test_a_replica_is_shared_in_one_state_and_awaited_in_another(on_a_host):
-    (replicas.root() / "key").mkdir(parents=True)
+    (source_copies.root() / "key").mkdir(parents=True)
     state, said = {"key": "key", "name": "server", "repositories": [], "tree": None}, Said()
 
     def later():
-        with replicas.in_place([state | {"tree": ""}], said):
+        with source_copies.in_place([state | {"tree": ""}], said):
             said.note("Got it.")
 
-    with replicas.in_place([state], Said()), replicas.in_place([state], Said()):
+    with source_copies.in_place([state], Said()), source_copies.in_place([state], Said()):
         (waiter := threading.Thread(target=later)).start()
         assert "Waiting for a job that uses server" in eventually(lambda: said.notes)[-1]
     waiter.join()
@@ -162,17 +171,17 @@ def test_a_replica_is_shared_in_one_state_and_awaited_in_another(on_a_host):
 def test_a_workload_is_checked_before_connecting(monkeypatch):
     source = (str(GitRepository(Path("server").absolute(), cmake_project()).path),)
     hosts = ("one", "two")
-    monkeypatch.setattr(submitting, "run", lambda *_, **__: pytest.fail("It would connect."))
+    monkeypatch.setattr(submissions, "run", lambda *_, **__: pytest.fail("It would connect."))
     asked = Bisect(host=hosts[:1], source=source, good="main", bad="main", case=("oltp_raed",))
     with pytest.raises(InputError, match="no case"):
-        carrying.carry("bisect", asked, Terminal())
+        submission.carry("bisect", asked, Terminal())
 
     def lacking(experiment):
         raise SqldynoError("There is no sysbench.")
 
     monkeypatch.setattr("pipeline.experiment.plan.make", lacking)
     with pytest.raises(SqldynoError, match="cannot be counted here"):
-        carrying.carry("bench", flags.Bench(host=hosts, source=source, split=True), Terminal())
+        submission.carry("bench", flags.Bench(host=hosts, source=source, split=True), Terminal())
 
 
 def test_each_cut_of_one_call_is_met_with_the_shortest_wait(monkeypatch):

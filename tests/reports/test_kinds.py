@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from pipeline.analysis import analyse
 from pipeline.reports import render, side_by_side
-from pipeline.reports.wording import amount
+from pipeline.reports.phrases import amount
 from tests.reports import kinds
 from tests.reports.kinds import KINDS
 from tests.runs import edited, noisy_run

@@ -3,12 +3,12 @@ import shutil
 from pipeline.results import folder as runs
 from pipeline.results import index, records
 from pipeline.system import paths
-from pipeline.workflows import catalogue
+from pipeline.workflows import run_list
 from tests.results.test_folder import new_run, whole_round
 
 
 def listed():
-    return [(row["status"], row.get("samples")) for row in catalogue.newest(10)[0]]
+    return [(row["status"], row.get("samples")) for row in run_list.newest(10)[0]]
 
 
 def test_a_finished_run_is_listed_without_being_read(monkeypatch):

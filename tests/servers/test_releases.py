@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.experiment import loading
-from pipeline.experiment.schema import FOR_A_HOST
+from pipeline.experiment import loader
 from pipeline.experiment.variants import expand
 from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.experiment import FOR_A_HOST
 from pipeline.servers import releases
-from pipeline.workflows import clean, serving
+from pipeline.workflows import clean, standalone
 from tests.command import bench
 from tests.support import Said
 
@@ -83,15 +83,15 @@ def test_with_no_installer_the_remedy_is_named(monkeypatch):
 @pytest.mark.parametrize("text", ["", "mysql", "other::mysql=5.7", "../x=1", "-x=1", "mysql=5.*"])
 def test_only_a_package_and_a_version_can_be_named(text):
     with pytest.raises(InputError, match="conda:PACKAGE=VERSION"):
-        expand(loading.load({"server": [f"conda:{text}"]}), [])
+        expand(loader.load({"server": [f"conda:{text}"]}), [])
 
 
 def test_what_this_machine_has_installed_is_not_said_of_a_host():
     here, there = [], []
-    expand(loading.load({"server": [RELEASE]}), here)
+    expand(loader.load({"server": [RELEASE]}), here)
     token = FOR_A_HOST.set(True)
     try:
-        expand(loading.load({"server": [RELEASE]}), there)
+        expand(loader.load({"server": [RELEASE]}), there)
     finally:
         FOR_A_HOST.reset(token)
     (only_here,) = set(here) - set(there)
@@ -99,12 +99,12 @@ def test_what_this_machine_has_installed_is_not_said_of_a_host():
 
 
 def test_clean_frees_it_once_no_server_of_it_is_up(installer):
-    serving.start({"server": [RELEASE]}, Said(), skip_queue=False)
+    standalone.start({"server": [RELEASE]}, Said(), skip_queue=False)
     try:
         clean.clean(["builds"], [], Said(), skip_queue=False)
         assert releases.is_installed(RELEASE)
     finally:
-        serving.stop([])
+        standalone.stop([])
     clean.clean(["builds"], [], Said(), skip_queue=False)
     assert not releases.prefix_of(RELEASE).exists()
 

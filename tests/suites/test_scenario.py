@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import suites
-from pipeline.experiment import loading, plan
+from pipeline.experiment import loader, plan
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request
 from pipeline.suites.scenario import statements
@@ -216,7 +216,7 @@ def test_a_mistake_exits_2_before_anything_starts():
 def test_a_variable_that_all_variants_must_share_cannot_be_varied():
     Path("s.toml").write_text('variables.e = "myisam"\nengine = "{{e}}"\n' + STEP)
     with pytest.raises(InputError, match="all variants of a cell share"):
-        plan.make(loading.load({"suite": "s.toml", "vary": ["e=myisam,innodb"]}))
+        plan.make(loader.load({"suite": "s.toml", "vary": ["e=myisam,innodb"]}))
 
 
 def test_a_read_that_follows_a_write_is_left_out_of_the_row_check():

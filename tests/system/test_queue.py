@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.system.queue import machine_turn
+from pipeline.system.queue import reserve_machine
 from tests.support import Said, eventually
 
 
@@ -15,7 +15,7 @@ def waiter(name, order):
     said = Said()
 
     def wait():
-        with machine_turn(name, said):
+        with reserve_machine(name, said):
             order.append(name)
 
     thread = threading.Thread(target=wait, daemon=True)
@@ -42,7 +42,7 @@ with machine_turn("a build", Progress()):
 
 def test_jobs_wait_in_order_and_say_what_for():
     order = []
-    with machine_turn("a build", Said()):
+    with reserve_machine("a build", Said()):
         waiting = [waiter(name, order) for name in ("first", "second", "third")]
         assert order == []
     for thread, _ in waiting:
@@ -54,7 +54,7 @@ def test_jobs_wait_in_order_and_say_what_for():
 
 def test_skipping_the_queue_goes_at_once_with_a_warning():
     said = Said()
-    with machine_turn("a build", Said()), machine_turn("a benchmark", said, skip=True):
+    with reserve_machine("a build", Said()), reserve_machine("a benchmark", said, skip=True):
         assert "Running beside a build" in said.warnings[0]
 
 
@@ -76,7 +76,7 @@ def public_queue(monkeypatch):
 
 
 def test_the_queue_is_open_to_every_account_whatever_the_umask(public_queue):
-    with machine_turn("making the folder", Said()):
+    with reserve_machine("making the folder", Said()):
         pass
     # As root, the other job really belongs to another account.
     other = holder("import pwd; os.umask(0o077); os.getuid() or os.setuid(65534)")

@@ -4,7 +4,7 @@ from dataclasses import fields
 
 import pytest
 
-from pipeline.experiment.schema import Experiment
+from pipeline.model.experiment import Experiment
 from pipeline.tasks import flags, usage
 from pipeline.tasks.program import namespace
 from tests.command import document, sqldyno

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.tasks import completing, program
+from pipeline.tasks import completion, program
 from pipeline.tasks.program import namespace
 from tests.command import ROOT
 from tests.manual import lines
@@ -70,7 +70,7 @@ def test_with_no_task_the_tasks_are_listed_and_none_of_invokes_idle_flags(capsys
     ],
 )
 def test_a_value_is_offered_only_where_one_belongs(typed, offered, absent):
-    found = completing.candidates(typed.split(), namespace)
+    found = completion.candidates(typed.split(), namespace)
     assert offered in found
     assert absent not in found
 

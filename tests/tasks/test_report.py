@@ -15,7 +15,7 @@ from pipeline.results import folder, records
 from pipeline.tasks import flags
 from pipeline.tasks.output import Output
 from pipeline.tasks.terminal import Terminal
-from pipeline.workflows import catalogue
+from pipeline.workflows import run_list
 from tests.command import document, sqldyno
 from tests.reports import kinds
 from tests.runs import failing, noisy_run, with_facts
@@ -127,4 +127,4 @@ def test_a_bisections_verdict_leads_its_page_and_no_variants_password_is_on_it()
 
 def test_the_list_of_runs_prints_no_escape_sequence():
     row = {"run": "r1", "status": "complete", "variants": ["\x1b[2J"], "cases": []}
-    assert "\x1b" not in catalogue.describe([row], 1)
+    assert "\x1b" not in run_list.describe([row], 1)

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 from pipeline import servers, sources
-from pipeline.builds import building
-from pipeline.experiment import loading, plan
+from pipeline.builds import builder
+from pipeline.experiment import loader, plan
 from pipeline.model.errors import InputError
 from pipeline.results import folder as runs
 from pipeline.results import records
+from pipeline.runner.inputs import keep_inputs
 from pipeline.workflows import bundles
-from pipeline.workflows.inputs import keep_inputs
 from tests.command import bench, document, lua, sqldyno
 from tests.projects import BazaarBranch, GitRepository, answer, cmake_project, run, tarball, write
 from tests.reports import kinds
@@ -91,12 +91,12 @@ def trees(made):
 
 def bundled(**flags):
     """The plan of a run whose trees are really fetched. Nothing is compiled or measured."""
-    made, contenders, fetch = plan.make(loading.load(flags)), [], fetcher()
+    made, contenders, fetch = plan.make(loader.load(flags)), [], fetcher()
     for recipe in (variant.origin for variant in made.variants):
         if not hasattr(recipe, "source"):
             contenders.append(SimpleNamespace(build=None, installation=servers.packaged()))
             continue
-        record = building._origin(fetch(recipe), recipe.profile)
+        record = builder._origin(fetch(recipe), recipe.profile)
         build = SimpleNamespace(record=record | {"profile_content": recipe.profile.content})
         contenders.append(SimpleNamespace(build=build, installation=None))
     keep_inputs(folder := new_run(), made, contenders, said := Said())
@@ -106,7 +106,7 @@ def bundled(**flags):
 
 
 def repeated(**flags):
-    return plan.make(loading.load(flags, str(BUNDLE)))
+    return plan.make(loader.load(flags, str(BUNDLE)))
 
 
 def test_branches_are_pinned_and_flags_replace_one_key_each(tmp_path):

@@ -5,15 +5,15 @@ from pathlib import Path
 import pytest
 
 from pipeline import builds, servers
-from pipeline.experiment import loading, plan
+from pipeline.experiment import loader, plan
 from pipeline.model.errors import InputError
-from pipeline.workflows import converting
+from pipeline.workflows.importer import converter
 from tests.command import ROOT, document
 
 
 def convert(text, name="old.cnf", labels=()):
     Path(name).write_text(text)
-    return converting.convert([name], labels)
+    return converter.convert([name], labels)
 
 
 def toml(path):
@@ -34,7 +34,7 @@ def test_the_manuals_file_becomes_a_plan_is_never_executed_and_overwrites_nothin
     profile = builds.load_profile("old")
     assert (profile.cxx, profile.cflags[0]) == ("g++", "-O3")
     assert profile.configure_line == ("--with-extra-charsets=complex",)
-    planned = plan.make(loading.load({}, done["experiments"][0]))
+    planned = plan.make(loader.load({}, done["experiments"][0]))
     assert (planned.experiment.engine, planned.experiment.option) == (
         ("myisam",),
         {"size": "small"},
@@ -46,7 +46,7 @@ def test_the_manuals_file_becomes_a_plan_is_never_executed_and_overwrites_nothin
     }
     Path("build_profiles/old.toml").unlink()
     with pytest.raises(InputError, match="exists already"):
-        converting.convert(["old.cnf"], [])
+        converter.convert(["old.cnf"], [])
     assert not Path("build_profiles/old.toml").exists()
 
 
@@ -58,7 +58,7 @@ def test_tests_are_variants_where_they_do_the_same_work_and_experiments_where_no
         a_test("heap", options="--create-options=ENGINE=HEAP --skip-test=big --user me --fast")
         + a_test("inno", start="--default-storage-engine=InnoDB")
     )
-    done = converting.convert(["set"], [])
+    done = converter.convert(["set"], [])
     assert [Path(p).stem for p in done.written("experiments")] == [
         "set-plain",
         "set-heap",
@@ -69,7 +69,7 @@ def test_tests_are_variants_where_they_do_the_same_work_and_experiments_where_no
     heap = toml("experiments/set-heap.toml")
     assert (heap["engine"], toml("experiments/set-inno.toml")["engine"]) == ("HEAP", "InnoDB")
     assert heap["option"] == {"size": "full", "fast": "on", "skip_test": "big-tables"}
-    plain, two = plan.make(loading.load({}, "set-plain")).variants
+    plain, two = plan.make(loader.load({}, "set-plain")).variants
     assert (plain.name, two.name) == ("plain", "two")
     assert servers.configure(servers.packaged(), str(two.template)).init_sql == ("DO 1", "DO '{{'")
 

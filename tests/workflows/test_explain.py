@@ -9,8 +9,7 @@ import pytest
 from pipeline.model.errors import InputError
 from pipeline.model.sample import Cell
 from pipeline.results import folder as runs
-from pipeline.workflows import lineage
-from pipeline.workflows.explain import Choice, choose
+from pipeline.workflows.explain import CellChoice, choose, commit_list
 from tests.command import ROOT, bench, document, lua, sqldyno
 from tests.projects import GitRepository
 from tests.reports import kinds
@@ -61,7 +60,7 @@ def test_the_clearest_change_is_chosen_unless_flags_pick_another():
 
     def chosen(**flags):
         said = Said()
-        return [(c.cell, c.candidate) for c in choose(run, Choice(**flags), said)], said.text
+        return [(c.cell, c.candidate) for c in choose(run, CellChoice(**flags), said)], said.text
 
     assert chosen()[0] == [(CELL, "a")]
     assert chosen(threads="8", engine="innodb")[0] == [(OTHER, "a")]
@@ -69,9 +68,9 @@ def test_the_clearest_change_is_chosen_unless_flags_pick_another():
     with pytest.raises(InputError, match="Did you mean 'oltp_insert'"):
         chosen(case="oltp_inserts")
     with pytest.raises(InputError, match="one variant"):
-        choose(noisy_run({"base": 0}), Choice(), Said())
+        choose(noisy_run({"base": 0}), CellChoice(), Said())
     both = noisy_run({"base": 0, "a": -5, "b": 9, "c": 0})
-    assert [c.candidate for c in choose(both, Choice(every=True), Said())] == ["b", "a"]
+    assert [c.candidate for c in choose(both, CellChoice(every=True), Said())] == ["b", "a"]
 
 
 def test_the_commits_on_both_sides_are_named_while_the_source_is_at_hand(tmp_path):
@@ -82,16 +81,16 @@ def test_the_commits_on_both_sides_are_named_while_the_source_is_at_hand(tmp_pat
     source = {"source": str(repository.path), "source_kind": "git"}
     builds = [source | {"revision": each, "tree": each} for each in (old, new)]
 
-    (ends, *commits), notes = lineage.between(*builds, Said(), built_here=False)
+    (ends, *commits), notes = commit_list.between(*builds, Said(), built_here=False)
     assert "has 2 commits that the baseline lacks, and lacks 1" in ends.text
     assert [c.text.partition(" (")[0] for c in commits] == ["New 4", "New 3", "Only in the old"]
     assert notes == []
 
     builds[1]["source"] = repository.url
-    assert "not on this machine" in lineage.between(*builds, Said(), built_here=False)[1][0]
+    assert "not on this machine" in commit_list.between(*builds, Said(), built_here=False)[1][0]
     builds[1]["source"] = str(repository.path)
     shutil.rmtree(repository.path)
-    evidence, (note,) = lineage.between(*builds, Said(), built_here=True)
+    evidence, (note,) = commit_list.between(*builds, Said(), built_here=True)
     assert [each.name for each in evidence] == ["revision"]
     assert note.startswith("No list of commits")
 
@@ -128,4 +127,7 @@ def test_nothing_stands_out_between_twins_with_perf_or_without(shared_cache, tmp
 def test_all_takes_a_changed_operation_of_a_test_that_did_not_change():
     run = edited(kinds.sql_bench(), lambda s: s.case == "insert", {"seconds": 9.0})
     run = edited(run, lambda s: (s.case, s.variant) == ("select", "new"), {"seconds": 900.0})
-    assert [c.case for c in choose(run, Choice(every=True), Said())] == ["select", "insert/wisc"]
+    assert [c.case for c in choose(run, CellChoice(every=True), Said())] == [
+        "select",
+        "insert/wisc",
+    ]

@@ -8,7 +8,8 @@ from pipeline import analysis, reports
 from pipeline.formats import results
 from pipeline.model.errors import InputError
 from pipeline.results import folder as runs
-from pipeline.workflows import bundles, importing
+from pipeline.workflows import bundles
+from pipeline.workflows.importer import imported_runs
 from tests.command import ROOT, document, sqldyno
 from tests.outputs import TABLE, barrel, run_file, sysbench_log
 from tests.support import Said
@@ -21,7 +22,7 @@ def write(name, text, encoding="utf-8"):
 
 
 def take(*patterns, labels=(), baseline=None):
-    return importing.take_in(patterns, labels, baseline, Said())
+    return imported_runs.import_results(patterns, labels, baseline, Said())
 
 
 def names(run):
@@ -119,8 +120,8 @@ def test_a_bundle_is_restored_but_not_mixed_with_results():
     bundles.write(runs.find(run.id), Path("sent"))
     runs.remove(runs.find(run.id))
     with pytest.raises(InputError, match="sent is a bundle"):
-        importing.restore(["sent", "log"], False, Said())
-    (restored,) = importing.restore(["sent"], False, Said())
+        imported_runs.restore(["sent", "log"], False, Said())
+    (restored,) = imported_runs.restore(["sent"], False, Said())
     assert (restored.id, restored.samples) == (run.id, run.samples)
 
 
@@ -142,7 +143,7 @@ def test_bad_input_is_named_and_nothing_is_stored(patterns, more, message):
     write("words", "hello")
     write("bad", "variant,case,qps\na,b,x\n")
     write("wide", "variant,case,qps\n" + "".join(f"v{n},b,1\n" for n in range(201)))
-    os.truncate(write("huge", ""), importing.MAX_BYTES + 1)
+    os.truncate(write("huge", ""), imported_runs.MAX_BYTES + 1)
     with pytest.raises(InputError, match=message):
         take(*patterns, **more)
     assert not runs.all_runs()

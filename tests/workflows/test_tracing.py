@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from pipeline import servers
-from pipeline.experiment import loading
+from pipeline.experiment import loader
 from pipeline.model.errors import InputError
 from pipeline.model.run import Pace
 from pipeline.results import folder as runs
-from pipeline.results import logbook, records
-from pipeline.workflows import bisect, history, tracing
-from pipeline.workflows.pairs import Pairs
+from pipeline.results import records, series_log
+from pipeline.workflows.commits import bisect, history, series
+from pipeline.workflows.commits.pairs import Pairs
 from tests.command import background, document, lua, sqldyno
 from tests.projects import GitRepository, answer, cmake_project
 from tests.results.test_folder import new_run, write
@@ -127,7 +127,7 @@ def test_a_search_that_cannot_work_is_refused_before_any_build(repository, keys,
     repository.commit({"side": ""})
     repository.git("checkout", "main")
     repository.commit({"main": ""})
-    experiment = loading.load({"source": str(repository.path), **keys})
+    experiment = loader.load({"source": str(repository.path), **keys})
     with pytest.raises(InputError, match=said):
         bisect.prepare(experiment, good, bad, Said())
 
@@ -135,10 +135,10 @@ def test_a_search_that_cannot_work_is_refused_before_any_build(repository, keys,
 def test_history_takes_every_nth_commit_from_the_start_or_the_tags(repository):
     made = [repository.commit({}) for _ in range(5)]
     repository.git("tag", "v1", made[2])
-    experiment = loading.load({"source": str(repository.path)})
+    experiment = loader.load({"source": str(repository.path)})
 
     def chosen(**how):
-        found = history.select(experiment, history.Choice("1", "main", "1", **how), Said())
+        found = history.select(experiment, history.CommitChoice("1", "main", "1", **how), Said())
         return [made.index(commit.id) + 1 for commit in found.chosen]
 
     assert (chosen(), chosen(every=2), chosen(tags=True)) == ([1, 2, 3, 4, 5], [2, 4, 5], [3])
@@ -152,8 +152,8 @@ def test_a_history_tells_settings_apart_by_their_old_names_too(repository, old, 
     repository.commit({})
 
     def name(**flags):
-        experiment = loading.load({"source": str(repository.path), **flags})
-        return history.select(experiment, history.Choice("1", "main", "1"), Said()).name
+        experiment = loader.load({"source": str(repository.path), **flags})
+        return history.select(experiment, history.CommitChoice("1", "main", "1"), Said()).name
 
     assert name(**{key: one}) == name(option=[f"{old}={one}"]) != name(option=[f"{old}={other}"])
 
@@ -164,9 +164,9 @@ def test_a_files_variants_give_their_source_and_shared_patch_but_not_their_names
     shared = f'source = "{repository.path}", rev = "main", patch = "fix.patch"'
     entries = f'{{name = "a", {shared}}}, {{name = "b", {shared}}}'
     Path("e.toml").write_text(f'names = ["a", "b"]\nvariant = [{entries}]')
-    experiment = loading.load({}, "e.toml")
+    experiment = loader.load({}, "e.toml")
     # Checked first, as the default source is not one that a test may ask.
-    assert tracing._without_servers(experiment, Said()).source == (str(repository.path),)
+    assert series._without_servers(experiment, Said()).source == (str(repository.path),)
     traced, line = bisect.prepare(experiment, "1", "main", Said())
     assert [(each.name, each.origin.patch.name) for each in traced.plan(*line).variants] == [
         (commit.label, "fix.patch") for commit in line
@@ -182,17 +182,17 @@ def test_a_files_variants_give_their_source_and_shared_patch_but_not_their_names
 )
 def test_a_history_keeps_to_one_schedule(repository, schedules, pinned, left):
     made = [repository.commit({}) for _ in schedules]
-    experiment = loading.load({"source": str(repository.path), "threads": "1,2"})
-    selection = history.select(experiment, history.Choice("1", "main", "1"), Said())
-    with logbook.opened(selection.name) as book:
-        pairs = Pairs(selection.tracing, book, Said(), skip_queue=False)
+    experiment = loader.load({"source": str(repository.path), "threads": "1,2"})
+    selection = history.select(experiment, history.CommitChoice("1", "main", "1"), Said())
+    with series_log.opened(selection.name) as log:
+        pairs = Pairs(selection.tracing, log, Said(), skip_queue=False)
         for commit, used in zip(selection.chosen, schedules, strict=True):
             paced = (
                 records.Paced(cell, Pace(schedule, "", 2, 0, 0.1), (), 0)
                 for cell, schedule in zip(selection.tracing.cells, used.split(), strict=True)
             )
-            book.entries.append(pairs.entry("history", selection.reference, commit))
-            book.entries[-1].run = write(new_run(), *paced).id
+            log.entries.append(pairs.entry("history", selection.reference, commit))
+            log.entries[-1].run = write(new_run(), *paced).id
         kept = history._entries(pairs)
     assert [place for place, commit in enumerate(made) if commit not in kept] == left
     assert pairs.tracing.experiment.schedule == pinned

@@ -8,10 +8,10 @@ from statistics import fmean, median, median_low, variance
 
 from pipeline.analysis import intervals
 from pipeline.analysis.evidence.figures import ALPHA, shown
-from pipeline.model.explanation import KERNEL, Evidence, Profile
+from pipeline.model.explanation import KERNEL, CpuProfile, Evidence
 
 # The baseline's and the candidate's profile of each round.
-Rounds = Sequence[tuple[Profile, Profile]]
+Rounds = Sequence[tuple[CpuProfile, CpuProfile]]
 
 MIN_ROUNDS = 2
 MOST_NAMED = 15
@@ -75,7 +75,7 @@ def rank(rounds: Rounds) -> list[Evidence]:
     ]
 
 
-def _own_samples(profile: Profile) -> Counter[str]:
+def _own_samples(profile: CpuProfile) -> Counter[str]:
     own = Counter[str]()
     for calls, count in profile.stacks.items():
         own[calls[-1]] += count

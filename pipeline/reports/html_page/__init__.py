@@ -18,9 +18,9 @@ from pipeline.reports import (
     history_rows,
     matrix,
     parts,
-    repeating,
+    phrases,
+    repeat_commands,
     sections,
-    wording,
 )
 from pipeline.reports.html_page import canvas, changes, commits, headline, levels, timelines
 from pipeline.reports.html_page.looks import looks_of
@@ -30,14 +30,14 @@ from pipeline.results.redaction import Redactor
 def render(run: Run, analysis: Analysis) -> str:
     explained = (each.cell for each in run.explanations)
     traced = (point.cell for point in run.history.points) if run.history else ()
-    name, looks = wording.CellNames(analysis, [*explained, *traced]), looks_of(run)
+    name, looks = phrases.CellNames(analysis, [*explained, *traced]), looks_of(run)
     figures = [f for f in analysis.figures if not f.within]
     comparisons = [c for c in analysis.comparisons if not c.within]
     several_threads = len({f.threads for f in figures if f.rounds}) > 1
     is_matrix = levels.is_build_matrix(run, figures)
     script = _shipped("sorting.js")
     # It learns the run's credentials first, and then takes them out wherever they turn up.
-    steps = repeating.steps(run, redactor := Redactor())
+    steps = repeat_commands.steps(run, redactor := Redactor())
     redactor.json([[list(each.options), each.variables, each.build] for each in run.variants])
     with canvas.opened() as sheet:
         page = _template(redactor).render(
@@ -89,7 +89,7 @@ def _template(redactor: Redactor) -> jinja2.Template:
         matrix=matrix,
         parts=parts,
         sections=sections,
-        wording=wording,
+        wording=phrases,
     )
     return environment.get_template("page.html.j2")
 

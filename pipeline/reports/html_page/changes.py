@@ -10,7 +10,7 @@ from pipeline.model.units import counted
 from pipeline.reports.html_page.canvas import BAND, INK, MUTED, Canvas, Chart
 from pipeline.reports.html_page.labels import room, round_values
 from pipeline.reports.html_page.looks import Look
-from pipeline.reports.wording import WORDS, CellNames, grouped, pct
+from pipeline.reports.phrases import WORDS, CellNames, grouped, pct
 
 # With more, the figures beside the marks are left to the matrix, and each test gets a chart.
 _MOST_LABELLED = 24

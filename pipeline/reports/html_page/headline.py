@@ -6,7 +6,7 @@ from pipeline.analysis import Analysis, Comparison
 from pipeline.model.run import Run
 from pipeline.model.units import counted
 from pipeline.reports import history_rows, parts
-from pipeline.reports.wording import CellNames, bounds, grouped, level, pct
+from pipeline.reports.phrases import CellNames, bounds, grouped, level, pct
 
 
 def sentences(run: Run, analysis: Analysis) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pipeline.reports.wording import plain
+from pipeline.reports.phrases import plain
 
 WIDEST_MARGIN = 135
 

@@ -10,7 +10,7 @@ from pipeline.model.run import Run
 from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart
 from pipeline.reports.html_page.labels import axis_label, room, round_values
 from pipeline.reports.html_page.looks import Look
-from pipeline.reports.wording import CellNames, grouped, heading, level
+from pipeline.reports.phrases import CellNames, grouped, heading, level
 
 # With more bars in a chart, an axis takes the place of a figure on each.
 _MOST_LABELLED = 16

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from pipeline.model.run import Run
 from pipeline.reports.html_page.canvas import Canvas
-from pipeline.reports.wording import plain
+from pipeline.reports.phrases import plain
 
 # Grey for the baseline; then those of Okabe and Ito's colours that show well on white.
 _COLOURS = ("#4a5260", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

@@ -11,7 +11,7 @@ from pipeline.model.units import counted
 from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart
 from pipeline.reports.html_page.labels import axis_label, room, round_values
 from pipeline.reports.html_page.looks import Look
-from pipeline.reports.wording import CellNames, grouped, number
+from pipeline.reports.phrases import CellNames, grouped, number
 
 Point = tuple[float, float]
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pipeline.formats import gen_data
+from pipeline.model.values import Text, duration, filled, listed, whole
 from pipeline.suites.scenario.model import MAX_QUERIES, MAX_ROWS, MAX_VALUES
 from pipeline.system.tomlfile import Strict
-from pipeline.system.values import Text, duration, filled, listed, whole
 
 # Lua counts in doubles, which hold every whole number up to here.
 LARGEST = 2**53

@@ -11,7 +11,7 @@ from pipeline.servers import Limits
 from pipeline.suites.protocol import Client, Command, Example, Target
 from pipeline.suites.scenario import lua
 from pipeline.suites.scenario.model import Load, Preparation, Query, Rows, Step
-from pipeline.suites.sysbench.meter import Meter
+from pipeline.suites.sysbench.meter import SysbenchClient
 from pipeline.suites.sysbench.workload import Script, first_error, version
 from pipeline.system import files, packed, paths
 
@@ -135,7 +135,7 @@ class Scenario:
             self._clients(target.threads),
         )
         command = _command(target, plan, "run", threads=clients, time=0, rand_seed=seed)
-        return Meter(command, folder, clients, lua.lanes(self.step), finite=self.finite)
+        return SysbenchClient(command, folder, clients, lua.lanes(self.step), finite=self.finite)
 
     def cause(self, output: str) -> str:
         return first_error(output)

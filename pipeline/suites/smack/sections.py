@@ -9,10 +9,10 @@ from pathlib import Path
 from pipeline.formats import gen_data
 from pipeline.formats.readings import FormatError
 from pipeline.formats.smack_file import Section, SmackFile, Text
+from pipeline.model import values
 from pipeline.suites.scenario import model, schema
 from pipeline.suites.scenario.model import Generator, Load, Query, Rows, Slot
 from pipeline.suites.scenario.workload import data_file
-from pipeline.system import values
 
 # Where super-smack itself looks for data files.
 _DATA_FOLDER = Path("/var/smack-data")

@@ -56,7 +56,7 @@ def _perl() -> dict[str, str]:
     return dict(zip(("perl", "DBI", "DBD::MariaDB"), done.stdout.split(), strict=True))
 
 
-def _copy(request: Request) -> copies.Copy | None:
+def _copy(request: Request) -> copies.SqlBenchCopy | None:
     if "dir" in request.options:
         return copies.read(paths.expand(request.options["dir"]).absolute())
     if request.prefixes is None:

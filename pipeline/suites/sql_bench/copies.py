@@ -27,7 +27,7 @@ _PORTABLE = {
 
 
 @dataclass(frozen=True)
-class Copy:
+class SqlBenchCopy:
     """Held in memory, so that an edit to its folder cannot change a run half-way."""
 
     # By path, as they are installed.
@@ -64,7 +64,7 @@ def tests_in(folder: Path) -> set[str]:
     return {found[1] for path in folder.glob("test-*") if (found := _TEST.fullmatch(path.name))}
 
 
-def read(given: Path) -> Copy:
+def read(given: Path) -> SqlBenchCopy:
     """From a sql-bench folder, as source or as installed, or from the folder above it."""
     try:
         folder = given / FOLDER if (given / FOLDER).is_dir() else given
@@ -83,7 +83,7 @@ def read(given: Path) -> Copy:
     except OSError as error:
         cause = f"Cannot read sql-bench in {error.filename}: {error.strerror}."
         raise InputError(cause, "Check the path in --option dir.") from error
-    return Copy(content, tuple(origins))
+    return SqlBenchCopy(content, tuple(origins))
 
 
 def _installed(path: Path, data: bytes) -> tuple[str, bytes]:
@@ -95,7 +95,7 @@ def _installed(path: Path, data: bytes) -> tuple[str, bytes]:
     return name, data
 
 
-def of_builds_or_distribution(prefixes: Sequence[Path], progress: Progress) -> Copy:
+def of_builds_or_distribution(prefixes: Sequence[Path], progress: Progress) -> SqlBenchCopy:
     for prefix in prefixes:
         if tests_in(prefix / FOLDER):
             progress.note(f"Every variant is measured with {prefix / FOLDER}.")

@@ -15,7 +15,7 @@ END_OF_REPETITION = "\n-- end of repetition --\n"
 _FROZEN, _READY, _OPENED, _FINISHED = range(4)
 
 
-class Meter:
+class SqlBenchClient:
     def __init__(self, command: Command, path: Path, test: str, repeats: int) -> None:
         self.command = command
         self._test, self._repeats = test, repeats
@@ -48,7 +48,7 @@ class Meter:
             if self._doubles[_FINISHED] != self._repeats or len(texts) != self._repeats:
                 raise printed.Unfinished(f"it was not run all {self._repeats} times")
             report = printed.mean([printed.parse(text) for text in texts])
-        except printed.Skipped as reason:
+        except printed.SkippedTest as reason:
             return Outcome(Counts(), skipped=str(reason))
         except printed.Unfinished as error:
             raise SqldynoError(f"test-{self._test} failed: {error}.") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 from pipeline.servers import Address, Limits
 from pipeline.suites.protocol import Client, Command, Target, Usual
 from pipeline.suites.sql_bench import meter
-from pipeline.suites.sql_bench.copies import FOLDER, Copy
+from pipeline.suites.sql_bench.copies import FOLDER, SqlBenchCopy
 
 # What Perl and DBI add, after the message, as a test dies.
 _AFTERMATH = re.compile(r"Issuing rollback|DBI::\w+=HASH|BEGIN failed|Compilation failed|-- end of")
@@ -23,7 +23,7 @@ class SqlBench(Usual):
     arguments: tuple[str, ...]
     versions: dict[str, str]
     # None while planning, unless the user named its folder.
-    copy: Copy | None
+    copy: SqlBenchCopy | None
     suite = "sql-bench"
     metric = "seconds"
     finite = True
@@ -91,7 +91,7 @@ class SqlBench(Usual):
             **dict.fromkeys(("PERL5OPT", "DBI_AUTOPROXY", "DBI_TRACE")),
         }
         command = Command([*argv, where, f"--database={address.database}"], env, place)
-        return meter.Meter(command, memory, self.case, target.repeats)
+        return meter.SqlBenchClient(command, memory, self.case, target.repeats)
 
     def cause(self, output: str) -> str:
         lines = [line.strip() for line in output.splitlines() if line.strip()]

@@ -26,7 +26,7 @@ _BUCKETS, _BUCKETS_PER_E = 4096, 200
 _LANE = _BLOCK + _BUCKETS // 2
 
 
-class Meter:
+class SysbenchClient:
     def __init__(
         self,
         command: Command,

@@ -132,7 +132,9 @@ class Sysbench(Usual):
         if not target.transactional and ignored != "all":
             # Without transactions, two writers race between a row's DELETE and its INSERT.
             options["mysql_ignore_errors"] = f"{ignored},{_DUPLICATE_KEY}"
-        return meter.Meter(self._command(target, folder, "run", options), folder, target.threads)
+        return meter.SysbenchClient(
+            self._command(target, folder, "run", options), folder, target.threads
+        )
 
     def _command(
         self, target: Target, folder: Path, verb: str, extra: Mapping[str, object]

@@ -1,0 +1,93 @@
+"""What is measured, and the conditions that every round of a run shares."""
+
+import socket
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pipeline import servers
+from pipeline.builds import Build
+from pipeline.model.progress import Progress
+from pipeline.model.sample import Cell, Sample, Schedule
+from pipeline.suites.protocol import Workload
+from pipeline.system import patience
+
+# A cell's engine when none was asked for and the variants' templates choose different ones.
+OWN_ENGINE = "default"
+
+
+@dataclass(frozen=True)
+class ReadyVariant:
+    """A variant that is ready to start."""
+
+    name: str
+    installation: servers.Installation
+    config: servers.Config
+    build: Build | None = None
+    shuffled: bool = False
+    # Its own values of a scenario's variables.
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def default_engine(self) -> str:
+        return (self.config.engine or "innodb").lower()
+
+
+@dataclass(frozen=True)
+class CellWork:
+    cell: Cell
+    # By variant. They are one and the same unless a scenario's variable is varied.
+    workloads: Mapping[str, Workload]
+    # Whether the run has other cases of its suite, whose parts could have the same names.
+    has_siblings: bool = False
+
+    @property
+    def workload(self) -> Workload:
+        """The baseline's."""
+        return next(iter(self.workloads.values()))
+
+    def part_name(self, name: str) -> str:
+        case = self.cell.case
+        apart = name.startswith(f"{case}/") or not (self.has_siblings or name == case)
+        return name if apart else f"{case}/{name}"
+
+    def engine_on(self, variant: ReadyVariant) -> str:
+        return variant.default_engine if self.cell.engine == OWN_ENGINE else self.cell.engine
+
+    def sample(self, variant: str, number: int, **fields: Any) -> Sample:
+        fields = vars(self.cell) | fields
+        return Sample(variant, round=number, host=socket.gethostname(), **fields)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    seed: int = 0
+    # None leaves the choice to the pilot.
+    schedule: Schedule | None = None
+    seconds: float | None = None
+    warmup: float | None = None
+    limits: servers.Limits = field(default_factory=servers.Limits)
+    tcp: bool = False
+    cold_cache: bool = False
+    server_cpus: tuple[int, ...] = ()
+    client_cpus: tuple[int, ...] = ()
+    progress: Progress = field(default_factory=Progress)
+
+    def __post_init__(self) -> None:
+        patience.seconds(0)  # a wrong value is bad input now, and not a failed sample later
+
+    def serve(
+        self, variant: ReadyVariant, datadir: Path, log: Path, binary: Path | None = None
+    ) -> AbstractContextManager[servers.Server]:
+        return servers.start(
+            variant.installation,
+            variant.config,
+            datadir,
+            log,
+            limits=self.limits,
+            tcp=self.tcp,
+            binary=binary,
+            cpus=self.server_cpus,
+        )

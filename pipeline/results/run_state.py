@@ -1,0 +1,96 @@
+"""A run's state, built up from its records: the same code while it runs and when it is read."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from pipeline.model.explanation import Explanation
+from pipeline.model.history import History
+from pipeline.model.run import Pace, Run, Status
+from pipeline.model.sample import OPEN_ROUND, Cell, Sample
+from pipeline.results import records
+
+
+class RunState:
+    def __init__(self, run_id: str, manifest: records.Manifest) -> None:
+        self.id = run_id
+        self.manifest = manifest
+        self.stopping = manifest.stopping
+        self.warnings = list(manifest.warnings)
+        self.paces: dict[Cell, Pace] = {}
+        self.samples: dict[Cell, list[Sample]] = defaultdict(list)
+        self.round_seconds: dict[Cell, list[float]] = defaultdict(list)
+        self.last_round: dict[Cell, int] = defaultdict(int)
+        # Wall time in pilots and closed rounds: what --budget limits.
+        self.spent = 0.0
+        self.ended = False
+        self.explanations: dict[tuple[Cell, str, str], Explanation] = {}
+        self.history: History | None = None
+        self._open: dict[Cell, list[Sample]] = defaultdict(list)
+        self._places = {variant.name: place for place, variant in enumerate(manifest.variants)}
+
+    def apply(self, record: records.Record) -> None:
+        match record:
+            case records.Explained(explanation=found):
+                self.explanations[found.cell, found.baseline, found.candidate] = found
+            case records.Traced():
+                self.history = record.history
+            case _:
+                self._measured(record)
+
+    def _measured(self, record: records.Record) -> None:
+        self.ended = isinstance(record, records.Ended)
+        match record:
+            case records.Paced():
+                self.paces[record.cell] = record.pace
+                self.warnings += record.warnings
+                self.spent += record.seconds
+            case records.Opened():
+                self._open[record.cell] = []  # an attempt that was cut short gives way to this one
+            case records.Sampled():
+                self._open[record.sample.execution].append(record.sample)
+            case records.Closed():
+                latest = {(s.variant, s.case): s for s in self._open.pop(record.cell, [])}
+                self.samples[record.cell] += sorted(
+                    latest.values(), key=lambda sample: self._places.get(sample.variant, 0)
+                )
+                self.round_seconds[record.cell].append(record.seconds)
+                self.last_round[record.cell] = record.round
+                self.spent += record.seconds
+            case records.Resumed():
+                self.stopping = record.stopping
+
+    def open_failures(self, cell: Cell) -> dict[str, str]:
+        """The variants that failed in a round that was cut short, and why."""
+        failed = (s for s in self._open[cell] if s.status == "failed" and not s.within)
+        return {sample.variant: sample.reason or "" for sample in failed}
+
+    def run(self) -> Run:
+        manifest = self.manifest
+        cells = dict.fromkeys([*(facts.cell for facts in manifest.cells), *self.samples])
+        samples = [sample for cell in cells for sample in self.samples[cell]]
+        for cut_short in self._open.values():
+            samples += [replace(sample, marks=(*sample.marks, OPEN_ROUND)) for sample in cut_short]
+        return Run(
+            id=self.id,
+            started=manifest.started,
+            status=self._status({sample.status for sample in samples}),
+            command=manifest.command,
+            seed=manifest.seed,
+            machine=manifest.machine,
+            tools=manifest.tools,
+            stopping=self.stopping,
+            variants=manifest.variants,
+            cells=manifest.cells,
+            samples=tuple(samples),
+            warnings=tuple(self.warnings),
+            paces=dict(self.paces),
+            round_seconds={cell: tuple(times) for cell, times in self.round_seconds.items()},
+            interleaved=manifest.interleaved,
+            explanations=tuple(self.explanations.values()),
+            history=self.history,
+        )
+
+    def _status(self, outcomes: set[str]) -> Status:
+        if self.ended and "failed" not in outcomes:
+            return "complete"
+        return "failed" if self.ended and "ok" not in outcomes else "partial"

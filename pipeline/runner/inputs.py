@@ -1,0 +1,164 @@
+"""Keeps a run's experiment as it was measured, as the user's files and branches will move on."""
+
+import math
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pipeline import builds, sources
+from pipeline.experiment import packer
+from pipeline.experiment.bundle_inputs import INPUTS
+from pipeline.experiment.plan import Plan
+from pipeline.experiment.recipes import Recipe
+from pipeline.experiment.variants import Variant, expand
+from pipeline.measure.conditions import ReadyVariant
+from pipeline.model.errors import SqldynoError
+from pipeline.model.experiment import Experiment
+from pipeline.model.progress import Progress
+from pipeline.model.units import format_size
+from pipeline.results.redaction import PLACEHOLDER, Redactor
+from pipeline.sources import pins
+from pipeline.system import files
+from pipeline.system.scratch import scratch
+
+MAX_DATA_BYTES = 250_000_000
+
+
+def keep_inputs(
+    folder: Path, plan: Plan, contenders: Sequence[ReadyVariant], progress: Progress
+) -> None:
+    """A failure here costs the run only its repeat from a bundle."""
+    draft = folder / f".{INPUTS}"
+    try:
+        data = {file for workload in plan.workloads for file in workload.files}
+        if (size := sum(file.stat().st_size for file in data)) > MAX_DATA_BYTES:
+            raise SqldynoError(f"Its workloads have {format_size(size)} of files.")
+        with scratch("inputs") as temporary:
+            keys = packer.pack(_Pinning(plan, temporary).experiment(contenders), draft)
+        keys["notes"] = [*keys.get("notes", ()), *_redact(draft / "templates")]
+        packer.write(keys, draft)
+        draft.rename(folder / INPUTS)
+    except (SqldynoError, OSError, ValueError) as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        cause = error.cause if isinstance(error, SqldynoError) else f"{error}."
+        progress.warn(f"A bundle of this run will hold its results, but not its inputs. {cause}")
+
+
+def _redact(templates: Path) -> list[str]:
+    """Option files hold passwords that no run uses, and that do not belong beside results."""
+    redactor, changed = Redactor(), []
+    for file in sorted(filter(Path.is_file, templates.rglob("*"))):
+        text = os.fsdecode(file.read_bytes())
+        if (clean := redactor.text(text, "options")) != text:
+            file.write_bytes(os.fsencode(clean))
+            changed.append(f"Credentials in {file.name} were replaced by {PLACEHOLDER}.")
+    return changed
+
+
+class _Pinning:
+    def __init__(self, plan: Plan, temporary: Path) -> None:
+        self._plan = plan
+        self._temporary = temporary
+        self._notes: list[str] = []
+        self._pins: dict[sources.Tree, pins.Pin] = {}
+        # Whether the lists of revisions, patches and profiles can still say what each variant is.
+        self._is_product = not plan.experiment.variant
+
+    def experiment(self, contenders: Sequence[ReadyVariant]) -> Experiment:
+        asked = self._plan.experiment
+        step = math.prod(map(len, asked.vary.values()))
+        bases = self._plan.variants[::step]
+        origins = list(map(self._origin, bases, contenders[::step]))
+        keys = asked.model_dump(exclude={*packer.ORIGINS, "variant", "jobs", "tune"})
+        if self._is_product and len({"rev" in o for o in origins if "source" in o}) < 2:
+            keys |= _lists(asked, origins[:: len(asked.template) or 1])
+        else:
+            keys |= _entries(asked, bases, origins)
+        if asked.tune:
+            self._notes.append("The run was made with --tune. Add it to do the same here.")
+        names = [variant.name for variant in self._plan.variants]
+        notes = list(dict.fromkeys(self._notes))
+        return Experiment.model_validate(keys | {"names": names, "notes": notes})
+
+    def _origin(self, variant: Variant, contender: ReadyVariant) -> dict[str, str]:
+        origin, installation = variant.origin, contender.installation
+        if contender.build is None:
+            assert not isinstance(origin, Recipe)
+            server = origin.portable
+            self._notes.append(
+                f"The server {server} was {installation.flavour} {installation.version}. It was "
+                "not built by sqldyno, so the bundle does not hold or pin it."
+            )
+            return {"server": server}
+        record, tree = contender.build.record, _tree(contender.build.record)
+        patch = None
+        if isinstance(origin, Recipe):
+            tree = replace(tree, source=origin.source)
+            if origin.patch and origin.patch.is_file():
+                patch = origin.patch if files.sha256(origin.patch) == tree.patch_sha256 else None
+        else:
+            self._is_product = False
+        if tree not in self._pins:
+            self._pins[tree] = pins.pin(tree, has_patch=patch is not None)
+        pin = self._pins[tree]
+        self._notes += pin.notes
+        if pin.changes is not None:
+            patch = self._file("changes.patch", pin.changes) if pin.changes else None
+        self._is_product &= patch == getattr(origin, "patch", None)
+        content = builds.Profile(name=record["profile"], **record["profile_content"])
+        profile = self._file(f"{content.name}.toml", packer.profile_text(content))
+        found = {"source": pin.source, "rev": pin.rev, "patch": patch, "profile": profile}
+        return {key: str(value) for key, value in found.items() if value}
+
+    def _file(self, name: str, text: str) -> Path:
+        path = self._temporary / files.key_of(text) / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(os.fsencode(text))
+        return path
+
+
+def _tree(record: Mapping[str, Any]) -> sources.Tree:
+    source = sources.Source(record["source_kind"], record["source"], Path(record["source"]).name)
+    facts = ("revision", "subject", "label", "working_folder", "patch", "patch_sha256")
+    return sources.Tree(record["tree"], source, *(record[fact] for fact in facts))
+
+
+def _lists(asked: Experiment, origins: Sequence[Mapping[str, str]]) -> dict[str, Any]:
+    """The experiment's own shape, so that a flag can replace one list and leave the others."""
+    built = [origin for origin in origins if "source" in origin]
+    profiles = len(asked.profile) or 1
+    revisions = built[:: profiles * (len(asked.patch) + 1)]
+    keys = {
+        "server": [origin["server"] for origin in origins if "server" in origin],
+        "patch": asked.patch,
+        "profile": [origin["profile"] for origin in built[:profiles]],
+    }
+    places = [origin["source"] for origin in revisions]
+    if not any("rev" in origin for origin in revisions):
+        return keys | {"source": places}
+    if len(set(places)) == 1:
+        return keys | {"source": places[:1], "rev": [origin["rev"] for origin in revisions]}
+    return keys | {"rev": [f"{origin['source']}@{origin['rev']}" for origin in revisions]}
+
+
+def _entries(
+    asked: Experiment, bases: Sequence[Variant], origins: Sequence[Mapping[str, str]]
+) -> dict[str, Any]:
+    """One [[variant]] each. A profile or template that all share stands above them."""
+    heads = [entry.model_dump(include={"name", "set"}) for entry in asked.variant] or [
+        {"name": each.name} for each in expand(asked.model_copy(update={"vary": {}}), [])
+    ]
+    entries = [
+        {**head, **origin, "template": str(base.template)}
+        for head, origin, base in zip(heads, origins, bases, strict=True)
+    ]
+    keys: dict[str, Any] = {"variant": entries, "template": ()}
+    for key in ("profile", "template"):
+        if len(shared := {entry[key] for entry in entries if key in entry}) == 1:
+            keys[key] = list(shared)
+            for entry in entries:
+                entry.pop(key, None)
+    return keys

@@ -1,0 +1,103 @@
+"""What an experiment would do, for `--plan`. Nothing is fetched, built or started."""
+
+from typing import Any
+
+from pipeline import builds
+from pipeline.experiment.plan import Plan, cells_of
+from pipeline.experiment.recipes import Recipe
+from pipeline.measure import schedules
+from pipeline.model.experiment import FOR_A_HOST
+from pipeline.model.progress import Progress
+from pipeline.model.units import counted, format_duration, format_size
+from pipeline.runner import installations
+
+# For one variant: restoring, starting and stopping in a round, and its pilot.
+SETUP_SECONDS, PILOT_SECONDS = 0.6, 2.5
+EMPTY_DATADIR_BYTES = 130_000_000
+LOAD_BYTES_PER_SECOND = 15_000_000
+COPY_BYTES_PER_SECOND = 300_000_000
+
+
+def preview(plan: Plan) -> dict[str, Any]:
+    experiment, stopping, variants = plan.experiment, plan.stopping, len(plan.variants)
+    recipes = {str(v.origin): v.origin for v in plan.variants if isinstance(v.origin, Recipe)}
+    for recipe in () if FOR_A_HOST.get() else recipes.values():
+        installations.check(recipe.profile, Progress())
+    costs = [builds.estimate(recipe.profile) for recipe in recipes.values()]
+    cells = [
+        vars(c) for c in cells_of(experiment, plan.workloads, experiment.engine or ["default"])
+    ]
+    datasets = {
+        repr(workload.data_key(threads)): workload.data_bytes
+        for workload in plan.workloads
+        for threads in experiment.threads
+    }
+    data = [size for size in datasets.values() for _ in experiment.engine or (None,)]
+
+    whole = variants == 1 or experiment.fixed_schedule == "whole"
+    usual = schedules.DEFAULT_SECONDS["whole" if whole else "turns"]
+    warmup = schedules.MIN_WARMUP if experiment.warmup is None else experiment.warmup
+    by_case = {workload.case: workload for workload in plan.workloads}
+    each = [by_case[cell["case"]] for cell in cells]
+    work = sum(
+        max(experiment.time or w.min_seconds or usual, w.rough_seconds(cell["threads"]))
+        + (not w.finite) * warmup
+        for w, cell in zip(each, cells, strict=True)
+    )
+    restores = sum(w.data_bytes for w in each if w.writes) / COPY_BYTES_PER_SECOND
+    sweep = variants * (work + restores + len(cells) * SETUP_SECONDS)
+    pilots = variants * (restores + len(cells) * PILOT_SECONDS)
+    measuring = (
+        pilots + sweep * stopping.rounds
+        if stopping.rounds
+        else max(stopping.budget, pilots + sweep)
+    )
+    return {
+        "variants": [
+            {
+                "name": v.name,
+                "server": str(v.origin if isinstance(v.origin, Recipe) else v.origin.path),
+                "template": str(v.template),
+                "settings": dict((*v.settings, *v.varied)) | v.variables,
+            }
+            for v in plan.variants
+        ],
+        "builds": list(recipes),
+        "cells": cells,
+        "rounds": stopping.rounds or max(int((measuring - pilots) / sweep), 1),
+        "rounds_fixed": stopping.rounds is not None,
+        "build_seconds": sum(cost for cost, _ in costs),
+        "prepare_seconds": sum(data) / LOAD_BYTES_PER_SECOND,
+        "measure_seconds": measuring,
+        "counted_work": any(workload.finite for workload in plan.workloads),
+        "disk_bytes": sum(size for _, size in costs)
+        + sum(size + EMPTY_DATADIR_BYTES for size in data)
+        + (1 if whole else variants) * (max(data) + EMPTY_DATADIR_BYTES),
+    }
+
+
+def describe(found: dict[str, Any]) -> str:
+    lines = [f"{counted(len(found['variants']), 'variant')}; the first is the baseline:"]
+    lines += [f"  {variant['name']}: {variant['server']}" for variant in found["variants"]]
+    lines.append(f"{counted(len(found['builds']), 'build')}{':' if found['builds'] else ''}")
+    lines += [f"  {build}" for build in found["builds"]]
+    lines.append(f"{counted(len(found['cells']), 'cell')}:")
+    rows: dict[str, list[str]] = {}
+    for cell in found["cells"]:
+        name = f"{cell['suite']} {cell['case']}, {cell['engine']} engine"
+        rows.setdefault(name, []).append(str(cell["threads"]))
+    lines += [f"  {name}, threads {', '.join(threads)}" for name, threads in rows.items()]
+    lines.append("Estimated, with nothing cached:")
+    if found["builds"]:
+        lines.append(f"  building: up to {format_duration(found['build_seconds'])}")
+    rounds, time = counted(found["rounds"], "round"), format_duration(found["measure_seconds"])
+    lines += [
+        f"  preparing data: {format_duration(found['prepare_seconds'])}",
+        f"  measuring: {time} for {rounds} a cell"
+        if found["rounds_fixed"]
+        else f"  measuring: up to {time}, enough for about {rounds} a cell",
+        f"  disk: {format_size(found['disk_bytes'])}",
+    ]
+    if found["counted_work"]:
+        lines.append("Counted work takes the time it needs, which can be several times this.")
+    return "\n".join(lines)

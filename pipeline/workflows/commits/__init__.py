@@ -1,0 +1,1 @@
+"""`bisect` and `history`: one plan, applied to the commits of one repository."""

@@ -1,0 +1,204 @@
+"""Finding the commit behind a change: along the main line, and then inside a guilty merge."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pipeline import analysis
+from pipeline.analysis.bisection import Search, SearchResult
+from pipeline.analysis.likelihood import Trial
+from pipeline.analysis.verdicts import direction
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.experiment import Experiment
+from pipeline.model.explanation import Explanation
+from pipeline.model.history import History
+from pipeline.model.progress import Progress
+from pipeline.model.run import Run
+from pipeline.model.sample import Cell
+from pipeline.model.units import counted
+from pipeline.reports.bisection import Bisection, BisectionStep, Conclusion, step_line, verdict
+from pipeline.results import folder as runs
+from pipeline.results.series_log import PairEntry, SeriesLog
+from pipeline.sources import Commit, commits
+from pipeline.system import files
+from pipeline.workflows import explain
+from pipeline.workflows.commits import pairs, series
+from pipeline.workflows.commits.pairs import PairResult, Pairs
+from pipeline.workflows.commits.series import CommitSeries
+from pipeline.workflows.explain.measurements import FEWEST_ROUNDS, PerfRounds
+
+
+class UnusableEnd(SqldynoError):
+    """A line cannot be searched, as one of its ends does not build or run."""
+
+
+def prepare(
+    experiment: Experiment, good: str, bad: str, progress: Progress
+) -> tuple[CommitSeries, list[Commit]]:
+    traced, (old, new) = series.trace(experiment, (good, bad), progress)
+    if len(traced.cells) > 1:
+        raise InputError(
+            f"bisect follows one cell, and this experiment has {len(traced.cells)}.",
+            "Choose the one that changed, with one --case, one --threads and one --engine.",
+        )
+    return traced, traced.line(old, new, "--good", progress)
+
+
+def bisect(
+    experiment: Experiment,
+    progress: Progress,
+    *,
+    good: str,
+    bad: str,
+    skip_queue: bool = False,
+    resumed: SeriesLog | None = None,
+) -> Bisection:
+    traced, line = prepare(experiment, good, bad, progress)
+    old, new = line[0], line[-1]
+    progress.note(f"Searching {counted(len(line) - 1, 'commit')}, {old.label} to {new.label}.")
+    name = files.key_of("bisect", old.id, new.id, traced.setup, *traced.cells.values())
+    with pairs.logged("bisect", name, traced, {"good": old.rev, "bad": new.rev}, resumed) as log:
+        bisector = _Bisector(Pairs(traced, log, progress, skip_queue))
+        return bisector.report(bisector.follow(line))
+
+
+class _Bisector:
+    def __init__(self, measured: Pairs) -> None:
+        self.pairs, self.progress = measured, measured.progress
+        (self.cell,) = measured.tracing.cells
+        self.steps: list[BisectionStep] = []
+        self._readings: list[PairResult] = []
+        self._stored = list(measured.log.entries)
+        if self._stored:
+            self.progress.note("Going on with the bisection that was cut short.")
+
+    def follow(self, line: Sequence[Commit], merge: Trial | None = None) -> Conclusion:
+        outcome, shown = self._search(line, merge)
+        finding = Conclusion(outcome.kind, tuple(line[outcome.old : outcome.new + 1]), shown)
+        parent, culprit = finding.commits[0], finding.commits[-1]
+        others = [each for each in culprit.parents if each != parent.id]
+        if outcome.kind != "culprit" or not others:
+            return finding
+        # A branch may be faster or slower than the main line for its own reasons, so its commits
+        # are measured against its own start.
+        source, quiet, cleared = self.pairs.tracing.source, self.pairs.quiet, True
+        for other in others:
+            start = commits.fork(source, parent.id, other, quiet)
+            if start and start.id == other:
+                continue
+            self.progress.note(f"{culprit.label} is a merge. Searching the branch that it brings.")
+            inside = None
+            try:
+                if start:
+                    branch = commits.line(source, start, commits.by_id(source, other, quiet), quiet)
+                    inside = self.follow(branch, outcome.shown_by)
+            except UnusableEnd as error:
+                self.progress.warn(error.cause)
+            if inside and inside.kind not in ("same", "inconclusive"):
+                return replace(inside, merges=(culprit, *inside.merges))
+            cleared &= bool(inside and inside.kind == "same")
+        if cleared:
+            return finding
+        brought = commits.commits_between(source, parent.id, culprit.id, quiet)
+        return Conclusion("range", (parent, *brought), shown)
+
+    def _search(
+        self, line: Sequence[Commit], merge: Trial | None
+    ) -> tuple[SearchResult, BisectionStep | None]:
+        search, shown = Search(len(line) - 1, merge=merge), {}
+        while isinstance(trial := search.next(), Trial):
+            entry, reading = self._measure(search, trial, line[trial.old], line[trial.new])
+            if not reading.broken:
+                search = search.after(filled := _filled(trial, reading))
+                shown[filled] = self.steps[-1]
+                continue
+            place = trial.old if reading.broken == entry.old else trial.new
+            if place in (0, search.length):
+                self.pairs.forget(entry)
+                raise UnusableEnd(
+                    f"{line[place].label} cannot be measured: {reading.reason}",
+                    "Choose ends that build and run. A --patch is applied to every commit.",
+                )
+            search = search.without(place)
+        return trial, shown[trial.shown_by] if trial.shown_by else None
+
+    def _measure(
+        self, search: Search, trial: Trial, old: Commit, new: Commit
+    ) -> tuple[PairEntry, PairResult]:
+        wanted = (trial.role, old.id, new.id)
+        stored = next((e for e in self._stored if (e.role, e.old, e.new) == wanted), None)
+        entry = stored or self.pairs.entry(trial.role, old, new)
+
+        def rule(run: Run, found: analysis.Analysis) -> Sequence[Cell]:
+            reading = pairs.read(entry, run, found, self.cell)
+            if reading.broken or not reading.comparison or run.stopping.rounds:
+                return () if reading.broken else found.undecided
+            withheld = reading.comparison.verdict == "inconclusive" and not found.undecided
+            more = not withheld and search.wants_more(_filled(trial, reading))
+            return [reading.cell] if more else []
+
+        if stored:
+            self._stored.remove(stored)
+        if not stored or not self.pairs.is_done(stored):
+            self.pairs.measure(entry, old, new, rule)
+        reading = self.pairs.readings(entry)[self.cell]
+        if not reading.broken and not reading.ratios:
+            reading = replace(reading, broken=new.id, reason="It finished no round.")
+        if not self.steps and not reading.broken:
+            self.pairs.keeps_schedule(entry)  # all steps take that of the ends
+        like = None
+        if trial.role == "step" and not reading.broken:
+            like = "bad" if search.looks_bad(_filled(trial, reading)) else "good"
+        broken = next((each for each in (old, new) if each.id == reading.broken), None)
+        step = BisectionStep(
+            trial.role, old, new, reading.run, reading.comparison, like, broken, reading.reason
+        )
+        self.steps.append(step)
+        self._readings.append(reading)
+        self.progress.note(f"Step {len(self.steps)}: {step_line(step)}")
+        return entry, reading
+
+    def report(self, finding: Conclusion) -> Bisection:
+        ends = self.steps[0]
+        confirmed = finding.shown_by if finding.kind != "spread" else None
+        gate = analysis.analyse(runs.read(self.pairs.folder(ends.run)).run()).gate_status
+        run = (confirmed or ends).run
+        found = Bisection(self._readings[0].cell, finding, tuple(self.steps), run, gate)
+        self._chart(found, (*finding.merges, finding.commits[-1])[0].id if confirmed else None)
+        return replace(found, explanations=self._explain(run)) if confirmed else found
+
+    def _chart(self, found: Bisection, jump: str | None) -> None:
+        good, bad = self.steps[0].old, self.steps[0].new
+        ends = self._readings[0].point(bad)
+        points = {
+            step.new.id: replace(reading.point(step.new), cell=ends.cell, metric=ends.metric)
+            for step, reading in zip(self.steps, self._readings, strict=True)
+            if step.old.id == good.id
+        }
+        shown = [
+            replace(points[commit.id], change_point=commit.id == jump)
+            for commit in self.pairs.tracing.line(good, bad, "--good", self.pairs.quiet)
+            if commit.id in points
+        ]
+        self.pairs.chart(found.run, History(good.label, tuple(shown), verdict(found)))
+
+    def _explain(self, run: str) -> tuple[Explanation, ...]:
+        rounds, folder = self.pairs.tracing.experiment.rounds, self.pairs.folder(run)
+        # A quick search gets a quick profile, and a long one no more than `explain` takes.
+        effort = PerfRounds(max(rounds, 2) if rounds and rounds <= FEWEST_ROUNDS else None)
+        self.progress.note("Confirmed. Looking for the reason.")
+        try:
+            quiet, skip = self.pairs.quiet, self.pairs.skip_queue
+            return tuple(explain.explain(folder, quiet, effort=effort, skip_queue=skip))
+        except (SqldynoError, KeyboardInterrupt) as error:
+            # What was found is worth printing without it.
+            self.progress.warn(
+                f"No explanation; `sqldyno explain --run {run}` tries again. {error}"
+            )
+            return ()
+
+
+def _filled(trial: Trial, reading: PairResult) -> Trial:
+    assert reading.comparison
+    sign = direction(reading.comparison.metric)
+    ratios = tuple(sign * ratio for ratio in reading.ratios)
+    return replace(trial, ratios=ratios, verdict=reading.comparison.verdict)

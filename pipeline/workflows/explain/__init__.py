@@ -1,0 +1,176 @@
+"""Gathers what differs between two variants of a stored run, and keeps it with the run."""
+
+import contextlib
+import math
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline import analysis
+from pipeline.analysis import Comparison, series
+from pipeline.analysis.evidence import counters, setup
+from pipeline.model.errors import InputError, SqldynoError, suggest
+from pipeline.model.explanation import Explanation
+from pipeline.model.progress import Progress
+from pipeline.model.run import Run
+from pipeline.reports import flame, phrases
+from pipeline.results import folder as runs
+from pipeline.results import records
+from pipeline.runner.session import reopened
+from pipeline.system import files
+from pipeline.system.queue import reserve_machine
+from pipeline.workflows.explain import commit_list
+from pipeline.workflows.explain.measurements import Findings, PerfRounds, measure
+
+
+@dataclass(frozen=True)
+class CellChoice:
+    """Narrows the comparisons. The most clearly changed is explained, or `every` changed one."""
+
+    case: str | None = None
+    engine: str | None = None
+    threads: str | None = None
+    candidate: str | None = None
+    every: bool = False
+
+
+def explain(
+    folder: Path,
+    progress: Progress,
+    choice: CellChoice = CellChoice(),
+    effort: PerfRounds = PerfRounds(),  # noqa: B008
+    *,
+    skip_queue: bool = False,
+) -> list[Explanation]:
+    """One or more, each stored in the run. It takes the machine's turn itself."""
+    runs.refuse_running(folder)
+    state = runs.read(folder)
+    run = state.run()
+    chosen = choose(run, choice, progress)
+    made = []
+    with contextlib.ExitStack() as stack:
+        if state.manifest.pins:
+            stack.enter_context(reserve_machine("an explanation", progress, skip=skip_queue))
+        recorder = stack.enter_context(runs.recording(folder))
+        try:
+            session, gone = stack.enter_context(reopened(folder, progress)), ""
+        except SqldynoError as error:
+            session, gone = None, f"No profile of functions and no query plans: {error.cause}"
+        for comparison in chosen:
+            names = comparison.baseline, comparison.candidate
+            found = Findings(notes=[gone])
+            if session:
+                cell = comparison.execution
+                found = measure(session, recorder, cell, names, effort)
+            earlier = state.explanations.get((comparison.cell, *names))
+            found = _with_earlier(found, earlier, bool(session))
+            made.append(_explanation(run, comparison, found, progress, bool(session)))
+            recorder.add(records.Explained(made[-1]))
+            if made[-1].stacks:
+                files.write_atomically(flame_path(folder, made[-1]), flame.svg(made[-1]))
+    return made
+
+
+def flame_path(folder: Path, explanation: Explanation) -> Path:
+    cell = explanation.cell
+    words = re.sub(r"[^\w-]+", "_", f"{cell.case}-{cell.engine}-{cell.threads}", flags=re.ASCII)
+    return folder / f"flame-{words[-80:]}-{files.key_of(cell, explanation.candidate)[:6]}.svg"
+
+
+def choose(run: Run, choice: CellChoice, progress: Progress) -> list[Comparison]:
+    if len(run.variants) < 2:
+        raise InputError(
+            f"Run {run.id} has one variant, so there is no difference to explain.",
+            "Give `bench` a second --rev or --server, or a --vary.",
+        )
+    matching = [c for c in analysis.analyse(run).comparisons if c.change_pct is not None]
+    if not matching:
+        raise InputError(
+            f"Run {run.id} has no round that two variants finished.",
+            f"`sqldyno show --run {run.id}` says why.",
+        )
+    for flag in ("case", "engine", "threads", "candidate"):
+        if (asked := getattr(choice, flag)) is not None:
+            known = {str(getattr(c, flag)) for c in matching}
+            spellings = (
+                {asked} if asked in known else {k for k in known if k.lower() == asked.lower()}
+            )
+            if not (matching := [c for c in matching if str(getattr(c, flag)) in spellings]):
+                cause = f"--{flag}: run {run.id} has no such comparison with '{asked}'."
+                raise InputError(cause, suggest(asked, known))
+    matching.sort(key=_clearness, reverse=True)
+    changed = [c for c in matching if c.changed]
+    if choice.every and changed:
+        # The evidence is that of a whole execution, so one of its changes stands for all.
+        executions = phrases.grouped(changed, lambda c: (c.execution, c.candidate))
+        return [own[0] for own in executions.values()]
+    first = f"{phrases.plain(matching[0].candidate)} in {phrases.verdict_line(matching[0])}"
+    if not changed:
+        progress.note(f"No cell changed. Looking at the nearest to it, {first}")
+    elif len(changed) > 1:
+        progress.note(f"Of {len(changed)} changes, explaining the clearest, {first}")
+        progress.note("--case, --engine, --threads and --candidate pick another; --all takes each.")
+    return matching[:1]
+
+
+def _clearness(c: Comparison) -> tuple[bool, bool, float, float]:
+    """By the end of the interval that is nearer to no change. A whole case leads its parts."""
+    change, low, high = (math.log1p((p or 0) / 100) for p in (c.change_pct, c.low_pct, c.high_pct))
+    return c.changed, not c.within, max(low, -high, 0), abs(change)
+
+
+def _with_earlier(found: Findings, earlier: Explanation | None, had_servers: bool) -> Findings:
+    """What an earlier `explain` saw is not given up because it cannot be seen again."""
+    if earlier and earlier.stacks and not found.stacks:
+        kinds = ("function",) if had_servers else ("function", "plan")
+        kept = [evidence for evidence in earlier.evidence if evidence.kind in kinds]
+        notes = [*found.notes, "The functions shown are from the profile that was stored earlier."]
+        return Findings([*found.evidence, *kept], notes, earlier.stacks, earlier.profile_rounds)
+    if earlier and not had_servers:
+        return replace(found, evidence=[each for each in earlier.evidence if each.kind == "plan"])
+    return found
+
+
+def _explanation(
+    run: Run, comparison: Comparison, found: Findings, progress: Progress, here: bool
+) -> Explanation:
+    names = comparison.baseline, comparison.candidate
+    baseline, candidate = (next(v for v in run.variants if v.name == name) for name in names)
+    evidence, notes = list(found.evidence), list(found.notes)
+    cell = comparison.execution
+    if comparison.within:
+        notes.append(f"This is a part of {cell.case}, and the figures are those of all of that.")
+
+    row = series.collect(run).get(cell)
+    sides = [counters.usable(row[name]) if row else [] for name in names]
+    if not row or not all(any(sample.counters for sample in side) for side in sides):
+        notes.append("No status counters: the run has none for this cell.")
+    elif min(map(len, sides)) < counters.MIN_ROUNDS:
+        notes.append(f"No counters, CPU or I/O: their noise shows in {counters.MIN_ROUNDS} rounds.")
+    if row:
+        alike = setup.same_version(baseline, candidate)
+        repeats = (pace.repeats if (pace := run.paces.get(cell)) else None) or 1
+        evidence += counters.rank(
+            row[names[0]], row[names[1]], paired=run.interleaved, alike=alike, repeats=repeats
+        )
+    evidence += [*setup.variables(baseline, candidate), *setup.code(baseline, candidate)]
+    if not (baseline.variables and candidate.variables):
+        notes.append("No server variables: the run has none recorded.")
+    if baseline.build and candidate.build:
+        commits, gaps = commit_list.between(
+            baseline.build, candidate.build, progress, built_here=here
+        )
+        evidence += [*setup.flags(baseline.build, candidate.build), *commits]
+        notes += gaps
+    elif baseline.binary_sha256 != candidate.binary_sha256 or not baseline.binary_sha256:
+        notes.append("No compiler flags or commits: only servers that sqldyno built have those.")
+    return Explanation(
+        comparison.cell,
+        *names,
+        evidence=tuple(sorted(evidence, key=lambda each: -each.weight)),
+        notes=tuple(notes),
+        stacks=found.stacks,
+        outcome=phrases.outcome(comparison),
+        changed=comparison.changed,
+        profile_rounds=found.rounds,
+    )

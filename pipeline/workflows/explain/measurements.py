@@ -1,0 +1,124 @@
+"""The part of an explanation that needs a run's servers: profile rounds and query plans."""
+
+import functools
+import itertools
+import time
+from dataclasses import dataclass, field, replace
+from statistics import median
+
+from pipeline.analysis.evidence import figures, functions, plans, stacks
+from pipeline.measure import perf, perf_round
+from pipeline.measure.conditions import CellWork, ReadyVariant
+from pipeline.measure.query_plans import collect as collect_plans
+from pipeline.measure.rounds import Round, reason_of
+from pipeline.model.errors import SqldynoError
+from pipeline.model.explanation import CpuProfile, Evidence, Stack
+from pipeline.model.sample import Cell
+from pipeline.model.units import format_duration
+from pipeline.results.folder import Recorder
+from pipeline.runner.session import Session
+
+# Without --rounds: as many as fit the time, within these bounds.
+FEWEST_ROUNDS, MOST_ROUNDS, BUDGET_SECONDS = 3, 8, 45
+# Short rounds, and so more of them: each is a new layout of the binary, whose luck must even out.
+ROUND_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class PerfRounds:
+    """Profile rounds, and a variant's time in each. None is the default; 0 rounds skips perf."""
+
+    rounds: int | None = None
+    seconds: float | None = None
+
+
+@dataclass
+class Findings:
+    evidence: list[Evidence] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    stacks: tuple[Stack, ...] = ()
+    rounds: int = 0
+
+
+def measure(
+    session: Session, recorder: Recorder, cell: Cell, names: tuple[str, str], effort: PerfRounds
+) -> Findings:
+    work = next(work for work in session.jobs if work.cell == cell)
+    pair = [variant for variant in session.contenders if variant.name in names]
+    found = _plans(session, recorder, work, pair) if work.workload.examples() else Findings()
+    if effort.rounds == 0:
+        obstacle: str | None = "--rounds 0 leaves it out."
+    else:
+        obstacle = perf.obstacle()
+    rounds: list[tuple[CpuProfile, CpuProfile]] = []
+    if not obstacle:
+        try:
+            _profile(session, recorder, work, pair, effort, rounds)
+        except SqldynoError as error:
+            obstacle = reason_of(error)
+    if len(rounds) < functions.MIN_ROUNDS:
+        found.notes.append(f"No profile of functions: {obstacle}")
+        return found
+    if obstacle:
+        found.notes.append(f"The profile ended early: {obstacle}")
+    found.evidence += functions.rank(rounds)
+    found.notes += stacks.blind_spots(rounds)
+    return replace(found, stacks=stacks.merge(rounds), rounds=len(rounds))
+
+
+def _plans(
+    session: Session, recorder: Recorder, work: CellWork, pair: list[ReadyVariant]
+) -> Findings:
+    session.conditions.progress.status(f"{work.cell}: asking for query plans")
+    logs = functools.partial(recorder.logs, work.cell, "plans")
+    try:
+        (before, failures), (after, more) = (
+            collect_plans(session.store, one, work, logs(one.name)) for one in pair
+        )
+    except SqldynoError as error:
+        return Findings(notes=[f"No query plans: {reason_of(error)}"])
+    return Findings(list(plans.compare(before, after)), [*failures, *more])
+
+
+def _profile(
+    session: Session,
+    recorder: Recorder,
+    work: CellWork,
+    pair: list[ReadyVariant],
+    effort: PerfRounds,
+    rounds: list[tuple[CpuProfile, CpuProfile]],
+) -> None:
+    """Adds to `rounds`, so that a failure keeps those before it."""
+    cell, state = work.cell, recorder.state
+    pace = state.paces[cell]
+    if pace.repeats:
+        done = (s for s in state.samples[cell] if s.status == "ok" and not s.within)
+        seconds = pace.repeats * median(sample.metrics["seconds"] for sample in done)
+    else:
+        # A slow statement needs the time that the run gave it; 20 of them fit in a turn.
+        seconds = effort.seconds or min(pace.seconds, max(ROUND_SECONDS, 20 * pace.turn))
+        pace = replace(pace, seconds=seconds, turn=min(pace.turn, seconds / 4))
+    least = 2 * (pace.warmup + seconds) * (effort.rounds or FEWEST_ROUNDS)
+    if least > BUDGET_SECONDS:
+        wait = f"Profiling takes {format_duration(least)} or more."
+        session.conditions.progress.note(f"{wait} --rounds 0 gives the rest at once.")
+    began = time.monotonic()
+    for number in itertools.count(1):
+        most = effort.rounds or f"at most {MOST_ROUNDS}"
+        session.conditions.progress.status(f"{cell}: profile round {number} of {most}")
+        logs = functools.partial(recorder.logs, cell, f"profile-{number}")
+        # Numbered on from the run's own, for layouts and queries that those did not have.
+        drawn = state.last_round[cell] + number
+        plain = Round(session.conditions, session.store, work, pace, drawn, logs, lambda _: None)
+        # A sample counts the queries of one repetition, and perf sees them all.
+        before, after = (
+            CpuProfile(
+                r.stacks, r.microseconds_each / (figures.queries(s) * (pace.repeats or 1) or 1)
+            )
+            for s, r in perf_round.profile(plain, pair, seconds)
+        )
+        rounds.append((before, after))
+        next_ends = (time.monotonic() - began) * (number + 1) / number
+        enough = number >= MOST_ROUNDS or (number >= FEWEST_ROUNDS and next_ends > BUDGET_SECONDS)
+        if number == effort.rounds or (enough and not effort.rounds):
+            return

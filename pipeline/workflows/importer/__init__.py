@@ -1,0 +1,1 @@
+"""`import` and `convert`: taking in other tools' results and configuration."""

@@ -1,0 +1,149 @@
+"""Storing results that were measured by other tools as a run."""
+
+import json
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from pipeline.analysis.findings import listed
+from pipeline.formats import results
+from pipeline.model.errors import InputError
+from pipeline.model.progress import Progress
+from pipeline.model.run import Run, Stopping
+from pipeline.model.sample import Caveat, Cell, Sample
+from pipeline.model.units import counted
+from pipeline.results import folder as runs
+from pipeline.results import records
+from pipeline.system import files, paths
+from pipeline.workflows import bundles
+from pipeline.workflows.importer import user_files
+from pipeline.workflows.importer.arrangement import Arranged, FileResult, arrange
+
+MAX_BYTES = 64_000_000
+MAX_RESULTS = 200_000
+
+
+def restore(patterns: Sequence[str], named: bool, progress: Progress) -> list[Run]:
+    """The runs of the bundles, if that is what the paths are. `named`: a variant was named."""
+    found = [path for path in map(paths.expand, patterns) if bundles.is_bundle(path)]
+    if found and (named or len(found) < len(patterns)):
+        raise InputError(
+            f"{found[0]} is a bundle, which holds a whole run with its variants' names.",
+            "Import it with no other results, --label or --baseline.",
+        )
+    folders = dict.fromkeys(folder for path in found for folder in bundles.restore(path))
+    for folder in folders:
+        progress.note(f"Restored run {folder.name}, kept in {folder}")
+    return [runs.read(folder).run() for folder in folders]
+
+
+def import_results(
+    patterns: Sequence[str], labels: Sequence[str], baseline: str | None, progress: Progress
+) -> Run:
+    """Every file is read before anything is stored."""
+    entries: list[FileResult] = []
+    read: set[tuple[str, Path]] = set()
+    ignored = []
+    named = zip(patterns, user_files.labels(patterns, labels), _path_names(patterns), strict=True)
+    for pattern, label, name in named:
+        usable = False
+        for file in user_files.files(pattern):
+            progress.status(f"Reading {file}")
+            found = user_files.parsed(file, partial(results.parse, file_name=file.name), MAX_BYTES)
+            usable |= bool(found)
+            if not found:
+                ignored.append(file)
+            elif (key := (label or name, file.resolve())) not in read:
+                read.add(key)
+                entries += [FileResult(file, reading, label, name) for reading in found]
+            if len(entries) > MAX_RESULTS:
+                cause = f"With {file} there are over {MAX_RESULTS:,} results."
+                raise InputError(cause, "Import fewer at a time.")
+        if not usable:
+            line = ":1" if paths.expand(pattern) in ignored else ""
+            raise InputError(
+                f"{pattern}{line}: no result was recognised.", f"import reads {results.KINDS}."
+            )
+    arranged = arrange(entries, baseline)
+    names = [variant.name for variant in arranged.variants]
+    for label in dict.fromkeys(labels):
+        if not any(f"{name}/".startswith(f"{label}/") for name in names):
+            progress.note(f"The files name their own variants, so --label {label} is not used.")
+    folder = _store(arranged, entries, [*_ignored(ignored), *_copies(entries)])
+    count = counted(len({entry.file for entry in entries}), "file")
+    progress.note(f"Imported {count} as run {folder.name}, kept in {folder}")
+    if len(names) > 1 and baseline is None:
+        progress.note(f"No --baseline: using the first variant, {names[0]}.")
+    return runs.read(folder).run()
+
+
+def _path_names(patterns: Sequence[str]) -> list[str]:
+    """The last part of each path, or the whole where that would not tell them apart."""
+    places = [paths.expand(pattern).absolute() for pattern in patterns]
+    short = [(p.parent if "*" in p.name else p).name or "imported" for p in places]
+    return short if len(set(short)) == len(set(patterns)) else list(patterns)
+
+
+def _ignored(ignored: Sequence[Path]) -> Iterator[Caveat]:
+    if ignored:
+        message = f"No result was recognised in {counted(len(ignored), 'file')}"
+        yield Caveat("files-ignored", f"{message}: {listed(ignored)}.")
+
+
+def _copies(entries: Sequence[FileResult]) -> Iterator[Caveat]:
+    alike = defaultdict(list)
+    for group, file in dict.fromkeys((e.label or e.path_name, e.file) for e in entries):
+        alike[group, files.sha256(file)].append(file)
+    if copies := [file for same in alike.values() for file in same[1:]]:
+        yield Caveat(
+            "files-repeated",
+            f"Some files are exact copies of others: {listed(copies)}. Each counts as a round, "
+            "which makes the intervals too narrow; import without them.",
+        )
+
+
+def _store(arranged: Arranged, entries: Sequence[FileResult], warnings: Sequence[Caveat]) -> Path:
+    sources = dict.fromkeys(entry.file for entry in entries)
+    # A name may be as long as the file system allows already.
+    kept = {f"raw/import/{n}-{file.name[-50:]}": file for n, file in enumerate(sources, 1)}
+    manifest = records.Manifest(
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=(Path(sys.argv[0]).name, *sys.argv[1:]),
+        folder=str(Path.cwd()),
+        seed=0,
+        machine={},
+        tools=arranged.tools,
+        stopping=Stopping(),
+        experiment={"imported": {copy: str(file) for copy, file in kept.items()}},
+        pins=(),
+        variants=arranged.variants,
+        cells=arranged.cells,
+        warnings=(*arranged.warnings, *warnings),
+        interleaved=False,
+    )
+    journal = (json.dumps(records.RECORD.dump_python(r)) for r in _records(arranged.samples))
+    folder = runs.create(manifest)
+    try:
+        (folder / "raw/import").mkdir(parents=True)
+        for copy, file in kept.items():
+            shutil.copyfile(file, folder / copy)
+        files.write_atomically(folder / runs.JOURNAL, "\n".join(journal) + "\n")
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    return folder
+
+
+def _records(samples: Sequence[Sample]) -> Iterator[records.Record]:
+    rounds: dict[tuple[Cell, int], list[Sample]] = defaultdict(list)
+    for sample in samples:
+        rounds[sample.execution, sample.round].append(sample)
+    for (cell, number), own in rounds.items():
+        yield records.Opened(cell, number)
+        yield from map(records.Sampled, own)
+        yield records.Closed(cell, number, 0)
+    yield records.Ended()
