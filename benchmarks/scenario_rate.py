@@ -19,7 +19,7 @@ from pipeline.measure.rounds import Round
 from pipeline.model.progress import Progress
 from pipeline.model.run import Pace
 from pipeline.model.sample import Sample
-from pipeline.runner import session, variants
+from pipeline.runner import installations, session
 from pipeline.system.queue import reserve_machine
 from pipeline.system.scratch import scratch
 
@@ -56,7 +56,7 @@ def ratio(folder: Path, kind: str, rounds: int) -> intervals.Estimate:
     planned = plan.make(
         loader.load({"server": ["packaged"] * 2, "suite": [str(script), str(scenario)]})
     )
-    ready = variants.resolve(planned.variants, None, Progress())
+    ready = installations.resolve(planned.variants, None, Progress())
     names = [each.name for each in ready]
     rates: dict[str, list[float]] = defaultdict(list)
 
@@ -64,11 +64,14 @@ def ratio(folder: Path, kind: str, rounds: int) -> intervals.Estimate:
         assert sample.status == "ok", sample.reason
         rates[sample.variant].append(sample.metrics["qps"])
 
-    with session.opened(planned.experiment, ready, ["innodb"], Progress()) as work:
-        job = replace(work.jobs[0], workloads=dict(zip(names, planned.workloads, strict=True)))
+    with session.opened(planned, ready, Progress()) as opened:
+        first = next(iter(opened.work.values()))
+        work = replace(first, workloads=dict(zip(names, planned.workloads, strict=True)))
         pace = Pace("turns", "asked", seconds=2, warmup=0.3, turn=0.025)
         for number in range(1, rounds + 1):
-            this = Round(work.conditions, work.store, job, pace, number, folder.joinpath, record)
+            this = Round(
+                planned.experiment, opened.launch, work, pace, number, folder.joinpath, record
+            )
             this.measure(ready, left_out=())
     pairs = zip(*(rates[name] for name in names), strict=True)
     return intervals.paired([math.log(made / hand) for hand, made in pairs], 0.05, fixed=True)

@@ -4,12 +4,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from invoke.exceptions import ParseError
-from invoke.parser.parser import Parser
-
 from pipeline.builds import load_profile
 from pipeline.model.errors import SqldynoError
-from pipeline.tasks.measuring import experiment_of
+from pipeline.model.experiment import BUILT_BY, Experiment
+from pipeline.tasks.common import command_line
+from pipeline.tasks.common.flags import PlanFlags
 from pipeline.tasks.program import namespace
 
 BUILD = {"build", "old-trees"}
@@ -27,26 +26,27 @@ OF_TASK = {
 
 def purposes(words: Sequence[str]) -> set[str]:
     """None for `--help` or a mistake, which the task itself answers."""
+    if {"--help", "-h"} & set(words):
+        return set()
     try:
-        (parsed,) = Parser(namespace.to_contexts()).parse_argv(list(words))
-        typed = {k: tuple(v) if isinstance(v, list) else v for k, v in parsed.as_kwargs.items()}
-        asked = namespace[parsed.name].flags(**typed)
+        (parsed,) = command_line.parse(words, namespace)
+        asked = namespace[parsed.name].asked(parsed.as_kwargs)
         if getattr(asked, "host", None):
             return {"remote", "bench"}
         return _here(str(parsed.name), asked)
-    except (ParseError, SqldynoError, OSError, ValueError):
+    except (SqldynoError, OSError, ValueError):
         return set()
 
 
 def _here(task: str, asked: Any) -> set[str]:
     found = set(OF_TASK.get(task, ()))
-    chosen = experiment_of(asked) if getattr(asked, "experiment", None) else asked
-    for each in (chosen, *getattr(chosen, "variant", ())):
-        if any(getattr(each, key, None) for key in ("source", "rev", "patch", "profile")):
+    chosen = asked.load() if isinstance(asked, PlanFlags) else Experiment()
+    for each in (chosen, *chosen.variant):
+        if any(getattr(each, key) for key in BUILT_BY):
             found |= BUILD
-    if task == "build" and any(load_profile(name).guided for name in asked.profile):
+    if task == "build" and any(load_profile(name).guided for name in chosen.profile):
         found.add("bench")  # for its training
-    if "sql-bench" in getattr(chosen, "suite", ()):
+    if "sql-bench" in chosen.suite:
         found |= {"sql-bench", "build"}  # its scripts come from a source tree
     return found & {"bench", "sql-bench"} if getattr(asked, "plan", False) else found
 

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from pipeline import suites
 from pipeline.system import paths, settings
-from pipeline.tasks import program, usage
+from pipeline.tasks import program
+from pipeline.tasks.common import command_line
 from tests import outputs
 from tests.projects import GitRepository, answer, cmake_project, write
 
@@ -73,7 +74,7 @@ class Reader:
         return out
 
     def follow(self, words, *, really=True):
-        usage.check(words, program.namespace)
+        command_line.check(words, program.namespace)
         task = words[0]
         if task.startswith("-") or "--help" in words:
             self.call(*words)

@@ -54,7 +54,7 @@ def build(
         workspace = _workspaces() / f"{_family(profile)}-{files.key_of(tools)[:8]}"
         workspace.mkdir(parents=True, exist_ok=True)
         if locks.is_held(workspace):
-            progress.note(f"Waiting for another build with profile {profile.name}.")
+            progress.waiting(f"Waiting for another build with profile {profile.name}.")
         with locks.holding(workspace):
             if not (found := cache.load(key)):
                 progress.note(f"Building {what}.")

@@ -1,1 +1,1 @@
-"""Flags and TOML in; one validated, frozen plan out."""
+"""From flags, a TOML file or a bundle to one plan."""

@@ -10,12 +10,13 @@ from typing import Any
 from pipeline import suites
 from pipeline.experiment import bundle_inputs
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import BUILT_BY, Experiment
+from pipeline.model.experiment import BUILT_BY, SETTINGS, Experiment
+from pipeline.model.flags import spelt
 from pipeline.model.values import listed
 from pipeline.system import bundle_file, files, paths, tomlfile
 
 _TABLES = ("set", "vary", "option")
-_PATH_KEYS = ("source", "patch", "profile", "server", "template", "suite")
+_PATH_KEYS = {name for name, flag in SETTINGS.items() if flag.path}
 _NAMING = (*BUILT_BY, "server", "template", "vary")
 # A flag on the left puts the file's keys on the right out of force.
 _DISPLACES = {
@@ -27,7 +28,7 @@ _DISPLACES = {
 
 
 def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) -> Experiment:
-    """`flags` holds the flags that were given, as typed. They replace the file's keys."""
+    """`flags` holds the settings that were given, as typed. They replace the file's keys."""
     given = {key: _table(key, value) if key in _TABLES else value for key, value in flags.items()}
     if file is not None:
         path = paths.find_named("experiments", file, ".toml", "experiment")
@@ -38,9 +39,7 @@ def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) 
         given = _lay_over(stored, given) | {"file": str(path)}
     elif full:
         raise InputError("--full needs an experiment file.", "Add --experiment NAME_OR_FILE.")
-    return tomlfile.validate(
-        Experiment, given, lambda key: f"--{key.split('.')[0].replace('_', '-')}"
-    )
+    return tomlfile.validate(Experiment, given, lambda key: spelt(key.split(".")[0]))
 
 
 def _lay_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,7 +49,7 @@ def _lay_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, A
     if not _fits_entries(below.get("variant", ()), above):
         displaced.add("variant")
     merged = {key: value for key, value in below.items() if key not in displaced}
-    options = {_spelt(name) for key in ("set", "vary") for name in above.get(key, ())}
+    options = {_canonical(name) for key in ("set", "vary") for name in above.get(key, ())}
     merged = _without(options, merged)
     if "variant" in merged:
         merged["variant"] = _entries(merged["variant"], options, "template" in above)
@@ -94,12 +93,12 @@ def _content(entry: Mapping[str, Any]) -> dict[str, Any]:
 def _without(options: Collection[str], table: Mapping[str, Any]) -> dict[str, Any]:
     """A server option is either set or varied, so one above replaces both kinds below."""
     return {**table} | {
-        key: {name: value for name, value in table[key].items() if _spelt(name) not in options}
+        key: {name: value for name, value in table[key].items() if _canonical(name) not in options}
         for key in table.keys() & {"set", "vary"}
     }
 
 
-def _spelt(option: str) -> str:
+def _canonical(option: str) -> str:
     return option.lower().replace("-", "_")
 
 
@@ -110,7 +109,7 @@ def _read(path: Path, full: bool, is_bundle: bool) -> dict[str, Any]:
         bundle_inputs.drop_foreign_cpus(stored)
     checked = tomlfile.validate(Experiment, stored, tomlfile.in_file(path))
     if is_bundle:  # in one spelling, whoever wrote it
-        stored = checked.model_dump(mode="json", exclude_defaults=True)
+        stored = checked.given()
     if larger is not None:
         tomlfile.validate(Experiment, larger, lambda key: f"{path}: full.{key}".rstrip("."))
     if full:
@@ -137,10 +136,12 @@ def _json(path: Path) -> dict[str, Any]:
         ) from error
 
 
-def _table(flag: str, pairs: Sequence[str]) -> dict[str, Any]:
+def _table(flag: str, pairs: Sequence[str] | Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(pairs, Mapping):
+        return dict(pairs)
     table: dict[str, Any] = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
+    for pair in listed(pairs):
+        key, equals, value = str(pair).partition("=")
         key = key.strip().removeprefix("--")
         if not key or (not equals and flag != "set"):
             example = "KEY=VALUE1,VALUE2" if flag == "vary" else "KEY=VALUE"

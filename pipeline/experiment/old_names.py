@@ -1,5 +1,7 @@
 """An experiment that uses sysbench 0.5's names, in today's."""
 
+from dataclasses import replace
+
 from pipeline.formats import old_sysbench
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
@@ -26,6 +28,4 @@ def modernise(experiment: Experiment, notes: list[str]) -> Experiment:
     notes += [
         f"sysbench's old option {name} is not used: {why}." for name, why in found.dropped.items()
     ]
-    return experiment.model_copy(
-        update={**keys, "case": tuple(found.cases), "option": found.options}
-    )
+    return replace(experiment, **keys, case=tuple(found.cases), option=found.options)

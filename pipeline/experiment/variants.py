@@ -2,152 +2,157 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pipeline import builds, servers
-from pipeline.experiment.recipes import Recipe, recipes_of
+from pipeline import builds, servers, sources
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import BUILT_BY, FOR_A_HOST, Experiment, NamedVariant
-from pipeline.servers import releases
-from pipeline.system import files
+from pipeline.model.experiment import BUILT_BY, Experiment, VariantEntry
+from pipeline.system import files, paths, settings
 
-PACKAGED = "packaged"
+PACKAGED, LATEST_BUILD = "packaged", "latest-build"
 DEFAULT_TEMPLATE = "default"
 
-Setting = tuple[str, str | None]
-
 
 @dataclass(frozen=True)
-class Existing:
-    """A server that needs no build: an installed one, a release, or the latest built here."""
+class Variant(VariantEntry):
+    """A variant as it is planned: an entry in which every choice has been made.
 
-    label: str
-    path: Path
-    build: builds.Build | None = None
+    One with a `source` is built. For any other, `plan.check` finds the server on this machine.
+    """
+
+    # Its own values of the varied server options, and of a scenario's variables.
+    vary: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+    # Of a server that needs no build: where it is, and its key if sqldyno built it earlier.
+    binary: str | None = None
+    build: str | None = None
 
     @property
-    def portable(self) -> str:
-        """As --server, in any folder, and for a package on any machine."""
-        is_package = self.label == PACKAGED or releases.is_release(self.label)
-        return self.label if is_package else str(self.path)
+    def settings(self) -> tuple[tuple[str, str | None], ...]:
+        return (*self.set.items(), *self.vary.items())
 
+    @property
+    def template_file(self) -> Path:
+        return Path(self.template or "").absolute()
 
-@dataclass(frozen=True)
-class Variant:
-    name: str
-    origin: Recipe | Existing
-    template: Path
-    settings: tuple[Setting, ...] = ()
-    varied: tuple[tuple[str, str], ...] = ()
-    # Its own values of a scenario's variables.
-    variables: dict[str, str] = field(default_factory=dict)
+    @property
+    def patch_file(self) -> Path | None:
+        return Path(self.patch).absolute() if self.patch else None
 
+    def load_source(self) -> sources.Source:
+        return sources.choose(self.source, rev_given=self.rev is not None)[0]
 
-def _installed(server: str, notes: list[str]) -> Existing:
-    if releases.is_release(server):
-        if not (FOR_A_HOST.get() or releases.is_installed(server)):
-            notes.append(f"{server} is not in the cache yet: its first use installs it.")
-        return Existing(server, releases.prefix_of(server))
-    if FOR_A_HOST.get():
-        return Existing(server, Path(server))
-    if server == PACKAGED:
-        return Existing(server, servers.packaged().binary)
-    # The path that `build` printed stands for that build, with its record.
-    build = builds.at(Path(server))
-    binary = servers.find_installation(Path(server)).binary
-    return Existing(server, binary, build if build and build.server.samefile(binary) else None)
+    def load_profile(self) -> builds.Profile:
+        return builds.load_profile(self.profile or builds.DEFAULT_PROFILE)
 
-
-def _fallback(notes: list[str]) -> Existing:
-    if FOR_A_HOST.get():
-        return _installed(PACKAGED, notes)
-    if build := builds.latest():
-        notes.append(
-            f"No server named: using the latest build, {build.server}. "
-            f"--server {PACKAGED} takes the packaged one."
-        )
-        return Existing("latest-build", build.server, build)
-    packaged = _installed(PACKAGED, notes)
-    notes.append(f"No server named and nothing built yet: using the packaged {packaged.path}.")
-    return packaged
-
-
-def _origins(experiment: Experiment, notes: list[str], unpatched: bool) -> list[Recipe | Existing]:
-    origins: list[Recipe | Existing] = []
-    if experiment.source or experiment.rev or experiment.patch or experiment.profile:
-        origins += recipes_of(experiment, notes, unpatched=unpatched)
-    origins += [_installed(server, notes) for server in experiment.server]
-    return origins or [_fallback(notes)]
-
-
-def _named(entry: NamedVariant, experiment: Experiment, notes: list[str]) -> Variant:
-    """The experiment's own single values stand in for those that an entry leaves out."""
-    own = {key: (value,) for key, value in entry if value and key not in ("name", "set")}
-    displaced = BUILT_BY if entry.server else ("server",) if own.keys() & BUILT_BY else ()
-    merged = experiment.model_copy(update={**dict.fromkeys(displaced, ()), **own})
-    origins = _origins(merged, notes, unpatched=False)
-    if len(origins) > 1 or len(merged.template) > 1:
-        raise InputError(
-            f"The variant '{entry.name}' stands for more than one server or template.",
-            "Give each [[variant]] one server or one revision, and the keys above them one value.",
-        )
-    settings = tuple({**experiment.set, **entry.set}.items())
-    return Variant(entry.name, origins[0], _templates(merged, notes)[0], settings)
-
-
-def _templates(experiment: Experiment, notes: list[str]) -> list[Path]:
-    if not experiment.template:
-        notes.append(f"No --template: using {DEFAULT_TEMPLATE}.")
-    return [servers.check_template(name) for name in experiment.template or [DEFAULT_TEMPLATE]]
+    def describe_server(self) -> str:
+        if not self.source:
+            return str(self.binary)
+        rev, patch = f"@{self.rev}" * bool(self.rev), f" + {self.patch_file}" * bool(self.patch)
+        return f"{self.load_source()}{rev}{patch} with profile {self.load_profile().name}"
 
 
 def expand(experiment: Experiment, notes: list[str], *, unpatched: bool = True) -> list[Variant]:
-    """Every variant, the baseline first. The defaults taken are added to `notes`."""
+    """Every variant, the baseline first. The defaults taken are added to `notes`.
+
+    With `unpatched`, a patch is compared with the tree as it is.
+    """
     if experiment.variant:
-        bases = [_named(entry, experiment, notes) for entry in experiment.variant]
+        bases = [_of_entry(entry, experiment, notes) for entry in experiment.variant]
         for name, count in Counter(base.name for base in bases).items():
             if count > 1:
                 raise InputError(f"Two variants are named '{name}'.", "Rename one.")
     else:
-        origins, templates = _origins(experiment, notes, unpatched), _templates(experiment, notes)
-        settings = tuple(experiment.set.items())
-        bases = [Variant("", *pair, settings) for pair in itertools.product(origins, templates)]
-    choices = ([(key, value) for value in values] for key, values in experiment.vary.items())
-    combinations = list(itertools.product(*choices))
-    named = _with_names([replace(base, varied=each) for base in bases for each in combinations])
-    if len(set(experiment.names)) == len(experiment.names) == len(named):
-        return [replace(v, name=name) for v, name in zip(named, experiment.names, strict=True)]
-    return named
+        bases = _servers_by_templates(experiment, notes, unpatched)
+    combinations = list(itertools.product(*experiment.vary.values()))
+    varied = [dict(zip(experiment.vary, values, strict=True)) for values in combinations]
+    return named([replace(base, vary=own) for base in bases for own in varied], experiment.names)
+
+
+def to_build(experiment: Experiment, notes: list[str], unpatched: bool) -> Iterator[Variant]:
+    """Revisions x sources x patches x profiles."""
+    patches = (None, *experiment.patch) if unpatched or not experiment.patch else experiment.patch
+    for written in experiment.rev or [None]:
+        own, rev = sources.split_rev(written) if written else (None, None)
+        for source, patch, profile in itertools.product(
+            [own] if own else experiment.source or [None], patches, experiment.profile or [None]
+        ):
+            chosen, default = sources.choose(source, rev_given=rev is not None)
+            if default:  # written out, as it depends on the folder and the settings here
+                notes.append(default)
+                usual = chosen.url if chosen.is_local else chosen.name
+                source = settings.load().default_source or usual
+            if profile is None:
+                notes.append(f"No --profile: using {builds.DEFAULT_PROFILE}.")
+            if patch:
+                sources.check_patch(file := paths.expand(patch).absolute())
+                patch = str(file)
+            builds.load_profile(profile := profile or builds.DEFAULT_PROFILE)
+            yield Variant("", source, rev, patch, profile)
+
+
+def _servers_by_templates(
+    experiment: Experiment, notes: list[str], unpatched: bool
+) -> list[Variant]:
+    is_built = any(getattr(experiment, key) for key in BUILT_BY)
+    found = list(to_build(experiment, notes, unpatched)) if is_built else []
+    found += [Variant("", server=server) for server in experiment.server]
+    if not experiment.template:
+        notes.append(f"No --template: using {DEFAULT_TEMPLATE}.")
+    templates = [servers.check_template(name) for name in experiment.template or [DEFAULT_TEMPLATE]]
+    return [
+        replace(server, template=str(template), set=experiment.set)
+        for server, template in itertools.product(found or [Variant("")], templates)
+    ]
+
+
+def _of_entry(entry: VariantEntry, experiment: Experiment, notes: list[str]) -> Variant:
+    keys = {key for key in (*BUILT_BY, "server", "template") if getattr(entry, key)}
+    displaced = BUILT_BY if entry.server else ("server",) if keys & {*BUILT_BY} else ()
+    own = dict.fromkeys(displaced, ()) | {key: (getattr(entry, key),) for key in keys}
+    merged = replace(experiment, **own, set=experiment.set | entry.set)  # type: ignore[arg-type]
+    variant, *others = _servers_by_templates(merged, notes, unpatched=False)
+    if others:
+        raise InputError(
+            f"The variant '{entry.name}' stands for more than one server or template.",
+            "Give each [[variant]] one server or one revision, and the keys above them one value.",
+        )
+    return replace(variant, name=entry.name)
 
 
 def _labels(variant: Variant) -> dict[str, tuple[str, str]]:
     """For each choice that makes the variant, a short label and one that leaves no doubt."""
-    origin, template = variant.origin, variant.template
+    template = variant.template_file
     labels = {"template": (template.name.removesuffix(".cnf.j2"), str(template))}
     if variant.name:
         labels = {"server": (variant.name, variant.name)}
-    elif isinstance(origin, Existing):
-        labels = {"server": (origin.label, origin.label), **labels}
+    elif not variant.source:
+        labels = {"server": (variant.server or PACKAGED, variant.server or PACKAGED), **labels}
     else:
-        rev, patch, profile = origin.rev or "", origin.patch, origin.profile.name
+        source, profile = variant.load_source(), variant.load_profile()
+        rev, patch = variant.rev or "", variant.patch_file
         is_hash = len(rev) == 40 and rev.isalnum()
         labels = {
-            "source": (origin.source.name, str(origin.source)),
+            "source": (source.name, str(source)),
             "rev": (rev[:10] if is_hash else rev, rev),
             "patch": (f"+{patch.name}", f"+{patch}") if patch else ("unpatched", "unpatched"),
-            "profile": (profile, f"{profile}-{files.key_of(origin.profile.content)[:6]}"),
+            "profile": (profile.name, f"{profile.name}-{files.key_of(profile.content)[:6]}"),
             **labels,
         }
-    return labels | {f"vary {k}": (f"{k}={v}", f"{k}={v}") for k, v in variant.varied}
+    return labels | {f"vary {k}": (f"{k}={v}", f"{k}={v}") for k, v in variant.vary.items()}
 
 
-def _with_names(variants: list[Variant]) -> list[Variant]:
-    """A name says only what sets its variant apart. Twins in an A/A test get a number."""
+def named(variants: Sequence[Variant], names: Sequence[str] = ()) -> list[Variant]:
+    """With `names` if those fit. Else a name says only what sets its variant apart, and twins in
+    an A/A test get a number."""
+    if len(set(names)) == len(names) == len(variants):
+        return [replace(variant, name=name) for variant, name in zip(variants, names, strict=True)]
     labels = [_labels(variant) for variant in variants]
     origins_differ = len({"server" in each for each in labels}) > 1
     seen: Counter[str] = Counter()
-    named = []
+    found = []
     for variant, mine in zip(variants, labels, strict=True):
         apart = []
         for key, (short, exact) in mine.items():
@@ -158,5 +163,5 @@ def _with_names(variants: list[Variant]) -> list[Variant]:
             apart.insert(0, identity)
         name = " ".join(filter(None, apart)) or identity
         seen[name] += 1
-        named.append(replace(variant, name=name if seen[name] == 1 else f"{name} #{seen[name]}"))
-    return named
+        found.append(replace(variant, name=name if seen[name] == 1 else f"{name} #{seen[name]}"))
+    return found

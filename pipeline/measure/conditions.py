@@ -1,7 +1,8 @@
 """What is measured, and the conditions that every round of a run shares."""
 
 import socket
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,13 +10,11 @@ from typing import Any
 
 from pipeline import servers
 from pipeline.builds import Build
+from pipeline.model.experiment import Experiment
 from pipeline.model.progress import Progress
-from pipeline.model.sample import Cell, Sample, Schedule
+from pipeline.model.sample import OWN_ENGINE, Cell, Sample
 from pipeline.suites.protocol import Workload
 from pipeline.system import patience
-
-# A cell's engine when none was asked for and the variants' templates choose different ones.
-OWN_ENGINE = "default"
 
 
 @dataclass(frozen=True)
@@ -63,17 +62,10 @@ class CellWork:
 
 @dataclass(frozen=True)
 class Conditions:
-    seed: int = 0
-    # None leaves the choice to the pilot.
-    schedule: Schedule | None = None
-    seconds: float | None = None
-    warmup: float | None = None
+    experiment: Experiment
     limits: servers.Limits = field(default_factory=servers.Limits)
-    tcp: bool = False
-    cold_cache: bool = False
-    server_cpus: tuple[int, ...] = ()
-    client_cpus: tuple[int, ...] = ()
     progress: Progress = field(default_factory=Progress)
+    clock: Callable[[], float] = time.monotonic
 
     def __post_init__(self) -> None:
         patience.seconds(0)  # a wrong value is bad input now, and not a failed sample later
@@ -87,7 +79,7 @@ class Conditions:
             datadir,
             log,
             limits=self.limits,
-            tcp=self.tcp,
+            tcp=self.experiment.tcp,
             binary=binary,
-            cpus=self.server_cpus,
+            cpus=self.experiment.server_cpus,
         )

@@ -19,7 +19,7 @@ def profile(
     """Run `plain` under perf, for each variant in order. `seconds` is a side's expected time."""
     samples: dict[str, Sample] = {}
     recordings: dict[str, perf.Recording] = {}
-    cores = len(plain.conditions.server_cpus or os.sched_getaffinity(0))
+    cores = len(plain.experiment.server_cpus or os.sched_getaffinity(0))
     per_second = perf.frequency(seconds * min(plain.work.cell.threads, cores))
 
     @contextlib.contextmanager

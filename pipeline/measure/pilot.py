@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.measure import probes
-from pipeline.measure.conditions import CellWork, Conditions
+from pipeline.measure.conditions import CellWork
 from pipeline.measure.side import Side
 from pipeline.measure.window import Window
+from pipeline.model.experiment import Experiment
 
 SLICE_SECONDS = 0.1
 MIN_SLICES = 9
@@ -58,7 +59,7 @@ def _cache_filling(before: dict[str, float], after: dict[str, float]) -> bool:
     )
 
 
-def observe(side: Side, conditions: Conditions, work: CellWork) -> Behaviour:
+def observe(side: Side, experiment: Experiment, work: CellWork) -> Behaviour:
     """Run until the rate is level and the caches have stopped filling, then a moment more.
 
     Finite work is watched from its start, for long enough to know whether it needs repeating.
@@ -66,17 +67,19 @@ def observe(side: Side, conditions: Conditions, work: CellWork) -> Behaviour:
     finite, threads = work.workload.finite, work.cell.threads
     if finite:
         warmup: float | None = 0.0
-        watched = max(least_seconds(conditions, work), FINITE_SECONDS)
+        watched = max(least_seconds(experiment, work), FINITE_SECONDS)
     else:
-        warmup, watched = _warm(side) if conditions.warmup is None else conditions.warmup, 0.4
+        warmup, watched = (
+            _warm(side) if experiment.fixed_warmup is None else experiment.fixed_warmup,
+            0.4,
+        )
         side.work(max(0.3 - side.active, 0))
         side.freeze()
-    pids = (side.server.pid, side.child.pid)
-    window, machine, queued = Window(side), probes.MachineWatch(), probes.queued_seconds(pids)
+    window, machine, queued = Window(side), probes.MachineWatch(), side.queued_seconds()
     before = side.client.counts()
     side.work(watched)
     side.freeze()
-    queued = max(probes.queued_seconds(pids) - queued, 0)
+    queued = max(side.queued_seconds() - queued, 0)
     taken = sum(machine.shares(window.cpu_seconds()).values()) / 100
     used, seconds = window.used(), window.seconds
     queries = side.client.counts().since(before).queries
@@ -86,29 +89,29 @@ def observe(side: Side, conditions: Conditions, work: CellWork) -> Behaviour:
     queries = metrics.get("queries", queries)
     return Behaviour(
         warmup,
-        busy=busy_share(conditions, threads, server, client, taken, queued / seconds),
+        busy=busy_share(experiment, threads, server, client, taken, queued / seconds),
         query_seconds=threads * seconds / queries if queries else 0 if finite else seconds,
         memory_bytes=used.get("server_rss_bytes", 0) + side.data_bytes,
         duration=metrics["seconds"] if side.ended else None,
     )
 
 
-def least_seconds(conditions: Conditions, work: CellWork) -> float:
+def least_seconds(experiment: Experiment, work: CellWork) -> float:
     """The time up to which finite work is repeated."""
     least = work.workload.min_seconds
-    return (conditions.seconds or least) if least else 0.0
+    return (experiment.time or least) if least else 0.0
 
 
 def busy_share(
-    conditions: Conditions, threads: int, server: float, client: float, taken: float, queued: float
+    experiment: Experiment, threads: int, server: float, client: float, taken: float, queued: float
 ) -> float:
     """How near the work is to filling its cores. `taken` is the share that others had; `server`,
     `client` and `queued` are the mean numbers of threads that ran, or were ready and had to wait.
     """
     everywhere = os.sched_getaffinity(0)
     servers, clients = (
-        set(conditions.server_cpus or everywhere),
-        set(conditions.client_cpus or everywhere),
+        set(experiment.server_cpus or everywhere),
+        set(experiment.client_cpus or everywhere),
     )
 
     def filled(running: float, cores: int) -> float:

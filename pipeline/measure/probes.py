@@ -90,7 +90,7 @@ class MachineWatch:
 
     def _read(self) -> tuple[float, float, float]:
         mine = [t for core, t in enumerate(psutil.cpu_times(percpu=True)) if core in self._cores]
-        busy = sum(t.user + t.nice + t.system for t in mine) - time.process_time()
+        busy = sum(t.user + t.nice + t.system for t in mine) - time.thread_time()
         return time.monotonic(), busy, sum(t.steal for t in mine)
 
     def shares(self, measured_cpu_seconds: float) -> dict[str, float]:

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import random
-import signal
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,34 +10,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pipeline.measure import probes
-from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
-from pipeline.measure.data import DataStore
-from pipeline.measure.side import Side, Skipped, start_side
+from pipeline.measure.conditions import CellWork, ReadyVariant
+from pipeline.measure.side import Launcher, Side, Skipped
 from pipeline.measure.window import Measurement, Window
 from pipeline.model.errors import SqldynoError
+from pipeline.model.experiment import Experiment
 from pipeline.model.run import Pace
 from pipeline.model.sample import Sample
 from pipeline.system import disk
-
-
-class Suspended(Exception):
-    """The pipeline was stopped (Ctrl-Z) and one side ran on alone: the round is worthless."""
-
-
-@contextlib.contextmanager
-def watch_suspension() -> Iterator[Callable[[], None]]:
-    """Gives a check that raises Suspended if the pipeline has been stopped and continued."""
-    seen: list[int] = []
-
-    def check() -> None:
-        if seen:
-            raise Suspended
-
-    previous = signal.signal(signal.SIGCONT, lambda number, _: seen.append(number))
-    try:
-        yield check
-    finally:
-        signal.signal(signal.SIGCONT, previous)
 
 
 def balanced_order(count: int, number: int, seed: str) -> list[int]:
@@ -50,8 +29,8 @@ def balanced_order(count: int, number: int, seed: str) -> list[int]:
 
 @dataclass
 class Round:
-    conditions: Conditions
-    store: DataStore
+    experiment: Experiment
+    launch: Launcher
     work: CellWork
     pace: Pace
     number: int
@@ -65,7 +44,7 @@ class Round:
     _live: dict[str, Side] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._cell_seed = f"{self.conditions.seed} {self.work.cell.suite} {self.work.cell}"
+        self._cell_seed = f"{self.experiment.seed or 0} {self.work.cell.suite} {self.work.cell}"
         self._random = random.Random(f"{self._cell_seed} round {self.number}")
         # One seed for all variants, so that they are asked the same queries.
         self._load_seed = self._random.randrange(1, 2**31)
@@ -88,9 +67,7 @@ class Round:
             with self._failing(one.name):
                 logs = self.logs(one.name)
                 repeats = self.pace.repeats or 1
-                started = start_side(
-                    self.conditions, self.store, one, self.work, logs, self._load_seed, repeats
-                )
+                started = self.launch(one, self.work, logs, self._load_seed, repeats)
                 self._live[one.name] = stack.enter_context(started)
         self._rotate(self.pace.warmup, {})
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from pipeline.measure import pilot
-from pipeline.measure.conditions import CellWork, Conditions
+from pipeline.measure.conditions import CellWork
+from pipeline.model.experiment import Experiment
 from pipeline.model.run import Pace
 from pipeline.model.sample import Caveat, Schedule
 from pipeline.model.units import format_size
@@ -18,30 +19,30 @@ STEADY_STATE_SECONDS = 60
 MAX_REPEATS = 1000
 
 
-def needs_pilot(conditions: Conditions, work: CellWork, variants: int) -> bool:
-    to_find = work.workload.min_seconds if work.workload.finite else conditions.warmup is None
-    return bool(to_find) or (variants > 1 and conditions.schedule != "whole")
+def needs_pilot(experiment: Experiment, work: CellWork, variants: int) -> bool:
+    to_find = work.workload.min_seconds if work.workload.finite else experiment.fixed_warmup is None
+    return bool(to_find) or (variants > 1 and experiment.fixed_schedule != "whole")
 
 
 def choose(
-    conditions: Conditions,
+    experiment: Experiment,
     work: CellWork,
     variants: int,
     seen: Sequence[pilot.Behaviour],
     free_memory: int,
 ) -> tuple[Pace, list[Caveat]]:
     cell, warnings = work.cell, []
-    asked = conditions.seconds or work.workload.min_seconds
+    asked = experiment.time or work.workload.min_seconds
     objection = _against_turns(seen, free_memory, 0 if work.workload.finite else asked or 0)
     if work.workload.fixed_rate:
         objection = "a fixed rate follows the wall clock"
     schedule: Schedule
     if variants == 1:
         schedule, reason = "whole", "there is one variant"
-    elif conditions.schedule:
+    elif experiment.fixed_schedule:
         schedule, reason = (
-            conditions.schedule,
-            "--cold-cache needs them" if conditions.cold_cache else "asked",
+            experiment.fixed_schedule,
+            "--cold-cache needs them" if experiment.cold_cache else "asked",
         )
         if schedule == "turns" and objection:
             message = f"{cell}: turns may mislead, as {objection}. Try --schedule whole."
@@ -56,13 +57,13 @@ def choose(
     turn = min(max(MIN_TURN, 20 * slowest, cell.threads / 1000), MAX_TURN)
     if work.workload.finite:
         # The quickest variant's count, so that all do the same work and none ends too soon.
-        least = pilot.least_seconds(conditions, work)
+        least = pilot.least_seconds(experiment, work)
         quickest = min((one.duration for one in seen if one.duration), default=math.inf)
         repeats = min(max(math.ceil(least / quickest), 1), MAX_REPEATS)
         turn = max(min(turn, repeats * quickest / 8), MIN_TURN)
         return Pace(schedule, reason, least, 0, round(turn, 4), repeats), warnings
 
-    warmup = conditions.warmup
+    warmup = experiment.fixed_warmup
     if warmup is None:
         # The slowest variant's, so that all have done the same time of work when measuring starts.
         needed = [pilot.MAX_SECONDS if one.warmup is None else one.warmup for one in seen]

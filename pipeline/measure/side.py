@@ -1,24 +1,19 @@
 """One variant in one round: its server and client, and the clock that runs only while they do."""
 
-import contextlib
-import random
-import shutil
 import signal
-import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from pipeline.measure import data, probes, tables
-from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
+from pipeline.measure import probes
+from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.hangs import HangDetector
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.model.units import format_duration
 from pipeline.servers import Server
 from pipeline.suites.protocol import Client, Outcome, Workload
-from pipeline.system import disk, patience, process
-from pipeline.system.scratch import scratch
+from pipeline.system import patience, process
 
 START_SECONDS = 120
 END_SECONDS = 30
@@ -34,10 +29,16 @@ class Side:
     """Made while running. Between calls of `resume` and `freeze` the active clock ticks."""
 
     def __init__(
-        self, server: Server, workload: Workload, client: Client, child: process.Child, log: Path
+        self,
+        server: Server,
+        workload: Workload,
+        client: Client,
+        child: process.Child,
+        log: Path,
+        clock: Callable[[], float],
     ) -> None:
         self.server, self.client, self.child = server, client, child
-        self.workload, self._log = workload, log
+        self.workload, self._log, self._clock = workload, log, clock
         self.warnings: list[Caveat] = []
         self.data_bytes = 0
         self._active = 0.0
@@ -47,19 +48,19 @@ class Side:
         self._detector = HangDetector("The work", (server.pid, child.pid), log)
         self._freeze_limit = patience.seconds(FREEZE_SECONDS)
         # When it was last frozen or resumed.
-        self.since = time.monotonic()
+        self.since = self._clock()
 
     @property
     def active(self) -> float:
-        return self._active + (time.monotonic() - self.since if self._running else 0)
+        return self._active + (self._clock() - self.since if self._running else 0)
 
     def freeze(self) -> None:
         if self._running:
-            # The server too: left running, it would flush during its rival's turn.
+            # The server too: left running, it would flush during another side's turn.
             self.server.child.send(signal.SIGSTOP)
             self.child.send(signal.SIGSTOP)
             stopped = self.child.wait_frozen(self._freeze_limit)
-            now = time.monotonic()
+            now = self._clock()
             self._active += now - self.since
             self._running, self.since = False, now
             if not (stopped and self.server.child.wait_frozen(self._freeze_limit)):
@@ -74,7 +75,7 @@ class Side:
 
     def resume(self) -> None:
         if not self._running:
-            now = time.monotonic()
+            now = self._clock()
             self.client.discount(now - self.since)
             self._running, self.since = True, now
             self.server.child.send(signal.SIGCONT)
@@ -95,12 +96,15 @@ class Side:
     def usage(self) -> dict[str, float]:
         return probes.usage("server", self.server.pid) | probes.usage("client", self.child.pid)
 
+    def queued_seconds(self) -> float:
+        return probes.queued_seconds((self.server.pid, self.child.pid))
+
     def counters(self) -> dict[str, float]:
         """Read while frozen: the server alone is woken, so that no load runs meanwhile."""
         self.server.child.send(signal.SIGCONT)
         try:
             counters = self.server.counters()
-        finally:  # one that does not answer must not run on beside its rivals
+        finally:  # one that does not answer must not run on beside the other sides
             self.server.child.send(signal.SIGSTOP)
         if not self.server.child.wait_frozen(self._freeze_limit):
             raise self._stuck("server")
@@ -155,63 +159,5 @@ class Side:
         )
 
 
-@contextlib.contextmanager
-def start_side(
-    conditions: Conditions,
-    store: data.DataStore,
-    variant: ReadyVariant,
-    work: CellWork,
-    logs: Path,
-    seed: int,
-    repeats: int = 1,
-) -> Iterator[Side]:
-    """A fresh binary, datadir, server and client, frozen and ready for their first turn."""
-    logs.mkdir(parents=True, exist_ok=True)
-    prepared = store.prepared(variant, work, logs)
-    engine, workload = work.engine_on(variant), work.workloads[variant.name]
-    with contextlib.ExitStack() as stack:
-        copy = stack.enter_context(store.borrow(prepared))
-        folder = stack.enter_context(scratch("binary"))
-        stack.enter_context(disk.watched())
-        binary = _fresh_binary(variant, folder, seed)
-        # Else the kernel writes the copies back in the middle of the measurement.
-        process.run(["sync", "--file-system", copy.path], timeout=None)
-        if conditions.cold_cache:
-            data.evict(copy.path)
-        server = stack.enter_context(
-            conditions.serve(variant, copy.path, logs / "server.log", binary)
-        )
-        target = replace(tables.aim(server, engine, work.cell.threads), repeats=repeats)
-        if reason := workload.skip_reason(target):
-            raise Skipped(reason)
-        if engine in tables.VOLATILE_ENGINES:
-            tables.load(server, workload, target, logs / "prepare-client.log")
-        elif not conditions.cold_cache:
-            tables.preload(server, workload.data_bytes or copy.size)
-        warnings = tables.other_engines(server, engine)
-        client = workload.client(target, stack.enter_context(scratch("client", short=True)), seed)
-        command, log = client.command, logs / "client.log"
-        child = stack.enter_context(
-            process.spawn(
-                command.argv, log=log, cwd=command.cwd, env=command.env, cpus=conditions.client_cpus
-            )
-        )
-        side = Side(server, workload, client, child, log)
-        side.warnings, side.data_bytes = warnings, copy.size
-        side.wait_ready()
-        yield side
-        if child.poll() == 0:
-            copy.keep(server, variant, work)
-
-
-def _fresh_binary(variant: ReadyVariant, folder: Path, seed: int) -> Path | None:
-    """Where a file lies in memory, and how it was linked, each move its speed by about 1%."""
-    if variant.installation.bits is None:
-        return None  # a copy of a wrapper script would start the same file
-    binary = folder / variant.installation.binary.name
-    if variant.shuffled and variant.build:
-        layout = random.Random(f"{seed} {variant.name}").randrange(1, 2**31)
-        variant.build.link_shuffled(layout, binary)
-    else:
-        shutil.copy(variant.installation.binary, binary)
-    return binary
+# Starts a side, given its variant, its work, a folder for logs, a seed and the repetitions.
+Launcher = Callable[[ReadyVariant, CellWork, Path, int, int], AbstractContextManager[Side]]

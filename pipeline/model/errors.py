@@ -1,7 +1,9 @@
 """Failures that a user sees as a message, never as a traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class SqldynoError(Exception):
@@ -19,6 +21,23 @@ class InputError(SqldynoError):
     """A flag, file or name that the user gave is wrong."""
 
     exit_status = 2
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a job early. `result` is what it had found by then, if anything."""
+
+    def __init__(self, message: str = "", result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def from_os_error(error: OSError) -> SqldynoError:
+    return SqldynoError(
+        f"{error.filename or 'The system'}: {error.strerror or error}.",
+        "Free space with `sqldyno clean`, or move state with SQLDYNO_HOME."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT)
+        else "Check that path and its permissions. SQLDYNO_HOME moves sqldyno's own files.",
+    )
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

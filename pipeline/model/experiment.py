@@ -1,54 +1,34 @@
-"""The one model of an experiment. A key in a file and a flag have the same name and meaning."""
+"""An experiment as the user wrote it. This is the one place where a setting is declared.
 
-import os
+From its field come a key of experiment files, a flag with its help, an argument of the Python
+interface, and an entry in a run's manifest.
+"""
+
+import json
 import re
-from contextvars import ContextVar
+from dataclasses import asdict, dataclass, field
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
-
+from pipeline.model.flags import declared, many, one, switch
 from pipeline.model.sample import Schedule
-from pipeline.model.values import Text, as_text, duration, filled, listed, whole
-from pipeline.system.tomlfile import Strict
+from pipeline.model.values import (
+    COMMAS,
+    DISTINCT,
+    FILLED,
+    Check,
+    Cpus,
+    Name,
+    Names,
+    Percent,
+    Text,
+    duration,
+    listed,
+    whole,
+)
 
-# Set while an experiment is checked here, but will run elsewhere.
-FOR_A_HOST = ContextVar("for_a_host", default=False)
-# The keys that name a server to build.
+# The settings that name a server to build.
 BUILT_BY = ("source", "rev", "patch", "profile")
-
-
-def _split(value: Any) -> Any:
-    """A list, from a list or one value, either of which may hold commas."""
-    return [
-        part.strip() if isinstance(part, str) else part
-        for item in listed(value)
-        for part in (item.split(",") if isinstance(item, str) else [item])
-    ]
-
-
-def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(dict.fromkeys(values))
-
-
-def _percent(value: Any) -> float:
-    match = re.fullmatch(r"(\d{1,2}\.?\d*|\.\d+) ?%?", str(value))
-    if not match or not 0 < float(match[1]) < 100:
-        raise ValueError(f"'{value}' is not a percentage above 0 and below 100, such as 1 or 0.5%")
-    return float(match[1])
-
-
-def _cpus(value: Any) -> list[int]:
-    cpus: set[int] = set()
-    for part in _split(value):
-        match = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", str(part))
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise ValueError(f"'{part}' is not a CPU or a range of CPUs; write a list like 0-3,6")
-        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    usable = os.sched_getaffinity(0)
-    if not FOR_A_HOST.get() and (missing := cpus - usable):
-        raise ValueError(f"CPU {min(missing)} cannot be used here; choose from {sorted(usable)}")
-    return sorted(cpus)
 
 
 def _part(value: Any) -> str:
@@ -67,25 +47,150 @@ def _engine(name: str) -> str:
     return name
 
 
-def _name(value: Any) -> Any:
-    if isinstance(value, float):  # TOML reads the branch 10.10 as the number 10.1
-        raise ValueError(f"write {value} in quotes, as it is a name and not a number")
-    return as_text(value)
-
-
-Value = Annotated[Text, AfterValidator(filled)]
-Name = Annotated[str, BeforeValidator(_name), AfterValidator(filled)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
-Engine = Annotated[Name, AfterValidator(_engine)]
-Threads = Annotated[int, BeforeValidator(whole(1, 10_000))]
-Cpus = Annotated[tuple[int, ...], BeforeValidator(_cpus)]
+Engine = Annotated[Name, Check(_engine, after=True)]
+Threads = Annotated[int, whole(1, 10_000)]
+Values = Annotated[tuple[Annotated[Text, FILLED], ...], Check(listed), FILLED]
 # A value of None is a bare option, such as skip-log-bin.
-Settings = dict[Name, Text | None]
+ServerOptions = dict[Name, Text | None]
 
 
-class NamedVariant(Strict):
-    """One entry of an explicit list of variants."""
+@dataclass(frozen=True)
+class TreeSettings:
+    topic = "Building from source"
+    source: Names = many(
+        "Where the code comes from: a git or Bazaar URL or path, a tarball, a folder, a name from "
+        "sqldyno.toml, `mariadb` or `mysql` for upstream, or `distro` for the distribution's "
+        "source package.",
+        path=True,
+    )
+    rev: Names = many("A branch, tag, hash or revision number.", "[SOURCE@]REV")
+    patch: Names = many(
+        "A patch to apply on top. bench compares unpatched with patched.", "FILE", path=True
+    )
 
+
+@dataclass(frozen=True)
+class BuildSettings(TreeSettings):
+    topic = "Building from source"
+    profile: Names = many(
+        "How to compile: a name from build_profiles/, or a TOML file (default: amd64-max).",
+        path=True,
+    )
+    jobs: Annotated[int, whole(1, 4096)] | None = one(
+        "Compiler processes at once (default: one for each core).", "N"
+    )
+
+
+@dataclass(frozen=True)
+class ServerSettings(BuildSettings):
+    topic = "The server"
+    server: Names = many(
+        "One that needs no build: a mysqld binary, an install prefix, `packaged` for the "
+        "distribution's, or a conda-forge release such as conda:mysql=5.7. If nothing names a "
+        "server: the latest build, or else `packaged`.",
+        path=True,
+    )
+    template: Names = many(
+        "How to start mysqld: a name from server_templates/, or any option file.", path=True
+    )
+    set: ServerOptions = many("A server option, on top of the template.", "KEY=VALUE", table=True)
+    tcp: bool = switch("Connect over loopback TCP instead of a socket.", condition=True)
+
+
+@dataclass(frozen=True)
+class VariantSettings(ServerSettings):
+    topic = "The server"
+    vary: dict[Name, Values] = many(
+        r"Compare these values of a server option or a scenario's variable. \, is a comma.",
+        "KEY=V1,V2",
+        table=True,
+    )
+
+
+@dataclass(frozen=True)
+class WorkSettings:
+    topic = "The work (a cell is one case, engine and thread count)"
+    suite: Names = many(
+        "sysbench (the default), sql-bench, a name from scenarios/, or a .lua, .toml or .smack "
+        "file.",
+        path=True,
+    )
+    case: Annotated[tuple[Name, ...], COMMAS, DISTINCT] = many(
+        "The suite's tests, such as oltp_read_write, or `all` (default: oltp_read_only, or all "
+        "of another suite's)."
+    )
+    engine: Annotated[tuple[Engine, ...], COMMAS, DISTINCT] = many(
+        "Storage engines, such as innodb,myisam (default: the scenario's or the template's)."
+    )
+    threads: Annotated[tuple[Threads, ...], COMMAS, DISTINCT] = many(
+        "Client threads, such as 1,4,8 (default: 4).", "N"
+    )
+    rows: Annotated[int, whole(1, 2**31 - 1)] | None = one(
+        "Rows in each table (default: 50000).", "N"
+    )
+    tables: Annotated[int, whole(1, 100_000)] | None = one("Number of tables (default: 1).", "N")
+    option: dict[Name, Text] = many(
+        "An option of the suite, or a scenario's variable.", "KEY=VALUE", table=True
+    )
+    smack_rounds: Annotated[int, whole(1, 10**12)] | None = one(
+        "How often each client goes through its queries: super-smack's $2 (default: 1000).", "N"
+    )
+    part: Annotated[str, Check(_part)] | None = one(
+        "Measure only every Nth cell, from the Kth.", "K/N"
+    )
+
+
+@dataclass(frozen=True)
+class MethodSettings:
+    topic = "Measuring (a round runs a cell once on each variant; TIME: 0.5, 90s, 5m)"
+    time: Annotated[float, duration(0.1)] | None = one(
+        "Measured time of a variant in a round (default: turns 2s, whole 5s)."
+    )
+    warmup: Annotated[float, duration(0)] | None = one(
+        "Unmeasured time at the start of a round (default: until the rate is level).",
+        "TIME",
+        condition=True,
+    )
+    rounds: Annotated[int, whole(1, 100_000)] | None = one(
+        "Measure exactly this many rounds (default: until decided; 3 for one variant).", "N"
+    )
+    budget: Annotated[float, duration(0.1)] | None = one(
+        "The most time to spend measuring (default: 10m).", "TIME"
+    )
+    margin: Percent = one(
+        "Changes within this many percent are `same` (default: 1).", "PERCENT", default=1.0
+    )
+    schedule: Literal["auto", "turns", "whole"] = one(
+        "turns: the variants alternate many times a second, which cancels noise. whole: one after "
+        "the other, for work that waits. auto, the default, finds out which fits.",
+        default="auto",
+    )
+    cold_cache: bool = switch(
+        "Start each round with its data in no cache, and without warm-up.", condition=True
+    )
+    server_cpus: Cpus = one(
+        "Pin the server to these CPUs, such as 0-3,6.", "CPUS", condition=True, default=()
+    )
+    client_cpus: Cpus = one("Pin the client to these CPUs.", "CPUS", condition=True, default=())
+    tune: bool = switch("Set the CPU governor, turbo and huge pages for the run, where permitted.")
+    seed: Annotated[int, whole(0, 2**63 - 1)] | None = one(
+        "The seed of orders, layouts and queries (default: a new one).", "N"
+    )
+
+
+@dataclass(frozen=True)
+class GateSettings:
+    topic = "Output"
+    fail_on_regression: bool = switch(
+        "Exit 3 if a cell is slower by the margin or more, and 4 if that is not ruled out."
+    )
+
+
+@dataclass(frozen=True)
+class VariantEntry:
+    """One [[variant]] table. The experiment's own settings supply what it leaves out."""
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
     name: Name
     source: Name | None = None
     rev: Name | None = None
@@ -93,11 +198,14 @@ class NamedVariant(Strict):
     profile: Name | None = None
     server: Name | None = None
     template: Name | None = None
-    set: Settings = Field(default_factory=dict)
+    set: ServerOptions = field(default_factory=dict)
 
 
-class Experiment(Strict):
+@dataclass(frozen=True)
+class Experiment(GateSettings, MethodSettings, WorkSettings, VariantSettings):
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
     description: str = ""
+    variant: tuple[VariantEntry, ...] = ()
     # The file that it came from, for messages. Set by the loader.
     file: str | None = None
     # Set in a packed experiment, whose paths and pinned revisions would give other names.
@@ -105,42 +213,18 @@ class Experiment(Strict):
     # What a bundle could not pin, said before it is repeated.
     notes: tuple[str, ...] = ()
 
-    source: Names = ()
-    rev: Names = ()
-    patch: Names = ()
-    profile: Names = ()
-    server: Names = ()
-    template: Names = ()
-    set: Settings = Field(default_factory=dict)
-    vary: dict[Name, Annotated[tuple[Value, ...], BeforeValidator(listed), Field(min_length=1)]] = (
-        Field(default_factory=dict)
-    )
-    variant: tuple[NamedVariant, ...] = ()
-    jobs: Annotated[int, BeforeValidator(whole(1, 4096))] | None = None
+    def to_dict(self) -> dict[str, Any]:
+        return dict(json.loads(json.dumps(asdict(self))))
 
-    suite: Names = ()
-    case: Annotated[tuple[Name, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
-    engine: Annotated[tuple[Engine, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
-    threads: Annotated[tuple[Threads, ...], BeforeValidator(_split), AfterValidator(_distinct)] = ()
-    time: Annotated[float, BeforeValidator(duration(0.1))] | None = None
-    warmup: Annotated[float, BeforeValidator(duration(0))] | None = None
-    rows: Annotated[int, BeforeValidator(whole(1, 2**31 - 1))] | None = None
-    tables: Annotated[int, BeforeValidator(whole(1, 100_000))] | None = None
-    tcp: bool = False
-    option: dict[Name, Text] = Field(default_factory=dict)
-    smack_rounds: Annotated[int, BeforeValidator(whole(1, 10**12))] | None = None
-    part: Annotated[str, BeforeValidator(_part)] | None = None
+    def given(self) -> dict[str, Any]:
+        """As a file would say it: without the keys that have their default."""
+        keys, usual = self.to_dict(), Experiment().to_dict()
+        keys["variant"] = [{k: v for k, v in entry.items() if v} for entry in keys["variant"]]
+        return {key: value for key, value in keys.items() if value != usual[key]}
 
-    rounds: Annotated[int, BeforeValidator(whole(1, 100_000))] | None = None
-    budget: Annotated[float, BeforeValidator(duration(0.1))] | None = None
-    margin: Annotated[float, BeforeValidator(_percent)] = 1.0
-    schedule: Literal["auto", "turns", "whole"] = "auto"
-    fail_on_regression: bool = False
-    server_cpus: Cpus = ()
-    client_cpus: Cpus = ()
-    cold_cache: bool = False
-    tune: bool = False
-    seed: Annotated[int, BeforeValidator(whole(0, 2**63 - 1))] | None = None
+    @property
+    def conditions(self) -> dict[str, Any]:
+        return {k: v for k, v in self.given().items() if k in SETTINGS and SETTINGS[k].condition}
 
     @property
     def share(self) -> tuple[int, int]:
@@ -154,3 +238,10 @@ class Experiment(Strict):
         if self.cold_cache:
             return "whole"
         return None if self.schedule == "auto" else self.schedule
+
+    @property
+    def fixed_warmup(self) -> float | None:
+        return (self.warmup or 0) if self.cold_cache else self.warmup
+
+
+SETTINGS = declared(Experiment)

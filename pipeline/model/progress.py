@@ -13,6 +13,11 @@ class Progress:
     def status(self, text: str) -> None:
         """What is happening now. The next event replaces it, so it may be sent often."""
 
+    def waiting(self, text: str, status: str = "") -> None:
+        """Another job is in the way. `text` stays, and `status` holds until the wait is over."""
+        self.note(text)
+        self.status(status)
+
 
 class Quiet(Progress):
     """For work within a larger job, whose notes it would bury. Only a wait and a warning stay."""
@@ -21,7 +26,10 @@ class Quiet(Progress):
         self._progress, self._warned = progress, set[str]()
 
     def note(self, text: str) -> None:
-        (self._progress.note if text.startswith("Waiting") else self._progress.status)(text)
+        self._progress.status(text)
+
+    def waiting(self, text: str, status: str = "") -> None:
+        self._progress.waiting(text, status)
 
     def warn(self, text: str) -> None:
         if text not in self._warned:

@@ -7,6 +7,8 @@ from pipeline.model.units import counted
 
 Schedule = Literal["turns", "whole"]
 
+# A cell's engine where none was asked for, and each variant uses its own default.
+OWN_ENGINE = "default"
 # Marks a sample whose round was cut short. It can be read, but counts toward no verdict.
 OPEN_ROUND = "open-round"
 # sql-bench's marks: cut short and extrapolated, a wrong result, and not the baseline's count.

@@ -1,6 +1,5 @@
 """From a task and its flags to a job on its hosts. What can be checked here is checked first."""
 
-import contextvars
 import secrets
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,13 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pipeline import sources
-from pipeline.experiment import loader, packer
-from pipeline.model.errors import InputError
-from pipeline.model.experiment import FOR_A_HOST
+from pipeline.experiment import loader
+from pipeline.experiment.plan import Plan, with_cells
+from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.model.units import counted
-from pipeline.remote import checking, hosts, registry, submissions, uploads
+from pipeline.remote import hosts, registry, submissions, uploads
 from pipeline.remote.job_client import JobClient
 from pipeline.remote.registry import Job
 from pipeline.system.scratch import scratch
@@ -31,8 +29,8 @@ class JobRequest:
     entry: str
     # Its flags. One that is left out has its default.
     values: Mapping[str, Any]
-    # Those that were given of an experiment's keys; None for a task that has no experiment.
-    given: Mapping[str, Any] | None
+    # Not yet checked, as that is for the host to do. None for a task that needs no plan.
+    plan: Plan | None
     hosts: Sequence[str]
     split: bool
     follow: bool
@@ -55,12 +53,17 @@ def anew(request: JobRequest, progress: Progress) -> JobClient:
         raise InputError("--split needs more than one machine.", remedy)
     with scratch("upload") as folder:
         packed = uploads.Upload(folder, progress)
-        if request.given is not None:
-            values, cells = contextvars.copy_context().run(_pack, request, packed, progress)
+        if plan := request.plan:
+            cells = _count_cells(request, plan, progress) if request.task != "build" else None
+            plan = _pack(request, plan, values, packed)
         job = submissions.new_job(request.task, _command(), chosen, cells)
         if request.split and len(job.parts) < places:
             progress.note(f"With {counted(cells or 0, 'cell')}, there is no work for more parts.")
-        each = {p.id: values | ({"part": p.share} if p.share else {}) for p in job.parts}
+        each = {part.id: dict(values) for part in job.parts}
+        for part in job.parts:
+            if plan:
+                own = plan.with_settings(part=part.share or plan.experiment.part)
+                each[part.id]["submitted"] = own.to_dict()
         _send(client := JobClient(job, progress), request, each, packed)
     return client
 
@@ -93,44 +96,33 @@ def _command() -> list[str]:
     return [word.encode(errors="replace").decode() for word in words]
 
 
-def _pack(
-    request: JobRequest, packed: uploads.Upload, progress: Progress
-) -> tuple[dict[str, Any], int | None]:
-    """Check the experiment. Gives the flags for a host, and the number of cells to share out."""
-    FOR_A_HOST.set(True)
-    values, given, is_bench = dict(request.values), request.given or {}, request.task == "bench"
-    gate = {"fail_on_regression": True} if is_bench and values["fail_on_regression"] else {}
-    experiment = loader.load({**given, **gate}, values.get("experiment"), bool(values.get("full")))
-    revs = {key: _ends(key, values[key]) for key in _REVISIONS if values.get(key)}
-    # A source in front of one of them stands for all.
-    named = [s for ends in revs.values() for rev in ends if (s := sources.split_rev(rev)[0])]
-    if not named:
-        experiment = uploads.with_sources(
-            experiment, progress, builds=not is_bench, revs=bool(revs)
-        )
-    cells = None
-    if revs:
-        checking.check_commits(experiment, named, progress)
-    elif is_bench:
-        cells = checking.check_bench(experiment, progress, split=request.split)
-    else:
-        checking.check_build(experiment, progress)
-
-    keys = packed.pack(experiment, revs=bool(revs))
-    for key, ends in revs.items():
-        values[key] = "..".join(packed.rev(rev, named[:1] or experiment.source) for rev in ends)
-    if is_bench and (request.split or len(request.hosts) > 1):
-        keys.setdefault("seed", secrets.randbelow(2**31))
-    if "experiment" in values:
-        values = {key: value for key, value in values.items() if key not in given}
-        values |= {"experiment": f"./{packer.write(keys, packed.folder).name}", "full": False}
-    else:
-        values |= {key: keys[key] for key in ("source", "rev", "patch", "profile") if key in keys}
-    return values, cells
+def _count_cells(request: JobRequest, plan: Plan, progress: Progress) -> int | None:
+    """Check the workloads, if that can be done here. Gives the number of cells to share out."""
+    if request.split and plan.experiment.part:
+        raise InputError("--split chooses the parts itself.", "Leave out --part, or --split.")
+    try:
+        cells = with_cells(plan).cells
+    except InputError:
+        raise
+    except SqldynoError as error:  # a laptop need not have sysbench
+        if request.split:
+            cause = f"{error.cause} So the cells cannot be counted here, which --split needs."
+            raise SqldynoError(cause, error.remedy) from error
+        progress.note(f"{error.cause} So the host will check the workload.")
+        return None
+    return len(cells) if request.split else None
 
 
-def _ends(flag: str, value: str) -> list[str]:
-    return value.rsplit("..", 1) if flag == "range" else [value]
+def _pack(request: JobRequest, plan: Plan, values: dict[str, Any], packed: uploads.Upload) -> Plan:
+    """The plan for a host. The revisions among `values` are rewritten for it too."""
+    revs, source = [key for key in _REVISIONS if values.get(key)], str(plan.variants[0].source)
+    for key in revs:
+        ends = values[key].rsplit("..", 1) if key == "range" else [values[key]]
+        values[key] = "..".join(packed.rev(rev, source) for rev in ends)
+    several = request.task == "bench" and (request.split or len(request.hosts) > 1)
+    if several and plan.experiment.seed is None:
+        plan = plan.with_settings(seed=secrets.randbelow(2**31))
+    return packed.pack(plan, revs=bool(revs))
 
 
 def _send(

@@ -15,10 +15,12 @@ from typing import Any
 
 from pipeline.model.errors import InputError
 from pipeline.remote import agent, host_files, slurm
-from pipeline.system import files, locks, process, queue, watchdog
+from pipeline.system import files, locks, process, watchdog
 
 REQUEST, STARTED, ENDED, CANCELLED = "request.json", "started.json", "ended.json", "cancelled"
 LOG, STATUS, STDOUT, OUTPUT, RUNS, NODE = "log", "status", "stdout", "output", "runs", "node"
+# An empty file, which is there while the job waits for another.
+WAITING = "waiting"
 LIVE = ("waiting", "running")
 GRACE_SECONDS = 30
 _LOG_BYTES = 1_000_000
@@ -56,7 +58,7 @@ def start(job: str, request: dict[str, Any]) -> None:
             raise InputError(f"Job {job} is still going.", remedy)
         if request["inputs"] is None:
             request = _continuing(job, request, earlier)
-        for name in (STARTED, ENDED, CANCELLED, STATUS, STDOUT):
+        for name in (STARTED, ENDED, CANCELLED, STATUS, WAITING, STDOUT):
             (place / name).unlink(missing_ok=True)
         shutil.rmtree(place / OUTPUT, ignore_errors=True)
         (place / OUTPUT).mkdir()
@@ -113,8 +115,7 @@ def _state(job: str, started: dict[str, Any]) -> tuple[str, str]:
                 next(written.iterdir(), None)
         cause = f"Slurm ended its job {started['slurm']}"
     elif _alive(started):
-        status = _text(place / STATUS)
-        return "waiting" if status.startswith(queue.WAITING) else "running", status
+        return "waiting" if (place / WAITING).exists() else "running", _text(place / STATUS)
     elif not started:
         cause = "it never started"
     elif started["boot"] != watchdog.boot():

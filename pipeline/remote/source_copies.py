@@ -15,7 +15,7 @@ from typing import Any
 from pipeline.model.progress import Progress
 from pipeline.remote import agent, host_files
 from pipeline.sources import store
-from pipeline.system import files, locks, process, queue
+from pipeline.system import files, locks, process
 
 # Of one source, as `repositories.SourceCopy` describes it.
 State = dict[str, Any]
@@ -90,11 +90,11 @@ def _held(home: Path, state: State, progress: Progress) -> Iterator[None]:
                 applied.write_text(wanted)
         except BlockingIOError:
             if not waiting:
-                progress.note(
+                progress.waiting(
                     f"Waiting for a job that uses {state['name']} as it was at another time; "
-                    "`sqldyno jobs` lists it. This holds for --plan and --no-queue too."
+                    "`sqldyno jobs` lists it. This holds for --plan and --no-queue too.",
+                    f"In the queue for the copy of {state['name']}",
                 )
-                progress.status(f"{queue.WAITING} for the copy of {state['name']}")
             waiting = True
             time.sleep(0.25)
 

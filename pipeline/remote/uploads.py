@@ -1,11 +1,10 @@
-"""Everything local that an experiment names, and the names that it goes by on a host.
+"""Everything local that a plan names, and the names that it goes by on a host.
 
 A job's working folder there is a tree with the files. Copies of sources lie two folders up.
 """
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,9 @@ import tomli_w
 
 from pipeline import sources
 from pipeline.experiment import packer
+from pipeline.experiment.plan import Plan
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import Experiment
 from pipeline.model.progress import Progress, Quiet
-from pipeline.model.values import listed
 from pipeline.remote import host_files, repositories, transfer
 from pipeline.sources import archive, bazaar, commits, store
 from pipeline.sources.fetcher import at_source
@@ -26,32 +24,6 @@ from pipeline.system import files, settings
 
 # Revisions that only the repository they were typed in knows, as it has the logs.
 _PRIVATE = re.compile(r"@\{|_HEAD\b")
-
-
-def with_sources(
-    experiment: Experiment, progress: Progress, *, builds: bool, revs: bool
-) -> Experiment:
-    """The default source written out, as it depends on the folder and the settings here.
-    `builds` and `revs` say whether the task by itself builds, and names revisions."""
-    revs = revs or bool(experiment.rev) or any(entry.rev for entry in experiment.variant)
-
-    def needs(table: Any) -> bool:
-        own = listed(table.rev or ())
-        return not table.source and (not own or any(not sources.split_rev(r)[0] for r in own))
-
-    def default() -> str:
-        source, said = sources.choose(None, rev_given=revs)
-        progress.note(said or "")
-        return settings.load().default_source or (source.url if source.is_local else source.name)
-
-    if (builds or experiment.rev or experiment.patch or experiment.profile) and needs(experiment):
-        return experiment.model_copy(update={"source": (default(),)})
-    lacking = [e for e in experiment.variant if (e.rev or e.patch or e.profile) and needs(e)]
-    if experiment.source or not lacking:
-        return experiment
-    filled = {"source": default()}
-    entries = (e.model_copy(update=filled) if e in lacking else e for e in experiment.variant)
-    return experiment.model_copy(update={"variant": tuple(entries)})
 
 
 class Upload:
@@ -67,35 +39,33 @@ class Upload:
         (self.folder / host_files.ORIGINS).write_text(json.dumps(self._origins))
         return transfer.contents_of(self.folder) | self._elsewhere
 
-    def pack(self, experiment: Experiment, *, revs: bool) -> dict[str, Any]:
-        """The experiment's keys for the host. With `revs`, the task names revisions of its own."""
-        keys = packer.pack(experiment, self.folder)
-        entries = keys.get("variant", [])
-        for table in (keys, *entries):
-            named = listed(table.get("source", keys.get("source", ())))
-            wanted = listed(table.get("rev", keys.get("rev", ())))
-            if not wanted and not revs and "server" not in (() if table is keys else table):
-                for text in named if table is not keys or not entries else ():
-                    self._add_files_on_disk(text)
-            if "rev" in table:
-                table["rev"] = _like(table["rev"], [self.rev(rev, named) for rev in wanted])
-        for table in (keys, *entries):
-            if "source" in table:
-                there = list(map(self._source, listed(table["source"])))
-                table["source"] = _like(table["source"], there)
-        return keys
+    def pack(self, plan: Plan, *, revs: bool) -> Plan:
+        """The plan for the host. With `revs`, the task names revisions of its own."""
+        variants = []
+        for variant in (plan := packer.pack(plan, self.folder)).variants:
+            if source := variant.source:
+                if variant.rev and not revs:
+                    variant = replace(variant, rev=self._rev(variant.rev, source))
+                elif not revs:
+                    self._add_files_on_disk(source)
+                variant = replace(variant, source=self._source(source))
+            variants.append(variant)
+        if revs:  # its log keeps the experiment, from which `resume` makes the plan again
+            plan = plan.with_settings(source=(variants[0].source,))
+        return replace(plan, variants=tuple(variants))
 
-    def rev(self, text: str, named: Sequence[str]) -> str:
-        """`[SOURCE@]REV` for the host. One that a local source lacks is refused here."""
-        own, rev = sources.split_rev(text)
-        for source in map(_local, [own] if own else named):
-            if source:
-                commit = commits.commit_at(source, rev, Progress())
-                if source.kind == "git":
-                    self._source_copy(source).repositories[0].tips.add(commit.id)
-                    if _PRIVATE.search(rev) and (own or len(named) == 1):
-                        rev = commit.id
-        return f"{self._source(own)}@{rev}" if own else rev
+    def rev(self, text: str, source: str) -> str:
+        """`[SOURCE@]REV` as the host knows it, with no source in front: that is in the plan."""
+        return self._rev(sources.split_rev(text)[1], source)
+
+    def _rev(self, rev: str, named: str) -> str:
+        """One that a local source lacks is refused here."""
+        if source := _local(named):
+            commit = commits.commit_at(source, rev, Progress())
+            if source.kind == "git":
+                self._source_copy(source).repositories[0].tips.add(commit.id)
+                return commit.id if _PRIVATE.search(rev) else rev
+        return rev
 
     def _add_files_on_disk(self, text: str) -> None:
         source = _local(text)
@@ -143,10 +113,6 @@ class Upload:
             return f"./{there}"
         source_copy = self._source_copy(source)
         return f"../../sources/{source_copy.key}/at/{source_copy.name}"
-
-
-def _like(original: object, values: list[str]) -> str | list[str]:
-    return values[0] if isinstance(original, str) else values
 
 
 def _chosen(text: str) -> sources.Source:

@@ -1,6 +1,10 @@
 """What a run folder stores: the manifest, and the journal's records. docs/runs.md describes it."""
 
+import os
+import sys
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -16,9 +20,11 @@ FORMAT = 1
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     format: int = FORMAT
-    started: str
-    command: tuple[str, ...]
-    folder: str
+    started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    command: tuple[str, ...] = field(
+        default_factory=lambda: (Path(sys.argv[0]).name, *sys.argv[1:])
+    )
+    folder: str = field(default_factory=os.getcwd)
     seed: int
     machine: dict[str, Any]
     tools: dict[str, str]

@@ -39,6 +39,10 @@ class SeriesLog:
     finished: bool = False
     entries: list[PairEntry] = field(default_factory=list)
 
+    def finish(self) -> None:
+        self.finished = True
+        self.save()
+
     def save(self) -> None:
         text = json.dumps(_STORED.dump_python(self), indent=1)
         files.write_atomically(_root() / self.name / _FILE, text + "\n")

@@ -12,23 +12,24 @@ from pipeline import builds, sources
 from pipeline.experiment import packer
 from pipeline.experiment.bundle_inputs import INPUTS
 from pipeline.experiment.plan import Plan
-from pipeline.experiment.recipes import Recipe
-from pipeline.experiment.variants import Variant, expand
+from pipeline.experiment.variants import PACKAGED, Variant, named
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import SqldynoError
-from pipeline.model.experiment import Experiment
+from pipeline.model.experiment import BUILT_BY, Experiment
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_size
 from pipeline.results.redaction import PLACEHOLDER, Redactor
+from pipeline.servers import releases
 from pipeline.sources import pins
-from pipeline.system import files
+from pipeline.system import files, tomlfile
 from pipeline.system.scratch import scratch
 
 MAX_DATA_BYTES = 250_000_000
+_NOT_KEPT = (*BUILT_BY, "server", "variant", "jobs", "tune")
 
 
 def keep_inputs(
-    folder: Path, plan: Plan, contenders: Sequence[ReadyVariant], progress: Progress
+    folder: Path, plan: Plan, variants: Sequence[ReadyVariant], progress: Progress
 ) -> None:
     """A failure here costs the run only its repeat from a bundle."""
     draft = folder / f".{INPUTS}"
@@ -37,9 +38,11 @@ def keep_inputs(
         if (size := sum(file.stat().st_size for file in data)) > MAX_DATA_BYTES:
             raise SqldynoError(f"Its workloads have {format_size(size)} of files.")
         with scratch("inputs") as temporary:
-            keys = packer.pack(_Pinning(plan, temporary).experiment(contenders), draft)
-        keys["notes"] = [*keys.get("notes", ()), *_redact(draft / "templates")]
-        packer.write(keys, draft)
+            pinned = _Pinning(plan, temporary).experiment(variants)
+            # The pinned experiment names the servers. Variables may name further data files.
+            own = tuple(Variant(each.name, variables=each.variables) for each in plan.variants)
+            kept = packer.pack(Plan(pinned, own), draft).experiment
+        packer.write(replace(kept, notes=(*kept.notes, *_redact(draft / "templates"))), draft)
         draft.rename(folder / INPUTS)
     except (SqldynoError, OSError, ValueError) as error:
         shutil.rmtree(draft, ignore_errors=True)
@@ -67,12 +70,12 @@ class _Pinning:
         # Whether the lists of revisions, patches and profiles can still say what each variant is.
         self._is_product = not plan.experiment.variant
 
-    def experiment(self, contenders: Sequence[ReadyVariant]) -> Experiment:
+    def experiment(self, variants: Sequence[ReadyVariant]) -> Experiment:
         asked = self._plan.experiment
         step = math.prod(map(len, asked.vary.values()))
         bases = self._plan.variants[::step]
-        origins = list(map(self._origin, bases, contenders[::step]))
-        keys = asked.model_dump(exclude={*packer.ORIGINS, "variant", "jobs", "tune"})
+        origins = list(map(self._origin, bases, variants[::step]))
+        keys = {k: v for k, v in asked.given().items() if k not in _NOT_KEPT}
         if self._is_product and len({"rev" in o for o in origins if "source" in o}) < 2:
             keys |= _lists(asked, origins[:: len(asked.template) or 1])
         else:
@@ -81,24 +84,25 @@ class _Pinning:
             self._notes.append("The run was made with --tune. Add it to do the same here.")
         names = [variant.name for variant in self._plan.variants]
         notes = list(dict.fromkeys(self._notes))
-        return Experiment.model_validate(keys | {"names": names, "notes": notes})
+        return tomlfile.validate(Experiment, keys | {"names": names, "notes": notes}, str)
 
-    def _origin(self, variant: Variant, contender: ReadyVariant) -> dict[str, str]:
-        origin, installation = variant.origin, contender.installation
-        if contender.build is None:
-            assert not isinstance(origin, Recipe)
-            server = origin.portable
+    def _origin(self, variant: Variant, ready: ReadyVariant) -> dict[str, str]:
+        installation = ready.installation
+        if ready.build is None:
+            # A package has its name on any machine, and a path must hold in any folder.
+            is_package = variant.server == PACKAGED or releases.is_release(str(variant.server))
+            server = str(variant.server if is_package else variant.binary)
             self._notes.append(
                 f"The server {server} was {installation.flavour} {installation.version}. It was "
                 "not built by sqldyno, so the bundle does not hold or pin it."
             )
             return {"server": server}
-        record, tree = contender.build.record, _tree(contender.build.record)
+        record, tree = ready.build.record, _tree(ready.build.record)
         patch = None
-        if isinstance(origin, Recipe):
-            tree = replace(tree, source=origin.source)
-            if origin.patch and origin.patch.is_file():
-                patch = origin.patch if files.sha256(origin.patch) == tree.patch_sha256 else None
+        if variant.source:
+            tree = replace(tree, source=variant.load_source())
+            if (file := variant.patch_file) and file.is_file():
+                patch = file if files.sha256(file) == tree.patch_sha256 else None
         else:
             self._is_product = False
         if tree not in self._pins:
@@ -107,7 +111,7 @@ class _Pinning:
         self._notes += pin.notes
         if pin.changes is not None:
             patch = self._file("changes.patch", pin.changes) if pin.changes else None
-        self._is_product &= patch == getattr(origin, "patch", None)
+        self._is_product &= patch == variant.patch_file
         content = builds.Profile(name=record["profile"], **record["profile_content"])
         profile = self._file(f"{content.name}.toml", packer.profile_text(content))
         found = {"source": pin.source, "rev": pin.rev, "patch": patch, "profile": profile}
@@ -148,11 +152,12 @@ def _entries(
     asked: Experiment, bases: Sequence[Variant], origins: Sequence[Mapping[str, str]]
 ) -> dict[str, Any]:
     """One [[variant]] each. A profile or template that all share stands above them."""
-    heads = [entry.model_dump(include={"name", "set"}) for entry in asked.variant] or [
-        {"name": each.name} for each in expand(asked.model_copy(update={"vary": {}}), [])
+    unvaried = [replace(base, name="", vary={}) for base in bases]
+    heads = [{"name": entry.name, "set": entry.set} for entry in asked.variant] or [
+        {"name": each.name} for each in named(unvaried, asked.names)
     ]
     entries = [
-        {**head, **origin, "template": str(base.template)}
+        {**head, **origin, "template": str(base.template_file)}
         for head, origin, base in zip(heads, origins, bases, strict=True)
     ]
     keys: dict[str, Any] = {"variant": entries, "template": ()}

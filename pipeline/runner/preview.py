@@ -3,13 +3,12 @@
 from typing import Any
 
 from pipeline import builds
-from pipeline.experiment.plan import Plan, cells_of
-from pipeline.experiment.recipes import Recipe
+from pipeline.experiment.plan import Plan
 from pipeline.measure import schedules
-from pipeline.model.experiment import FOR_A_HOST
 from pipeline.model.progress import Progress
 from pipeline.model.units import counted, format_duration, format_size
-from pipeline.runner import installations
+from pipeline.runner import builder
+from pipeline.system import files
 
 # For one variant: restoring, starting and stopping in a round, and its pilot.
 SETUP_SECONDS, PILOT_SECONDS = 0.6, 2.5
@@ -20,15 +19,12 @@ COPY_BYTES_PER_SECOND = 300_000_000
 
 def preview(plan: Plan) -> dict[str, Any]:
     experiment, stopping, variants = plan.experiment, plan.stopping, len(plan.variants)
-    recipes = {str(v.origin): v.origin for v in plan.variants if isinstance(v.origin, Recipe)}
-    for recipe in () if FOR_A_HOST.get() else recipes.values():
-        installations.check(recipe.profile, Progress())
-    costs = [builds.estimate(recipe.profile) for recipe in recipes.values()]
-    cells = [
-        vars(c) for c in cells_of(experiment, plan.workloads, experiment.engine or ["default"])
-    ]
+    profiles = {v.describe_server(): v.load_profile() for v in plan.variants if v.source}
+    for profile in profiles.values():
+        builder.check(profile, Progress())
+    costs, cells = list(map(builds.estimate, profiles.values())), list(map(vars, plan.cells))
     datasets = {
-        repr(workload.data_key(threads)): workload.data_bytes
+        files.key_of(workload.data_key(threads)): workload.data_bytes
         for workload in plan.workloads
         for threads in experiment.threads
     }
@@ -56,13 +52,13 @@ def preview(plan: Plan) -> dict[str, Any]:
         "variants": [
             {
                 "name": v.name,
-                "server": str(v.origin if isinstance(v.origin, Recipe) else v.origin.path),
-                "template": str(v.template),
-                "settings": dict((*v.settings, *v.varied)) | v.variables,
+                "server": v.describe_server(),
+                "template": str(v.template_file),
+                "settings": dict(v.settings) | v.variables,
             }
             for v in plan.variants
         ],
-        "builds": list(recipes),
+        "builds": list(profiles),
         "cells": cells,
         "rounds": stopping.rounds or max(int((measuring - pilots) / sweep), 1),
         "rounds_fixed": stopping.rounds is not None,

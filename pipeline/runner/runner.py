@@ -1,7 +1,6 @@
 """Gives rounds to the cells that need them, until all are decided or the budget is spent."""
 
 import functools
-import time
 from collections.abc import Callable, Sequence
 from statistics import median
 
@@ -10,8 +9,8 @@ import psutil
 from pipeline import analysis, reports
 from pipeline.measure import answers, pilot, schedules
 from pipeline.measure.conditions import CellWork
-from pipeline.measure.rounds import Round, Suspended, reason_of, watch_suspension
-from pipeline.measure.side import Skipped, start_side
+from pipeline.measure.rounds import reason_of
+from pipeline.measure.side import Skipped
 from pipeline.model.errors import SqldynoError
 from pipeline.model.run import Run
 from pipeline.model.sample import Cell, Sample
@@ -19,7 +18,8 @@ from pipeline.model.units import format_duration
 from pipeline.results import records
 from pipeline.results.folder import Recorder
 from pipeline.runner.session import Session
-from pipeline.system import disk
+from pipeline.system import disk, suspension
+from pipeline.system.suspension import Suspended
 
 # Given the run so far and its analysis, the cells that need another round.
 Undecided = Callable[[Run, analysis.Analysis], Sequence[Cell]]
@@ -27,21 +27,17 @@ Undecided = Callable[[Run, analysis.Analysis], Sequence[Cell]]
 
 class Runner:
     def __init__(self, session: Session, recorder: Recorder, undecided: Undecided | None) -> None:
-        self.conditions, self.store, self.contenders = (
-            session.conditions,
-            session.store,
-            session.contenders,
-        )
-        self.jobs, self.recorder, self._own_rule = session.jobs, recorder, undecided
+        self.session, self.recorder, self._own_rule = session, recorder, undecided
+        self.experiment, self.progress = session.plan.experiment, session.conditions.progress
+        self.clock = session.conditions.clock
         # Its cells over the most that the whole experiment can have, so that what is decided here
         # stays decided once the parts are merged.
-        (part, parts), cells = session.experiment.share, len(self.jobs)
+        (part, parts), cells = self.experiment.share, len(session.work)
         self._share = cells / (cells * parts + part - 1)
 
     @disk.watched()
     def run(self) -> None:
-        state, progress = self.recorder.state, self.conditions.progress
-        jobs = {work.cell: work for work in self.jobs}
+        state, progress = self.recorder.state, self.progress
         while True:
             found = analysis.analyse(run := state.run(), self._share)
             undecided = self._own_rule(run, found) if self._own_rule else found.undecided
@@ -51,7 +47,7 @@ class Runner:
             # Cells take their rounds in turn, so that a slow spell of the machine hits them alike.
             cell = min(affordable, key=lambda cell: state.last_round[cell])
             try:
-                self._round(jobs[cell], found)
+                self._round(self.session.work[cell], found)
             except Suspended:
                 progress.warn("sqldyno was suspended during that round; measuring it again.")
         if undecided and not self._own_rule:
@@ -83,59 +79,55 @@ class Runner:
         for name, reason in known.items():
             sample = work.sample(name, number, status="failed", reason=reason)
             self.recorder.add(records.Sampled(sample))
-        with watch_suspension() as check:
+        check = suspension.watch()
 
-            def record(sample: Sample) -> None:
-                check()
-                self.recorder.add(records.Sampled(sample))
-                if sample.status == "failed":
-                    self.conditions.progress.warn(
-                        f"{sample.variant} failed on {cell}: {sample.reason}"
-                    )
+        def record(sample: Sample) -> None:
+            check()
+            self.recorder.add(records.Sampled(sample))
+            if sample.status == "failed":
+                self.progress.warn(f"{sample.variant} failed on {cell}: {sample.reason}")
 
-            if cell not in state.paces:
-                paced = self._pilot(work, number, record)
-                check()
-                self.recorder.add(paced)
-                for caveat in paced.warnings:
-                    self.conditions.progress.warn(caveat.message)
-                if len(state.open_failures(cell)) < len(self.contenders):
-                    self.conditions.progress.note(f"{cell}: {paced.pace}")
-            self.conditions.progress.status(self._status(cell, number, found))
-            began = time.monotonic()
-            logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
-            this = Round(self.conditions, self.store, work, state.paces[cell], number, logs, record)
-            this.measure(self.contenders, left_out=state.open_failures(cell))
-        self.recorder.add(records.Closed(cell, number, round(time.monotonic() - began, 3)))
+        if cell not in state.paces:
+            paced = self._pilot(work, number, record)
+            check()
+            self.recorder.add(paced)
+            for caveat in paced.warnings:
+                self.progress.warn(caveat.message)
+            if len(state.open_failures(cell)) < len(self.session.variants):
+                self.progress.note(f"{cell}: {paced.pace}")
+        self.progress.status(self._status(cell, number, found))
+        began = self.clock()
+        logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
+        this = self.session.round(cell, state.paces[cell], number, logs, record)
+        this.measure(self.session.variants, left_out=state.open_failures(cell))
+        self.recorder.add(records.Closed(cell, number, round(self.clock() - began, 3)))
 
     def _pilot(
         self, work: CellWork, number: int, record: Callable[[Sample], None]
     ) -> records.Paced:
         """Prepare the cell's data, which the budget does not pay for, and choose its pace."""
-        conditions, cell, variants = self.conditions, work.cell, len(self.contenders)
-        seen, seconds, rows = [], 0.0, {}
-        for contender in self.contenders:
-            if contender.name in self.recorder.state.open_failures(cell):
+        session, experiment, cell = self.session, self.experiment, work.cell
+        seen, seconds, rows, count = [], 0.0, {}, len(session.variants)
+        for variant in session.variants:
+            if variant.name in self.recorder.state.open_failures(cell):
                 continue
-            logs = self.recorder.logs(cell, "pilot", contender.name)
+            logs = self.recorder.logs(cell, "pilot", variant.name)
             try:
-                self.store.prepared(contender, work, logs)
-                if variants > 1:
-                    rows[contender.name] = answers.collect(self.store, contender, work, logs)
-                if schedules.needs_pilot(conditions, work, variants):
-                    conditions.progress.status(f"{cell}: pilot run of {contender.name}")
-                    began = time.monotonic()
-                    with start_side(conditions, self.store, contender, work, logs, seed=1) as side:
-                        seen.append(pilot.observe(side, conditions, work))
-                    seconds += time.monotonic() - began
+                session.store.prepared(variant, work, logs)
+                if count > 1:
+                    rows[variant.name] = answers.collect(session.store, variant, work, logs)
+                if schedules.needs_pilot(experiment, work, count):
+                    self.progress.status(f"{cell}: pilot run of {variant.name}")
+                    began = self.clock()
+                    with session.launch(variant, work, logs, 1, 1) as side:
+                        seen.append(pilot.observe(side, experiment, work))
+                    seconds += self.clock() - began
             except Skipped:
                 pass  # its first round records why
             except SqldynoError as error:
-                record(
-                    work.sample(contender.name, number, status="failed", reason=reason_of(error))
-                )
+                record(work.sample(variant.name, number, status="failed", reason=reason_of(error)))
         free = psutil.virtual_memory().available
-        pace, warnings = schedules.choose(conditions, work, variants, seen, free)
+        pace, warnings = schedules.choose(experiment, work, count, seen, free)
         warnings += answers.compare(work, rows)
         return records.Paced(cell, pace, tuple(warnings), round(seconds, 3))
 

@@ -42,7 +42,7 @@ def at_source(source: Source, rev: str | None, progress: Progress) -> Iterator[N
         raise InputError(f"The source {source} does not exist.", "Check the path.")
     store.create()
     if locks.is_held(store.root()):
-        progress.note("Waiting for another sqldyno to finish fetching.")
+        progress.waiting("Waiting for another sqldyno to finish fetching.")
     with locks.holding(store.root()), disk.watched():
         yield
 

@@ -2,6 +2,7 @@
 
 import os
 
+from pipeline.model import values
 from pipeline.model.errors import InputError
 
 VARIABLE = "SQLDYNO_PATIENCE"
@@ -12,8 +13,6 @@ def seconds(usual: float) -> float:
     """The user's limit takes the place of every usual one."""
     if not (text := os.environ.get(VARIABLE)):
         return usual
-    from pipeline.model import values
-
     try:
         return values.duration(0.1)(text)
     except ValueError as error:

@@ -16,7 +16,9 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+import threading
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
@@ -30,7 +32,7 @@ Argv = Sequence[str | Path]
 Environment = Mapping[str, str | None]
 
 _tokens = itertools.count()
-_FREEZE_SLICE = 0.02
+_FREEZE_SLICE, _POLL_SECONDS = 0.02, 0.00005
 _PIDFD_OPEN = 434  # the system call's number on every current architecture
 
 
@@ -46,6 +48,27 @@ def _watchdog() -> "subprocess.Popen[bytes]":
     )
 
 
+_supervising = threading.Lock()
+# For each block that is in `supervised`: whether the watchdog was started for such a block.
+_blocks: list[bool] = []
+
+
+@contextlib.contextmanager
+def supervised() -> Iterator[None]:
+    """For a job in a program that goes on afterwards. Once the last such block has ended, so have
+    the watchdog and any child that an interruption kept from its own `with`."""
+    with _supervising:
+        _blocks.append(_blocks[0] if _blocks else not _watchdog.cache_info().currsize)
+        running = _watchdog()
+    try:
+        yield
+    finally:
+        with _supervising:
+            if _blocks.pop() and not _blocks:
+                _watchdog.cache_clear()
+                running.communicate()
+
+
 def restore_at_exit(saved_settings: Path) -> None:
     """Have the watchdog put back the machine settings in this folder, if the pipeline cannot."""
     pipe = _watchdog().stdin
@@ -59,10 +82,6 @@ def _exit_handle(pid: int) -> int:
     if handle < 0:
         raise SqldynoError("Cannot watch a child process.", "sqldyno needs Linux 5.3 or later.")
     return handle
-
-
-def _time_is_up(*_: object) -> None:
-    raise TimeoutError
 
 
 class Child:
@@ -84,12 +103,12 @@ class Child:
         self._released = False
         pipe = _watchdog().stdin
         assert pipe is not None
-        self._pipe = pipe.fileno()
+        self._pipe = pipe
 
         def before_exec() -> None:
             # The child registers itself. It holds the pipe open until exec, so there is no moment
             # at which kill -9 of the pipeline leaves it running unknown to the watchdog.
-            os.write(self._pipe, b"+%d %d\n" % (self._token, os.getpid()))
+            os.write(pipe.fileno(), b"+%d %d\n" % (self._token, os.getpid()))
             if cpus:
                 os.sched_setaffinity(0, cpus)
 
@@ -149,24 +168,19 @@ class Child:
         return False
 
     def _stops_within(self, timeout: float) -> bool:
-        # An alarm, as waitid takes no deadline and polling would lengthen every turn.
-        previous = signal.signal(signal.SIGALRM, _time_is_up)
-        try:
-            signal.setitimer(signal.ITIMER_REAL, timeout)
-            try:
-                os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-            finally:
-                signal.setitimer(signal.ITIMER_REAL, 0)
-        except TimeoutError:
-            return False
-        finally:
-            signal.signal(signal.SIGALRM, previous)
+        # waitid takes no deadline, and only a program's main thread could end it with an alarm.
+        deadline = time.monotonic() + timeout
+        while not os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT | os.WNOHANG):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_POLL_SECONDS)
         return True
 
     def release(self) -> None:
         """Let the child outlive the pipeline, and its `with` block."""
         self._released = True
-        os.write(self._pipe, b"-%d\n" % self._token)
+        if not self._pipe.closed:
+            os.write(self._pipe.fileno(), b"-%d\n" % self._token)
 
     def close(self) -> None:
         if not self._released:

@@ -15,9 +15,6 @@ from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.system import locks
 
-# How the status of a job in the queue begins.
-WAITING = "In the queue"
-
 _held_throughout = False
 
 
@@ -70,7 +67,7 @@ def reserve_machine(job: str, progress: Progress, *, skip: bool = False) -> Iter
         with locks.holding(folder):
             mine = folder / f"{time.monotonic_ns():020d}-{os.getpid()}.ticket"
             mine.touch(exist_ok=False)
-            with contextlib.suppress(OSError):  # on a full disk, `clean` must still get its turn
+            with contextlib.suppress(OSError):  # on a full disk, `clean` must still get its place
                 since = time.strftime("%X")
                 mine.write_text(f"{job} by {_owner()} (pid {os.getpid()}, since {since})")
             stack.callback(mine.unlink, missing_ok=True)
@@ -82,11 +79,11 @@ def reserve_machine(job: str, progress: Progress, *, skip: bool = False) -> Iter
                 progress.warn(f"Running beside {ahead[0]}; each will disturb the other's figures.")
                 break
             if ahead != said:
-                progress.note(
+                progress.waiting(
                     f"Waiting for {ahead[0]}; {len(ahead)} ahead in this machine's queue. "
-                    "--no-queue skips it."
+                    "--no-queue skips it.",
+                    f"In the queue, with {len(ahead)} ahead",
                 )
-                progress.status(f"{WAITING}, with {len(ahead)} ahead")
                 said = ahead
             time.sleep(0.25)
         progress.status("")
@@ -95,7 +92,7 @@ def reserve_machine(job: str, progress: Progress, *, skip: bool = False) -> Iter
 
 @contextlib.contextmanager
 def reserve_throughout(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
-    """A turn that also stands for all that this process asks for meanwhile."""
+    """Keep the machine also for all that this process queues meanwhile."""
     global _held_throughout
     with reserve_machine(job, progress, skip=skip):
         _held_throughout = True

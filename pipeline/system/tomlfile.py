@@ -2,11 +2,13 @@
 
 import bisect
 import contextlib
+import dataclasses
+import functools
 import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, cast, get_args
 
 import pydantic
 
@@ -20,11 +22,14 @@ class Strict(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-Model = TypeVar("Model", bound=Strict)
+# A Strict model, or a dataclass that forbids unknown keys in the same way.
+Model = TypeVar("Model")
 # A path into a file: names of keys, and positions in lists.
 Keys = tuple[str | int, ...]
 # Lines in one value that look like the start of another.
 _TRIES = 200
+_UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
+_adapter: Callable[[type], pydantic.TypeAdapter[Any]] = functools.cache(pydantic.TypeAdapter)
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -41,13 +46,13 @@ def validate(model: type[Model], data: dict[str, Any], where: Callable[[str], st
 
 def validate_at(model: type[Model], data: dict[str, Any], where: Callable[[Keys], str]) -> Model:
     try:
-        return model.model_validate(data)
+        return cast(Model, _adapter(model).validate_python(data))
     except pydantic.ValidationError as failure:
         errors = failure.errors()
         # A misspelt key also shows as a missing one; the misspelling is the better message.
-        error = next((e for e in errors if e["type"] == "extra_forbidden"), errors[0])
+        error = next((e for e in errors if e["type"] in _UNKNOWN), errors[0])
         place = where(error["loc"])
-        if error["type"] == "extra_forbidden":
+        if error["type"] in _UNKNOWN:
             known = _keys_at(model, error["loc"][:-1])
             raise InputError(
                 f"{place}: unknown key.", suggest(str(error["loc"][-1]), known)
@@ -100,15 +105,20 @@ def load(model: type[Model], path: Path) -> Model:
     return validate(model, read(path), in_file(path))
 
 
-def _keys_at(model: type[Strict], location: tuple[int | str, ...]) -> list[str]:
+def _keys_at(model: type, location: Keys) -> list[str]:
     for part in location:
-        fields = {field.alias or name: field for name, field in model.model_fields.items()}
-        if isinstance(part, str) and part in fields:
-            model = _model_in(fields[part].annotation) or model
-    return [field.alias or name for name, field in model.model_fields.items()]
+        model = _model_in(_fields(model).get(str(part))) or model
+    return list(_fields(model))
 
 
-def _model_in(annotation: object) -> type[Strict] | None:
-    if isinstance(annotation, type) and issubclass(annotation, Strict):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+def _fields(model: Any) -> dict[str, object]:
+    """The type of each key."""
+    if issubclass(model, Strict):
+        return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+    return {field.name: field.type for field in dataclasses.fields(model)}
+
+
+def _model_in(kind: object) -> type | None:
+    if isinstance(kind, type) and (issubclass(kind, Strict) or dataclasses.is_dataclass(kind)):
+        return kind
+    return next(filter(None, map(_model_in, get_args(kind))), None)

@@ -1,1 +1,4 @@
-"""Invoke tasks: read flags, call one function, print."""
+"""A module for each command: its flags, one call, and printing.
+
+They import late, inside their functions, to keep `--list` and `--help` quick.
+"""

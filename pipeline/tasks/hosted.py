@@ -11,9 +11,9 @@ from typing import Any
 from pipeline.remote import host_files, jobs, source_copies
 from pipeline.results import folder as runs
 from pipeline.system import files, queue
-from pipeline.tasks import flags, task
+from pipeline.tasks.common import flags, task
+from pipeline.tasks.common.terminal import Terminal
 from pipeline.tasks.program import namespace
-from pipeline.tasks.terminal import Terminal
 
 STATUS_SECONDS = 0.5
 
@@ -23,16 +23,25 @@ class _Logged(Terminal):
 
     def __init__(self, place: Path) -> None:
         super().__init__()
-        self._place, self._written_at = place, 0.0
+        self._place, self._written_at, self._waiting = place, 0.0, False
 
     def status(self, text: str) -> None:
-        lasting = not text or text.startswith(queue.WAITING)
-        if lasting or time.monotonic() - self._written_at > STATUS_SECONDS:
-            self._written_at = 0 if lasting else time.monotonic()
+        if self._waiting:
+            self._waiting, self._written_at = False, 0
+            (self._place / jobs.WAITING).unlink(missing_ok=True)
+        if not text or time.monotonic() - self._written_at > STATUS_SECONDS:
+            self._written_at = time.monotonic() if text else 0
             # Not synced, as that would disturb the measuring.
             with contextlib.suppress(OSError):
                 (draft := self._place / f".{jobs.STATUS}").write_text(text, errors="replace")
                 draft.replace(self._place / jobs.STATUS)
+
+    def waiting(self, text: str, status: str = "") -> None:
+        self._waiting, self._written_at = False, 0
+        super().waiting(text, status)
+        if status:
+            self._waiting = True
+            (self._place / jobs.WAITING).touch()
 
 
 class _JobRunNamer(runs.RunNamer):
@@ -65,7 +74,7 @@ def main() -> None:
     if values.get("output"):
         values["output"] = str(place / jobs.OUTPUT / Path(values["output"]).name)
 
-    def action(asked: flags.Queued, terminal: Terminal) -> Any:
+    def action(asked: flags.QueueFlags, terminal: Terminal) -> Any:
         if request["inputs"]:
             os.chdir(host_files.tree(request["inputs"]))
         with contextlib.ExitStack() as stack:

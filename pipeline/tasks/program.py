@@ -2,29 +2,22 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from invoke.collection import Collection
 from invoke.program import Program
 
-from pipeline.tasks import (
-    building,
-    completion,
-    explaining,
-    help_text,
-    hosts,
-    housekeeping,
-    importing,
-    measuring,
-    reporting,
-    tracing,
-    usage,
-)
-from pipeline.tasks.task import FlagTask
+from pipeline.model.errors import InputError
+from pipeline.tasks.common import command_line, completion, help_text
+from pipeline.tasks.common.terminal import Terminal
 
-_MODULES = (building, measuring, reporting, explaining, tracing, importing, hosts, housekeeping)
-namespace = Collection(
-    *(task for module in _MODULES for task in vars(module).values() if isinstance(task, FlagTask))
+# In the order of `--help`. Each is a module here, with a task of the same name.
+_COMMANDS = (
+    *("fetch", "build", "start", "stop", "bench", "resume", "show", "compare", "runs", "report"),
+    *("explain", "bisect", "history", "convert", "import_"),
+    *("jobs", "logs", "cancel", "pull", "doctor", "clean"),
 )
+namespace = Collection(*(vars(import_module(f"pipeline.tasks.{name}"))[name] for name in _COMMANDS))
 
 
 def screen(words: Sequence[str]) -> None:
@@ -32,7 +25,10 @@ def screen(words: Sequence[str]) -> None:
     if list(words[:2]) == ["--complete", "--"]:
         print(*completion.candidates(words[3:], namespace), sep="\n")
         sys.exit()
-    usage.check(words, namespace)
+    try:
+        command_line.parse(words, namespace)
+    except InputError as error:
+        sys.exit(Terminal().failure(error, "--json" in words))
     if text := help_text.answer(words, namespace):
         print(text, end="")
         sys.exit()

@@ -1,36 +1,33 @@
 """A private server that stays up, for work by hand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from pipeline import servers
 from pipeline.builds import cache as builds
-from pipeline.experiment import loader
-from pipeline.experiment.variants import expand
+from pipeline.experiment.plan import Plan, with_servers
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.progress import Progress
-from pipeline.runner.variants import resolve
+from pipeline.runner.installations import resolve
 from pipeline.system.queue import reserve_machine
 
 
-def start(flags: Mapping[str, Any], progress: Progress, *, skip_queue: bool) -> dict[str, Any]:
-    notes: list[str] = []
-    experiment = loader.load(flags)
-    variants = expand(experiment, notes, unpatched=False)
-    if len(variants) > 1:
-        raise InputError(f"These flags name {len(variants)} servers.", "Start one at a time.")
-    for note in notes:
+def start(plan: Plan, progress: Progress, *, skip_queue: bool) -> dict[str, Any]:
+    plan = with_servers(plan)
+    if (count := len(plan.variants)) > 1:
+        raise InputError(f"These flags name {count} servers.", "Start one at a time.")
+    for note in plan.notes:
         progress.note(note)
     with reserve_machine("the start of a server", progress, skip=skip_queue):
-        (chosen,) = resolve(variants, experiment.jobs, progress)
+        (chosen,) = resolve(plan.variants, plan.experiment.jobs, progress)
         # `clean` spares the builds, and the releases among them, while one of them is up.
         cached = chosen.installation.binary.is_relative_to(builds.root().resolve())
         left = servers.leave_up(
             chosen.installation,
             chosen.config,
             name=chosen.name,
-            tcp=experiment.tcp,
+            tcp=plan.experiment.tcp,
             facts={"build": chosen.installation.basedir.name if cached else None},
         )
     for caveat in (*chosen.config.warnings, *left.warnings):

@@ -5,8 +5,8 @@ import pytest
 
 SCRIPT = """
 import os, signal, time, types
-from pipeline.tasks.task import run
-from pipeline.tasks.terminal import Terminal
+from pipeline.tasks.common.task import run
+from pipeline.tasks.common.terminal import Terminal
 
 def terminate(*_):
     signal.raise_signal(signal.SIGTERM)

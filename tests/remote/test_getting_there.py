@@ -9,8 +9,8 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.remote import agent, hosts, install
 from pipeline.remote.link import Link
 from pipeline.system import settings
-from pipeline.tasks import flags, submission
-from pipeline.tasks.terminal import Terminal
+from pipeline.tasks.common import flags, submission
+from pipeline.tasks.common.terminal import Terminal
 from tests.projects import GitRepository, cmake_project
 from tests.remote.lab import free_port, make_key
 from tests.support import Said, eventually

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from pipeline.tasks.tracing import Bisect
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import CellFacts, Stopping, VariantFacts
@@ -27,9 +28,8 @@ from pipeline.remote.registry import Job, JobPart
 from pipeline.results import folder as runs
 from pipeline.results import index, records
 from pipeline.system.settings import HostSetting
-from pipeline.tasks import flags, job_output, submission
-from pipeline.tasks.terminal import Terminal
-from pipeline.tasks.tracing import Bisect
+from pipeline.tasks.common import flags, job_output, submission
+from pipeline.tasks.common.terminal import Terminal
 from tests.projects import GitRepository, cmake_project
 from tests.runs import CELL, sample
 from tests.support import Said, eventually

@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 
 from pipeline.model.experiment import Experiment
-from pipeline.tasks import flags, usage
+from pipeline.tasks.common import command_line, flags
 from pipeline.tasks.program import namespace
 from tests.command import document, sqldyno
 
@@ -46,7 +46,7 @@ def test_bad_input_exits_2_with_its_cause(words, message):
 )
 def test_a_mistake_in_the_words_is_named_before_any_task_starts(words, message, capsys):
     with pytest.raises(SystemExit, match="2"):
-        usage.check(words, namespace)
+        command_line.check(words, namespace)
     said = capsys.readouterr()
     assert message in said.err and said.out == ""
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.tasks import completion, program
+from pipeline.tasks import program
+from pipeline.tasks.common import completion
 from pipeline.tasks.program import namespace
 from tests.command import ROOT
 from tests.manual import lines

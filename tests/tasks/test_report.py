@@ -12,9 +12,9 @@ from pipeline import reports
 from pipeline.analysis import analyse
 from pipeline.model.errors import InputError
 from pipeline.results import folder, records
-from pipeline.tasks import flags
-from pipeline.tasks.output import Output
-from pipeline.tasks.terminal import Terminal
+from pipeline.tasks.common import flags
+from pipeline.tasks.common.output import Output
+from pipeline.tasks.common.terminal import Terminal
 from pipeline.workflows import run_list
 from tests.command import document, sqldyno
 from tests.reports import kinds

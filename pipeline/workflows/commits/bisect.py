@@ -7,9 +7,8 @@ from pipeline import analysis
 from pipeline.analysis.bisection import Search, SearchResult
 from pipeline.analysis.likelihood import Trial
 from pipeline.analysis.verdicts import direction
-from pipeline.model.errors import InputError, SqldynoError
-from pipeline.model.experiment import Experiment
-from pipeline.model.explanation import Explanation
+from pipeline.experiment.plan import Plan
+from pipeline.model.errors import InputError, Interrupted, SqldynoError
 from pipeline.model.history import History
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run
@@ -21,9 +20,9 @@ from pipeline.results.series_log import PairEntry, SeriesLog
 from pipeline.sources import Commit, commits
 from pipeline.system import files
 from pipeline.workflows import explain
-from pipeline.workflows.commits import pairs, series
+from pipeline.workflows.commits import pairs
 from pipeline.workflows.commits.pairs import PairResult, Pairs
-from pipeline.workflows.commits.series import CommitSeries
+from pipeline.workflows.commits.series import CommitSeries, prepare
 from pipeline.workflows.explain.measurements import FEWEST_ROUNDS, PerfRounds
 
 
@@ -31,20 +30,20 @@ class UnusableEnd(SqldynoError):
     """A line cannot be searched, as one of its ends does not build or run."""
 
 
-def prepare(
-    experiment: Experiment, good: str, bad: str, progress: Progress
+def select(
+    plan: Plan, good: str, bad: str, progress: Progress
 ) -> tuple[CommitSeries, list[Commit]]:
-    traced, (old, new) = series.trace(experiment, (good, bad), progress)
-    if len(traced.cells) > 1:
+    series, (old, new) = prepare(plan, (good, bad), progress)
+    if len(series.cells) > 1:
         raise InputError(
-            f"bisect follows one cell, and this experiment has {len(traced.cells)}.",
+            f"bisect follows one cell, and this experiment has {len(series.cells)}.",
             "Choose the one that changed, with one --case, one --threads and one --engine.",
         )
-    return traced, traced.line(old, new, "--good", progress)
+    return series, series.line(old, new, "--good", progress)
 
 
 def bisect(
-    experiment: Experiment,
+    plan: Plan,
     progress: Progress,
     *,
     good: str,
@@ -52,21 +51,21 @@ def bisect(
     skip_queue: bool = False,
     resumed: SeriesLog | None = None,
 ) -> Bisection:
-    traced, line = prepare(experiment, good, bad, progress)
+    series, line = select(plan, good, bad, progress)
     old, new = line[0], line[-1]
     progress.note(f"Searching {counted(len(line) - 1, 'commit')}, {old.label} to {new.label}.")
-    name = files.key_of("bisect", old.id, new.id, traced.setup, *traced.cells.values())
-    with pairs.logged("bisect", name, traced, {"good": old.rev, "bad": new.rev}, resumed) as log:
-        bisector = _Bisector(Pairs(traced, log, progress, skip_queue))
+    name = files.key_of("bisect", old.id, new.id, series.setup, *series.cells.values())
+    with pairs.logged("bisect", name, series, {"good": old.rev, "bad": new.rev}, resumed) as log:
+        bisector = _Bisector(Pairs(series, log, progress, skip_queue))
         return bisector.report(bisector.follow(line))
 
 
 class _Bisector:
     def __init__(self, measured: Pairs) -> None:
         self.pairs, self.progress = measured, measured.progress
-        (self.cell,) = measured.tracing.cells
+        (self.cell,) = measured.series.cells
         self.steps: list[BisectionStep] = []
-        self._readings: list[PairResult] = []
+        self._results: list[PairResult] = []
         self._stored = list(measured.log.entries)
         if self._stored:
             self.progress.note("Going on with the bisection that was cut short.")
@@ -80,7 +79,7 @@ class _Bisector:
             return finding
         # A branch may be faster or slower than the main line for its own reasons, so its commits
         # are measured against its own start.
-        source, quiet, cleared = self.pairs.tracing.source, self.pairs.quiet, True
+        source, quiet, cleared = self.pairs.series.source, self.pairs.quiet, True
         for other in others:
             start = commits.fork(source, parent.id, other, quiet)
             if start and start.id == other:
@@ -106,16 +105,16 @@ class _Bisector:
     ) -> tuple[SearchResult, BisectionStep | None]:
         search, shown = Search(len(line) - 1, merge=merge), {}
         while isinstance(trial := search.next(), Trial):
-            entry, reading = self._measure(search, trial, line[trial.old], line[trial.new])
-            if not reading.broken:
-                search = search.after(filled := _filled(trial, reading))
+            entry, result = self._measure(search, trial, line[trial.old], line[trial.new])
+            if not result.broken:
+                search = search.after(filled := _filled(trial, result))
                 shown[filled] = self.steps[-1]
                 continue
-            place = trial.old if reading.broken == entry.old else trial.new
+            place = trial.old if result.broken == entry.old else trial.new
             if place in (0, search.length):
                 self.pairs.forget(entry)
                 raise UnusableEnd(
-                    f"{line[place].label} cannot be measured: {reading.reason}",
+                    f"{line[place].label} cannot be measured: {result.reason}",
                     "Choose ends that build and run. A --patch is applied to every commit.",
                 )
             search = search.without(place)
@@ -129,76 +128,79 @@ class _Bisector:
         entry = stored or self.pairs.entry(trial.role, old, new)
 
         def rule(run: Run, found: analysis.Analysis) -> Sequence[Cell]:
-            reading = pairs.read(entry, run, found, self.cell)
-            if reading.broken or not reading.comparison or run.stopping.rounds:
-                return () if reading.broken else found.undecided
-            withheld = reading.comparison.verdict == "inconclusive" and not found.undecided
-            more = not withheld and search.wants_more(_filled(trial, reading))
-            return [reading.cell] if more else []
+            result = pairs.read(entry, run, found, self.cell)
+            if result.broken or not result.comparison or run.stopping.rounds:
+                return () if result.broken else found.undecided
+            withheld = result.comparison.verdict == "inconclusive" and not found.undecided
+            more = not withheld and search.wants_more(_filled(trial, result))
+            return [result.cell] if more else []
 
         if stored:
             self._stored.remove(stored)
         if not stored or not self.pairs.is_done(stored):
             self.pairs.measure(entry, old, new, rule)
-        reading = self.pairs.readings(entry)[self.cell]
-        if not reading.broken and not reading.ratios:
-            reading = replace(reading, broken=new.id, reason="It finished no round.")
-        if not self.steps and not reading.broken:
+        result = self.pairs.results(entry)[self.cell]
+        if not result.broken and not result.ratios:
+            result = replace(result, broken=new.id, reason="It finished no round.")
+        if not self.steps and not result.broken:
             self.pairs.keeps_schedule(entry)  # all steps take that of the ends
         like = None
-        if trial.role == "step" and not reading.broken:
-            like = "bad" if search.looks_bad(_filled(trial, reading)) else "good"
-        broken = next((each for each in (old, new) if each.id == reading.broken), None)
+        if trial.role == "step" and not result.broken:
+            like = "bad" if search.looks_bad(_filled(trial, result)) else "good"
+        broken = next((each for each in (old, new) if each.id == result.broken), None)
         step = BisectionStep(
-            trial.role, old, new, reading.run, reading.comparison, like, broken, reading.reason
+            trial.role, old, new, result.run, result.comparison, like, broken, result.reason
         )
         self.steps.append(step)
-        self._readings.append(reading)
+        self._results.append(result)
         self.progress.note(f"Step {len(self.steps)}: {step_line(step)}")
-        return entry, reading
+        return entry, result
 
     def report(self, finding: Conclusion) -> Bisection:
         ends = self.steps[0]
         confirmed = finding.shown_by if finding.kind != "spread" else None
         gate = analysis.analyse(runs.read(self.pairs.folder(ends.run)).run()).gate_status
         run = (confirmed or ends).run
-        found = Bisection(self._readings[0].cell, finding, tuple(self.steps), run, gate)
+        found = Bisection(self._results[0].cell, finding, tuple(self.steps), run, gate)
         self._chart(found, (*finding.merges, finding.commits[-1])[0].id if confirmed else None)
-        return replace(found, explanations=self._explain(run)) if confirmed else found
+        return self._explained(found) if confirmed else found
 
     def _chart(self, found: Bisection, jump: str | None) -> None:
         good, bad = self.steps[0].old, self.steps[0].new
-        ends = self._readings[0].point(bad)
+        ends = self._results[0].point(bad)
         points = {
-            step.new.id: replace(reading.point(step.new), cell=ends.cell, metric=ends.metric)
-            for step, reading in zip(self.steps, self._readings, strict=True)
+            step.new.id: replace(result.point(step.new), cell=ends.cell, metric=ends.metric)
+            for step, result in zip(self.steps, self._results, strict=True)
             if step.old.id == good.id
         }
         shown = [
             replace(points[commit.id], change_point=commit.id == jump)
-            for commit in self.pairs.tracing.line(good, bad, "--good", self.pairs.quiet)
+            for commit in self.pairs.series.line(good, bad, "--good", self.pairs.quiet)
             if commit.id in points
         ]
         self.pairs.chart(found.run, History(good.label, tuple(shown), verdict(found)))
 
-    def _explain(self, run: str) -> tuple[Explanation, ...]:
-        rounds, folder = self.pairs.tracing.experiment.rounds, self.pairs.folder(run)
+    def _explained(self, found: Bisection) -> Bisection:
+        rounds, folder = self.pairs.series.experiment.rounds, self.pairs.folder(found.run)
         # A quick search gets a quick profile, and a long one no more than `explain` takes.
         effort = PerfRounds(max(rounds, 2) if rounds and rounds <= FEWEST_ROUNDS else None)
         self.progress.note("Confirmed. Looking for the reason.")
+        again = f"No explanation; `sqldyno explain --run {found.run}` tries again."
         try:
             quiet, skip = self.pairs.quiet, self.pairs.skip_queue
-            return tuple(explain.explain(folder, quiet, effort=effort, skip_queue=skip))
-        except (SqldynoError, KeyboardInterrupt) as error:
-            # What was found is worth printing without it.
-            self.progress.warn(
-                f"No explanation; `sqldyno explain --run {run}` tries again. {error}"
-            )
-            return ()
+            made = explain.explain(folder, quiet, effort=effort, skip_queue=skip)
+        except SqldynoError as error:
+            self.progress.warn(f"{again} {error}")  # what was found is worth printing without it
+            return found
+        except KeyboardInterrupt as stop:
+            self.progress.warn(again)
+            self.pairs.log.finish()
+            raise Interrupted(again, found) from stop
+        return replace(found, explanations=tuple(made))
 
 
-def _filled(trial: Trial, reading: PairResult) -> Trial:
-    assert reading.comparison
-    sign = direction(reading.comparison.metric)
-    ratios = tuple(sign * ratio for ratio in reading.ratios)
-    return replace(trial, ratios=ratios, verdict=reading.comparison.verdict)
+def _filled(trial: Trial, result: PairResult) -> Trial:
+    assert result.comparison
+    sign = direction(result.comparison.metric)
+    ratios = tuple(sign * ratio for ratio in result.ratios)
+    return replace(trial, ratios=ratios, verdict=result.comparison.verdict)

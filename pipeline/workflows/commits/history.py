@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pipeline.experiment.plan import Plan
 from pipeline.model.errors import InputError, SqldynoError
-from pipeline.model.experiment import Experiment
 from pipeline.model.history import History, Point
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run
@@ -16,9 +16,9 @@ from pipeline.results import series_log
 from pipeline.results.series_log import PairEntry, SeriesLog
 from pipeline.sources import Commit, commits
 from pipeline.system import files
-from pipeline.workflows.commits import pairs, series
+from pipeline.workflows.commits import pairs
 from pipeline.workflows.commits.pairs import PairResult, Pairs
-from pipeline.workflows.commits.series import CommitSeries
+from pipeline.workflows.commits.series import CommitSeries, prepare
 
 # A set number gives every point the same weight, and a nightly job a known length.
 DEFAULT_ROUNDS = 10
@@ -41,7 +41,7 @@ class CommitChoice:
 
 @dataclass(frozen=True)
 class Selection:
-    tracing: CommitSeries
+    series: CommitSeries
     pinned: CommitChoice
     reference: Commit
     # The range with its start, oldest first, and those of it that are to have a figure.
@@ -50,22 +50,22 @@ class Selection:
 
     @property
     def name(self) -> str:
-        return files.key_of("history", self.reference.id, self.tracing.setup)
+        return files.key_of("history", self.reference.id, self.series.setup)
 
 
-def select(experiment: Experiment, choice: CommitChoice, progress: Progress) -> Selection:
-    if experiment.rounds == 1:
+def select(plan: Plan, choice: CommitChoice, progress: Progress) -> Selection:
+    if plan.experiment.rounds == 1:
         cause = "One round a commit shows no noise, so no change point could be found."
         raise InputError(cause, f"Give --rounds 2 or more; the default is {DEFAULT_ROUNDS}.")
-    if not experiment.rounds and not experiment.budget:
+    if not plan.experiment.rounds and not plan.experiment.budget:
         progress.note(f"No --rounds or --budget: using {DEFAULT_ROUNDS} rounds a commit.")
-        experiment = experiment.model_copy(update={"rounds": DEFAULT_ROUNDS})
+        plan = plan.with_settings(rounds=DEFAULT_ROUNDS)
     revs = (choice.start, choice.end, choice.reference)
-    traced, (start, end, reference) = series.trace(experiment, revs, progress)
-    shown = traced.line(start, end, "--range", progress)
+    series, (start, end, reference) = prepare(plan, revs, progress)
+    shown = series.line(start, end, "--range", progress)
     if choice.tags:
         # A release is often tagged on a branch of its own, and merged afterwards.
-        later = commits.descendants(traced.source, start, end, progress)[1:]
+        later = commits.descendants(series.source, start, end, progress)[1:]
         shown = [start, *(commit for commit in later if commit.tags)]
         if len(shown) == 1:
             remedy = "Leave out --tags, or widen --range."
@@ -75,18 +75,18 @@ def select(experiment: Experiment, choice: CommitChoice, progress: Progress) -> 
     if not (others := [commit for commit in chosen if commit.id != reference.id]):
         raise InputError("The range holds no commit but the reference.", "Widen --range.")
     pinned = replace(choice, start=start.rev, end=end.rev, reference=reference.rev)
-    return Selection(traced, pinned, reference, shown, others)
+    return Selection(series, pinned, reference, shown, others)
 
 
 def due(selection: Selection) -> list[Commit]:
     """The commits that `history` would measure."""
     with series_log.opened(selection.name) as log:
-        stored = Pairs(selection.tracing, log, Progress(), skip_queue=False)
+        stored = Pairs(selection.series, log, Progress(), skip_queue=False)
         return _due(selection, _done(stored, selection))
 
 
 def history(
-    experiment: Experiment,
+    plan: Plan,
     choice: CommitChoice,
     progress: Progress,
     *,
@@ -94,31 +94,31 @@ def history(
     resumed: SeriesLog | None = None,
 ) -> Run:
     """The run of the newest commit that has figures, with the whole history in it."""
-    selection = select(experiment, choice, progress)
-    traced, reference, arguments = selection.tracing, selection.reference, vars(selection.pinned)
-    with pairs.logged("history", selection.name, traced, arguments, resumed) as log:
-        measured = Pairs(traced, log, progress, skip_queue)
-        readings = _done(measured, selection)
-        left = _due(selection, readings)
+    selection = select(plan, choice, progress)
+    series, reference, arguments = selection.series, selection.reference, vars(selection.pinned)
+    with pairs.logged("history", selection.name, series, arguments, resumed) as log:
+        measured = Pairs(series, log, progress, skip_queue)
+        results = _done(measured, selection)
+        left = _due(selection, results)
         progress.note(
             f"{counted(len(selection.chosen), 'commit')} against {reference.label}: "
             f"{len(selection.chosen) - len(left)} done before, {len(left)} to measure."
         )
-        begun = {new: entry for new, entry in _entries(measured).items() if new not in readings}
+        begun = {new: entry for new, entry in _entries(measured).items() if new not in results}
         for number, commit in enumerate(left, 1):
             entry = begun.get(commit.id) or measured.entry("history", reference, commit)
-            readings[commit.id] = _measure(measured, entry, reference, commit)
+            results[commit.id] = _measure(measured, entry, reference, commit)
             said = (
                 verdict_line(each.comparison) if each.comparison else f"skipped. {each.reason}"
-                for each in readings[commit.id].values()
+                for each in results[commit.id].values()
             )
             for line in dict.fromkeys(said):
                 progress.note(plain(f"{number} of {len(left)}, {commit.label}: {line}"))
 
-        shown = [commit for commit in selection.shown if commit.id in readings]
+        shown = [commit for commit in selection.shown if commit.id in results]
         columns = (
-            _series(selection, shown, [readings[commit.id][cell] for commit in shown])
-            for cell in traced.cells
+            _points(selection, shown, [results[commit.id][cell] for commit in shown])
+            for cell in series.cells
         )
         points = tuple(point for row in zip(*columns, strict=True) for point in row)
         newest = next((p.run for p in reversed(points) if p.change_pct is not None), None)
@@ -128,12 +128,12 @@ def history(
         cause = f"No commit could be measured. {points[-1].label}: {points[-1].reason}"
         raise SqldynoError(cause, "Once that is mended, --retry tries them again.")
     run = runs.read(measured.folder(newest)).run()
-    return replace(run, stopping=replace(run.stopping, margin_pct=experiment.margin))
+    return replace(run, stopping=replace(run.stopping, margin_pct=plan.experiment.margin))
 
 
 def _entries(measured: Pairs) -> dict[str, PairEntry]:
     """For each commit, its latest entry that has all the cells, in the series' schedule."""
-    wanted = set(measured.tracing.cells.values())
+    wanted = set(measured.series.cells.values())
     whole = (entry for entry in measured.log.entries if wanted <= set(entry.cells))
     return {entry.new: entry for entry in whole if measured.keeps_schedule(entry)}
 
@@ -141,7 +141,7 @@ def _entries(measured: Pairs) -> dict[str, PairEntry]:
 def _done(measured: Pairs, selection: Selection) -> Readings:
     entries = _entries(measured)
     return {
-        commit.id: measured.readings(entry)
+        commit.id: measured.results(entry)
         for commit in selection.shown
         if (entry := entries.get(commit.id)) and measured.is_done(entry)
     }
@@ -164,28 +164,28 @@ def _measure(
         measured.progress.note(f"Measuring {commit.label} again, in one schedule for all cells.")
         entry = measured.entry("history", reference, commit)
         measured.measure(entry, reference, commit)
-    readings = measured.readings(entry)
-    if all(reading.broken == reference.id for reading in readings.values()):
+    results = measured.results(entry)
+    if all(result.broken == reference.id for result in results.values()):
         measured.forget(entry)
         raise SqldynoError(
             f"The reference {reference.label} cannot be measured: "
-            f"{next(iter(readings.values())).reason}",
+            f"{next(iter(results.values())).reason}",
             "Give a --reference that builds and runs. A --patch is applied to every commit.",
         )
-    return readings
+    return results
 
 
-def _series(
-    selection: Selection, shown: Sequence[Commit], readings: Sequence[PairResult]
+def _points(
+    selection: Selection, shown: Sequence[Commit], results: Sequence[PairResult]
 ) -> list[Point]:
     """One cell's points, with the change points marked."""
     from pipeline.analysis import change_points
 
-    points = [reading.point(commit) for reading, commit in zip(readings, shown, strict=True)]
-    usable = [place for place, reading in enumerate(readings) if reading.ratios]
+    points = [result.point(commit) for result, commit in zip(results, shown, strict=True)]
+    usable = [place for place, result in enumerate(results) if result.ratios]
     shifts = change_points.shifts(
-        [readings[place].ratios for place in usable],
-        selection.tracing.experiment.margin,
+        [results[place].ratios for place in usable],
+        selection.series.experiment.margin,
         from_reference=selection.reference.id == selection.shown[0].id,
     )
     for index, shift in shifts.items():

@@ -1,16 +1,16 @@
-"""Runs of one commit against another, entered in a logbook so that none is measured twice."""
+"""Runs of one commit against another, entered in a log so that none is measured twice."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pipeline import analysis
-from pipeline.analysis import series
+from pipeline.analysis.series import collect, log_ratios
 from pipeline.analysis.verdicts import DOUBTS
 from pipeline.measure.rounds import reason_of
-from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.errors import InputError, Interrupted, SqldynoError
 from pipeline.model.history import History, Point
 from pipeline.model.progress import Progress, Quiet
 from pipeline.model.run import Run
@@ -18,7 +18,7 @@ from pipeline.model.sample import Cell
 from pipeline.results import folder as runs
 from pipeline.results import records, series_log
 from pipeline.results.series_log import PairEntry, SeriesLog
-from pipeline.runner import bench, variants
+from pipeline.runner import bench, installations
 from pipeline.runner.runner import Undecided
 from pipeline.sources import Commit, Damaged
 from pipeline.system.queue import reserve_machine
@@ -58,7 +58,7 @@ def read(entry: PairEntry, run: Run, found: analysis.Analysis, planned: Cell) ->
         if (cell.case, cell.threads) == (planned.case, planned.threads)
         and planned.engine in ("", cell.engine)
     )
-    old, new = series.collect(run)[cell].values()
+    old, new = collect(run)[cell].values()
     marks = {each.variant: each.marks for each in found.figures if each.cell == cell}
     for commit, side in ((entry.old, old), (entry.new, new)):
         if side.given_up or DOUBTS.keys() & marks[side.variant]:
@@ -66,16 +66,14 @@ def read(entry: PairEntry, run: Run, found: analysis.Analysis, planned: Cell) ->
             reason = side.skipped or failure or "Its results or counts are wrong."
             return PairResult(cell, run.id, broken=commit, reason=reason)
     comparison = next(each for each in found.comparisons if each.cell == cell)
-    return PairResult(
-        cell, run.id, comparison, tuple(series.log_ratios(old, new, old.facts.metric))
-    )
+    return PairResult(cell, run.id, comparison, tuple(log_ratios(old, new, old.facts.metric)))
 
 
 class Pairs:
     def __init__(
-        self, tracing: CommitSeries, log: SeriesLog, progress: Progress, skip_queue: bool
+        self, series: CommitSeries, log: SeriesLog, progress: Progress, skip_queue: bool
     ) -> None:
-        self.tracing, self.log, self.skip_queue = tracing, log, skip_queue
+        self.series, self.log, self.skip_queue = series, log, skip_queue
         self.progress, self.quiet = progress, Quiet(progress)
         # A run that `clean` has deleted is measured again.
         self._folders = {folder.name: folder for folder in runs.all_runs()}
@@ -87,8 +85,8 @@ class Pairs:
     def is_done(self, entry: PairEntry) -> bool:
         return bool(entry.broken) or runs.read(self.folder(entry.run)).ended
 
-    def readings(self, entry: PairEntry) -> dict[Cell, PairResult]:
-        cells = [cell for cell, key in self.tracing.cells.items() if key in entry.cells]
+    def results(self, entry: PairEntry) -> dict[Cell, PairResult]:
+        cells = [cell for cell, key in self.series.cells.items() if key in entry.cells]
         if entry.broken:
             return {
                 cell: PairResult(cell, broken=entry.broken, reason=entry.reason) for cell in cells
@@ -103,15 +101,17 @@ class Pairs:
         A change has another size in another schedule, so a flip would look like a commit's work.
         """
         paces = runs.read(self.folder(entry.run)).paces if entry.run and not entry.broken else {}
-        wanted = {(cell.case, cell.threads) for cell in self.tracing.cells}
+        wanted = {(cell.case, cell.threads) for cell in self.series.cells}
         used = {pace.schedule for c, pace in paces.items() if (c.case, c.threads) in wanted}
-        if used and self.tracing.experiment.schedule == "auto":
+        if used and self.series.experiment.schedule == "auto":
             schedule = "turns" if used == {"turns"} else "whole"
-            self.tracing = self.tracing.with_settings(schedule=schedule)
-        return used <= {self.tracing.experiment.schedule}
+            self.series = replace(
+                self.series, plan=self.series.plan.with_settings(schedule=schedule)
+            )
+        return used <= {self.series.experiment.schedule}
 
     def entry(self, role: str, old: Commit, new: Commit) -> PairEntry:
-        return PairEntry(role, old.id, new.id, tuple(self.tracing.cells.values()))
+        return PairEntry(role, old.id, new.id, tuple(self.series.cells.values()))
 
     def forget(self, entry: PairEntry) -> None:
         self.log.entries = [each for each in self.log.entries if each is not entry]
@@ -123,31 +123,37 @@ class Pairs:
         """Make the entry's run, or finish it."""
 
         def undecided(run: Run, found: analysis.Analysis) -> Sequence[Cell]:
-            # This is asked before the first round, so no sample is ever outside the logbook.
+            # This is asked before the first round, so no sample is ever outside the log.
             if entry.run != run.id:
                 entry.run = run.id
                 self._enter(entry)
             return rule(run, found) if rule else found.undecided
 
         options: dict[str, Any] = {"skip_queue": self.skip_queue, "undecided": undecided}
+        cut_short = SqldynoError(f"The {self.log.task} was cut short.", "The same command goes on.")
         try:
-            if entry.run:
-                bench.resume(entry.run, None, self.quiet, **options)
+            if not (entry.run and self._resume(entry, new, options)):
+                self._start(entry, old, new, options)
+        except Interrupted as stop:
+            raise Interrupted(str(cut_short)) from stop
+        if not self.is_done(entry):
+            raise cut_short
+
+    def _resume(self, entry: PairEntry, new: Commit, options: dict[str, Any]) -> bool:
+        try:
+            bench.resume(entry.run, None, self.quiet, **options)
         except InputError as error:
             self.progress.warn(f"{error.cause} Measuring {new.label} anew.")
             entry.run = ""
-        if not entry.run:
-            self._start(entry, old, new, options)
-        if not self.is_done(entry):
-            raise SqldynoError(f"The {self.log.task} was cut short.", "The same command goes on.")
+        return bool(entry.run)
 
     def _start(self, entry: PairEntry, old: Commit, new: Commit, options: dict[str, Any]) -> None:
-        plan = self.tracing.plan(old, new, len(self.log.entries))
+        plan = self.series.pair(old, new, len(self.log.entries))
         # One at a time, to know which of the two does not build.
         with reserve_machine("a build", self.quiet, skip=self.skip_queue):
             for commit, variant in zip((old, new), plan.variants, strict=True):
                 try:
-                    variants.resolve([variant], plan.experiment.jobs, self.quiet)
+                    installations.resolve([variant], plan.experiment.jobs, self.quiet)
                 except Damaged:
                     raise  # no fault of the commit's, so it is not noted as broken
                 except SqldynoError as error:
@@ -180,11 +186,11 @@ class Pairs:
 def logged(
     task: str,
     name: str,
-    tracing: CommitSeries,
+    series: CommitSeries,
     arguments: dict[str, Any],
     resumed: SeriesLog | None,
 ) -> Iterator[SeriesLog]:
-    """The task's logbook. It stays unfinished, for `resume`, unless the block ends well."""
+    """The series' log. It stays unfinished, for `resume`, unless the block ends well."""
     if resumed and resumed.name != name:
         raise InputError(
             f"The template, the profile, the workload or the machine of this {task} has changed.",
@@ -194,8 +200,7 @@ def logged(
         if log.finished and task == "bisect":
             log.entries.clear()
         log.task, log.folder, log.arguments = task, str(Path.cwd()), arguments
-        log.experiment, log.finished = tracing.experiment.model_dump(mode="json"), False
+        log.experiment, log.finished = series.experiment.to_dict(), False
         log.save()
         yield log
-        log.finished = True
-        log.save()
+        log.finish()

@@ -16,7 +16,7 @@ from pipeline.model.run import Run
 from pipeline.reports import flame, phrases
 from pipeline.results import folder as runs
 from pipeline.results import records
-from pipeline.runner.session import reopened
+from pipeline.runner.manifest import reopened
 from pipeline.system import files
 from pipeline.system.queue import reserve_machine
 from pipeline.workflows.explain import commit_list
@@ -42,7 +42,7 @@ def explain(
     *,
     skip_queue: bool = False,
 ) -> list[Explanation]:
-    """One or more, each stored in the run. It takes the machine's turn itself."""
+    """One or more, each stored in the run. It waits in the machine's queue itself."""
     runs.refuse_running(folder)
     state = runs.read(folder)
     run = state.run()
@@ -74,7 +74,7 @@ def explain(
 def flame_path(folder: Path, explanation: Explanation) -> Path:
     cell = explanation.cell
     words = re.sub(r"[^\w-]+", "_", f"{cell.case}-{cell.engine}-{cell.threads}", flags=re.ASCII)
-    return folder / f"flame-{words[-80:]}-{files.key_of(cell, explanation.candidate)[:6]}.svg"
+    return folder / f"flame-{words[-80:]}-{files.key_of(str(cell), explanation.candidate)[:6]}.svg"
 
 
 def choose(run: Run, choice: CellChoice, progress: Progress) -> list[Comparison]:

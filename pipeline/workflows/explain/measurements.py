@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import time
 from dataclasses import dataclass, field, replace
 from statistics import median
 
@@ -10,7 +9,7 @@ from pipeline.analysis.evidence import figures, functions, plans, stacks
 from pipeline.measure import perf, perf_round
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.query_plans import collect as collect_plans
-from pipeline.measure.rounds import Round, reason_of
+from pipeline.measure.rounds import reason_of
 from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import CpuProfile, Evidence, Stack
 from pipeline.model.sample import Cell
@@ -43,8 +42,8 @@ class Findings:
 def measure(
     session: Session, recorder: Recorder, cell: Cell, names: tuple[str, str], effort: PerfRounds
 ) -> Findings:
-    work = next(work for work in session.jobs if work.cell == cell)
-    pair = [variant for variant in session.contenders if variant.name in names]
+    work = session.work[cell]
+    pair = [variant for variant in session.variants if variant.name in names]
     found = _plans(session, recorder, work, pair) if work.workload.examples() else Findings()
     if effort.rounds == 0:
         obstacle: str | None = "--rounds 0 leaves it out."
@@ -102,14 +101,14 @@ def _profile(
     if least > BUDGET_SECONDS:
         wait = f"Profiling takes {format_duration(least)} or more."
         session.conditions.progress.note(f"{wait} --rounds 0 gives the rest at once.")
-    began = time.monotonic()
+    began = session.conditions.clock()
     for number in itertools.count(1):
         most = effort.rounds or f"at most {MOST_ROUNDS}"
         session.conditions.progress.status(f"{cell}: profile round {number} of {most}")
         logs = functools.partial(recorder.logs, cell, f"profile-{number}")
         # Numbered on from the run's own, for layouts and queries that those did not have.
         drawn = state.last_round[cell] + number
-        plain = Round(session.conditions, session.store, work, pace, drawn, logs, lambda _: None)
+        plain = session.round(cell, pace, drawn, logs, lambda _: None)
         # A sample counts the queries of one repetition, and perf sees them all.
         before, after = (
             CpuProfile(
@@ -118,7 +117,7 @@ def _profile(
             for s, r in perf_round.profile(plain, pair, seconds)
         )
         rounds.append((before, after))
-        next_ends = (time.monotonic() - began) * (number + 1) / number
+        next_ends = (session.conditions.clock() - began) * (number + 1) / number
         enough = number >= MOST_ROUNDS or (number >= FEWEST_ROUNDS and next_ends > BUDGET_SECONDS)
         if number == effort.rounds or (enough and not effort.rounds):
             return

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from invoke.collection import Collection
 
 from pipeline.system import paths
+from pipeline.tasks.common.command_line import named_task
 
 
 def candidates(words: Sequence[str], tasks: Collection) -> list[str]:
@@ -12,8 +13,7 @@ def candidates(words: Sequence[str], tasks: Collection) -> list[str]:
 
     The scripts do not say whether a space follows the last word, so a whole one counts as finished.
     """
-    name = next((word for word in words if word in tasks.task_names), None)
-    if name is None:
+    if not (name := named_task(words, tasks)):
         return [*tasks.task_names, "--help", "--list", "--version"]
     arguments = {f"--{each.names[0]}": each for each in tasks[name].get_arguments()}
     with_value = {flag for flag, argument in arguments.items() if argument.takes_value}

@@ -5,14 +5,15 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pipeline import reports
-from pipeline.model.errors import InputError
+from pipeline.model.errors import InputError, Interrupted
 from pipeline.model.run import Run
 from pipeline.reports import repeats
 from pipeline.system import files, paths
-from pipeline.tasks.flags import Report
-from pipeline.tasks.terminal import Terminal
+from pipeline.tasks.common.flags import OutputFlags
+from pipeline.tasks.common.terminal import Terminal
 
 BUNDLE = "bundle"
 _SUFFIXES = {
@@ -66,7 +67,7 @@ def write(runs: Sequence[Run], format: str, path: Path) -> list[Path]:
 
 
 class Output:
-    def __init__(self, asked: Report, terminal: Terminal) -> None:
+    def __init__(self, asked: OutputFlags, terminal: Terminal) -> None:
         """Checks the flags, so that a mistake in them shows before the measuring and not after."""
         self._asked, self._terminal = asked, terminal
         self.format = asked.format or format_of(asked.output) or ("json" if asked.json else "table")
@@ -85,6 +86,18 @@ class Output:
                 f"--format {self.format} shows only {' and '.join(sorted(needed))} results.",
                 "Choose another --format or --suite.",
             )
+
+    def of(self, call: Callable[[], Any]) -> int:
+        """Report what a call of the Python interface gives, or had found before Ctrl-C."""
+        try:
+            found = call()
+        except Interrupted as stop:
+            if (found := stop.result) is None:
+                raise
+        return self._found(found)
+
+    def _found(self, result: Any) -> int:
+        return self.measured(result.record)
 
     def measured(self, run: Run) -> int:
         return self.status(run, self._print([run]))

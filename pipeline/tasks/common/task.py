@@ -1,6 +1,5 @@
 """The Invoke task that takes its flags from a dataclass, and turns failures into exit statuses."""
 
-import errno
 import signal
 import sys
 import threading
@@ -12,12 +11,14 @@ from invoke.context import Context
 from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
-from pipeline.model.errors import InputError, SqldynoError
-from pipeline.tasks.flags import Hosted
-from pipeline.tasks.terminal import Terminal
+from pipeline.model.errors import InputError, SqldynoError, from_os_error
+from pipeline.model.flags import declared
+from pipeline.tasks.common.flags import HostFlags, PlanFlags
+from pipeline.tasks.common.terminal import Terminal
 
 # Takes the flags and a place for progress; returns the exit status, where that may not be 0.
 Action = Callable[[Any, Terminal], int | None]
+_ABSENT = (None, False, ())
 
 
 class FlagTask(Task[Callable[..., None]]):
@@ -27,33 +28,41 @@ class FlagTask(Task[Callable[..., None]]):
             if status := run(self._anywhere, self.asked(values), Terminal(), dry):
                 sys.exit(status)
 
-        body.__name__, body.__doc__ = action.__name__, action.__doc__
+        # Python has a use of its own for the name `import`.
+        body.__name__, body.__doc__ = action.__name__.removesuffix("_"), action.__doc__
         super().__init__(body, positional=())
         self.action, self.flags = action, flags
+        self._settings = declared(flags.takes) if issubclass(flags, PlanFlags) else {}
+        self.declared = (
+            declared(flags.takes, flags) if issubclass(flags, PlanFlags) else declared(flags)
+        )
 
     def asked(self, values: dict[str, Any]) -> Any:
-        return self.flags(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
+        """The task's flags, from their values as Invoke parsed them."""
+        values = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+        given = {k: v for k, v in values.items() if k in self._settings and v not in _ABSENT}
+        own = {each.name for each in fields(self.flags)}
+        return self.flags(**{k: v for k, v in (values | {"settings": given}).items() if k in own})
 
     def _anywhere(self, asked: Any, terminal: Terminal) -> int | None:
         """The one place that decides whether a task runs here or on a host."""
-        if isinstance(asked, Hosted):
-            from pipeline.tasks import submission
+        if isinstance(asked, HostFlags):
+            from pipeline.tasks.common import submission
 
-            if (status := submission.carry(self.name, asked, terminal)) is not None:
+            if (status := submission.submit(self.name, asked, terminal)) is not None:
                 return status
         return self.action(asked, terminal)
 
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
-        kinds: dict[object, type] = {None: str, False: bool, (): list}
         return [
             Argument(
-                name=field.name.replace("_", "-"),
-                attr_name=field.name if "_" in field.name else None,
-                kind=kinds[field.default],
-                default=[] if field.default == () else field.default,
-                help=field.metadata["help"],
+                name=name.replace("_", "-"),
+                attr_name=name if "_" in name else None,
+                kind=flag.kind,
+                default=None if flag.kind is str else flag.kind(),
+                help=flag.help,
             )
-            for field in fields(self.flags)
+            for name, flag in self.declared.items()
         ]
 
 
@@ -92,18 +101,12 @@ def run(action: Action, flags: Any, terminal: Terminal, dry: bool = False) -> in
             raise InputError("--dry would not stop this task.", "`bench --plan` previews a run.")
         sweep()
         return action(flags, terminal)
-    except KeyboardInterrupt:
-        failure = SqldynoError("Interrupted.")
+    except KeyboardInterrupt as stop:
+        failure = SqldynoError(str(stop) or "Interrupted.")
     except BrokenPipeError:
         return terminal.reader_left()
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        failure = SqldynoError(
-            f"{error.filename or 'The system'}: {error.strerror or error}.",
-            "Free space with `sqldyno clean`, or move state with SQLDYNO_HOME."
-            if full
-            else "Check that path and its permissions. SQLDYNO_HOME moves sqldyno's own files.",
-        )
+        failure = from_os_error(error)
     except SqldynoError as error:
         failure = error
     finally:

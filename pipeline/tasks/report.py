@@ -1,17 +1,18 @@
-"""The tasks that write reports. They import late, to keep `--list` quick."""
+"""`report`: a run as a file."""
 
 import atexit
 import gc
 from dataclasses import dataclass
 
-from pipeline.tasks import flags
-from pipeline.tasks.flags import many, one
-from pipeline.tasks.task import task
-from pipeline.tasks.terminal import Terminal
+from pipeline.model.errors import InputError, suggest
+from pipeline.model.flags import many, one
+from pipeline.tasks.common.flags import JsonFlags, OutputFlags
+from pipeline.tasks.common.task import task
+from pipeline.tasks.common.terminal import Terminal
 
 
 @dataclass(frozen=True)
-class Write(flags.Json):
+class ReportFlags(JsonFlags):
     run: tuple[str, ...] = many(
         "A run's id, a unique prefix, or `last` (the default). The first holds the baseline."
     )
@@ -19,13 +20,12 @@ class Write(flags.Json):
     output: str | None = one("The file to write; for --format sql-bench, the folder.", "FILE")
 
 
-@task(Write)
-def report(asked: Write, terminal: Terminal) -> int | None:
+@task(ReportFlags)
+def report(asked: ReportFlags, terminal: Terminal) -> int | None:
     """Write a run as a page that opens offline, or as a bundle that others can repeat."""
     from pipeline import reports
-    from pipeline.model.errors import InputError, suggest
     from pipeline.results import folder
-    from pipeline.tasks import output
+    from pipeline.tasks.common import output
 
     format = asked.format or output.format_of(asked.output) or "html"
     if format not in (known := [*reports.FORMATS, output.BUNDLE]):
@@ -38,7 +38,7 @@ def report(asked: Write, terminal: Terminal) -> int | None:
     folders = [folder.find(name) for name in asked.run or ["last"]]
     runs = [folder.read(each).run() for each in folders]
     if not asked.output and format not in ("html", output.BUNDLE, *reports.FILES):
-        return output.Output(flags.Report(json=asked.json, format=format), terminal).stored(runs)
+        return output.Output(OutputFlags(json=asked.json, format=format), terminal).stored(runs)
 
     path = output.writable(asked.output or output.default_name(runs, format), format).absolute()
     if format == output.BUNDLE:

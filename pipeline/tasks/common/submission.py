@@ -1,4 +1,4 @@
-"""Any task, carried to a host as its name and flags."""
+"""Any task, carried to a host as its name, its own flags and its plan."""
 
 import os
 from dataclasses import asdict
@@ -6,13 +6,13 @@ from typing import Any
 
 from pipeline.model.errors import InputError
 from pipeline.system import paths
-from pipeline.tasks import flags
-from pipeline.tasks.terminal import Terminal
+from pipeline.tasks.common.flags import HostFlags, OutputFlags, PlanFlags
+from pipeline.tasks.common.terminal import Terminal
 
 ENTRY = "from pipeline.tasks.hosted import main; main()"
 
 
-def carry(task: str, asked: Any, terminal: Terminal) -> int | None:
+def submit(task: str, asked: Any, terminal: Terminal) -> int | None:
     """The exit status, or None if the task is to run here."""
     # `resume` and `explain` add to one run, so they go where it was measured.
     adds_to = (asked.run or "last") if isinstance(getattr(asked, "run", ()), str | None) else None
@@ -22,17 +22,19 @@ def carry(task: str, asked: Any, terminal: Terminal) -> int | None:
 
         found = registry.home_of(adds_to)
     if not asked.host and not found:
-        if given := flags.given(asked, flags.Hosted):
-            raise InputError(f"--{next(iter(given))} is for a job on a host.", "Add --host NAME.")
+        if flag := "--detach" * asked.detach or "--split" * asked.split:
+            raise InputError(f"{flag} is for a job on a host.", "Add --host NAME.")
         return None
 
     from pipeline.remote import dispatch
-    from pipeline.tasks import job_output
+    from pipeline.tasks.common import job_output
 
-    own = flags.Experiment if isinstance(asked, flags.Experiment) else flags.Build
-    keys = flags.given(asked, own) if isinstance(asked, own) else None
+    values, plan = (
+        _values(asked, terminal),
+        asked.to_plan() if isinstance(asked, PlanFlags) else None,
+    )
     request = dispatch.JobRequest(
-        task, ENTRY, _values(asked, terminal), keys, asked.host, asked.split, not asked.detach
+        task, ENTRY, values, plan, asked.host, asked.split, not asked.detach
     )
     try:
         if adds_to:
@@ -45,13 +47,12 @@ def carry(task: str, asked: Any, terminal: Terminal) -> int | None:
 
 
 def _values(asked: Any, terminal: Terminal) -> dict[str, Any]:
-    if check := getattr(asked, "check", None):
-        check()
-    values = asdict(asked) | asdict(flags.Hosted())
+    values = asdict(asked) | asdict(HostFlags())
+    values.pop("settings", None)
     if values.get("output") or values.get("format"):
-        from pipeline.tasks.output import Output, writable
+        from pipeline.tasks.common.output import Output, writable
 
-        if isinstance(asked, flags.Report):
+        if isinstance(asked, OutputFlags):
             Output(asked, terminal)
         elif asked.output:
             writable(asked.output, "table")

@@ -5,18 +5,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.model.errors import SqldynoError
-from pipeline.remote import job_results, overview, split_runs
+from pipeline.remote import hosts, job_results, overview, split_runs, submissions
 from pipeline.remote.job_client import JobClient
 from pipeline.remote.registry import Job
 from pipeline.results import folder as runs
 from pipeline.system import files
-from pipeline.tasks import flags
-from pipeline.tasks.terminal import Terminal
+from pipeline.tasks.common.flags import JobFlags, OutputFlags
+from pipeline.tasks.common.terminal import Terminal
 
 
 class _Unprinted(Terminal):
     def result(self, text: str) -> None:
         pass
+
+
+def client_for(asked: JobFlags, terminal: Terminal) -> tuple[JobClient, str]:
+    """Also gives the whole id that --run means."""
+    job, run = submissions.find(asked.run or "last", hosts.choose(asked.host), terminal)
+    return JobClient(job, terminal), run
 
 
 def detached(job: Job, terminal: Terminal) -> int:
@@ -98,9 +104,9 @@ def gathered(job: Job, terminal: Terminal) -> int:
     """The report of an experiment that several machines measured, and its exit status."""
     from pipeline import analysis, reports
     from pipeline.reports import side_by_side
-    from pipeline.tasks.output import Output
+    from pipeline.tasks.common.output import Output
 
-    asked = flags.Report(**{key: value for key, value in job.flags.items() if key != "plan"})
+    asked = OutputFlags(**{key: value for key, value in job.flags.items() if key != "plan"})
     output = Output(asked, terminal)
     if job.split:
         return output.measured(runs.read(runs.find(job.id)).run())

@@ -7,14 +7,14 @@ from pipeline.model.errors import InputError, SqldynoError, suggest
 from pipeline.model.explanation import Explanation
 from pipeline.reports import explanation, flame
 from pipeline.system import files
-from pipeline.tasks.output import format_of, writable
-from pipeline.tasks.terminal import Terminal
+from pipeline.tasks.common.output import format_of, writable
+from pipeline.tasks.common.terminal import Terminal
 from pipeline.workflows.explain import flame_path
 
 _FORMATS = ("table", "markdown", "json", "svg")
 
 
-class Explained:
+class ExplainOutput:
     def __init__(
         self, as_json: bool, format: str | None, output: str | None, terminal: Terminal
     ) -> None:

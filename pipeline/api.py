@@ -1,0 +1,359 @@
+"""The supported Python interface: the tasks' jobs as calls that return values.
+
+Nothing here prints or exits. `settings` are the keys of an experiment file, and `progress` hears
+what the command line would print as it works. docs/python.md has examples.
+"""
+
+# The calls import late, as every task imports this module.
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pipeline.model.errors import InputError, Interrupted, from_os_error
+from pipeline.model.progress import Progress
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from pipeline.analysis import Analysis, Comparison
+    from pipeline.builds import Build
+    from pipeline.experiment.plan import Plan
+    from pipeline.model.experiment import Experiment
+    from pipeline.model.explanation import Explanation
+    from pipeline.model.history import History
+    from pipeline.model.run import Run, Status, VariantFacts
+    from pipeline.model.sample import Caveat, Sample
+    from pipeline.reports.bisection import Bisection
+    from pipeline.sources import Tree
+    from pipeline.workflows.run_list import RunSummary
+
+__all__ = [
+    *("InputError", "Interrupted", "Progress", "Result", "SqldynoError"),
+    *("bench", "bisect", "build", "explain", "fetch", "history", "load", "plan", "resume", "runs"),
+]
+
+_SILENT = Progress()
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """A run with its verdicts."""
+
+    # All that the run's folder holds.
+    record: Run
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        from pipeline.analysis import analyse
+
+        return analyse(self.record)
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
+
+    @property
+    def variants(self) -> tuple[VariantFacts, ...]:
+        return self.record.variants
+
+    @property
+    def samples(self) -> tuple[Sample, ...]:
+        return self.record.samples
+
+    @property
+    def history(self) -> History | None:
+        return self.record.history
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        return self.analysis.comparisons
+
+    @property
+    def warnings(self) -> tuple[Caveat, ...]:
+        return self.analysis.warnings
+
+    @property
+    def gate_status(self) -> int:
+        """The exit status that --fail-on-regression gives: 0, 3 or 4, or 1 if not complete."""
+        return self.analysis.gate_status if self.status == "complete" else 1
+
+    def report(self, format: str = "table") -> str:
+        """In any format of `show`."""
+        from pipeline import reports
+
+        return reports.render(self.record, self.analysis, format)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document of --json."""
+        return dict(json.loads(self.report("json")))
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat dictionary for each sample, with a key for each of its metrics."""
+        keys = (
+            "variant",
+            "suite",
+            "case",
+            "engine",
+            "threads",
+            "round",
+            "status",
+            "within",
+            "marks",
+        )
+        return [{key: getattr(each, key) for key in keys} | each.metrics for each in self.samples]
+
+    def __repr__(self) -> str:
+        return f"<Result {self.id}: {self.status}, {len(self.samples)} samples>"
+
+
+@contextlib.contextmanager
+def _job() -> Iterator[None]:
+    """Around a call that starts processes: none of them outlives it."""
+    from pipeline.model.run import Run
+    from pipeline.system import process
+    from pipeline.workflows.leftovers import sweep
+
+    with _own_errors(), process.supervised():
+        sweep()
+        try:
+            yield
+        except Interrupted as stop:
+            stop.result = Result(stop.result) if isinstance(stop.result, Run) else stop.result
+            raise
+
+
+@contextlib.contextmanager
+def _own_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise from_os_error(error) from error
+
+
+def _given(
+    experiment: str | Path | Plan | None, settings: dict[str, Any], full: bool = False
+) -> Experiment | Plan:
+    from pipeline.experiment import loader
+    from pipeline.experiment.plan import Plan
+
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if not isinstance(experiment, Plan):
+        return loader.load(settings, None if experiment is None else os.fspath(experiment), full)
+    if settings or full:
+        raise InputError("A plan cannot be changed.", "Give the settings to `plan` instead.")
+    return experiment
+
+
+def _id(run: str | Result) -> str:
+    return run.id if isinstance(run, Result) else run
+
+
+def _count(flag: str, value: object) -> int:
+    if not str(value).isdecimal() or not int(str(value)):
+        raise InputError(f"--{flag}: '{value}' is not a whole number above 0.")
+    return int(str(value))
+
+
+def plan(
+    experiment: str | Path | Plan | None = None, *, full: bool = False, **settings: Any
+) -> Plan:
+    """Multiply an experiment out and check it. Nothing is fetched, built or started."""
+    from pipeline.experiment.plan import Plan, check, expand
+
+    with _job():
+        given = _given(experiment, settings, full)
+        return check(given if isinstance(given, Plan) else expand(given))
+
+
+def bench(
+    experiment: str | Path | Plan | None = None,
+    *,
+    full: bool = False,
+    no_queue: bool = False,
+    progress: Progress = _SILENT,
+    **settings: Any,
+) -> Result:
+    """Benchmark one server, or compare several."""
+    from pipeline.runner.bench import bench
+
+    with _job():
+        checked = plan(experiment, full=full, **settings)
+        for note in (*checked.notes, *checked.stopping_notes()):
+            progress.note(note)
+        return Result(bench(checked, progress, skip_queue=no_queue))
+
+
+def resume(
+    run: str | Result = "last",
+    *,
+    budget: float | str | None = None,
+    no_queue: bool = False,
+    progress: Progress = _SILENT,
+) -> Result | Bisection:
+    """Finish a run, or the bisection or history that it is a part of."""
+    from pipeline.experiment import loader
+    from pipeline.model.run import Run
+    from pipeline.results import folder, series_log
+    from pipeline.runner import bench
+    from pipeline.workflows.commits.resume import resume
+
+    with _job():
+        name, seconds = folder.find(_id(run)).name, loader.load({"budget": budget}).budget
+        if log := series_log.unfinished(name):
+            found = resume(log, seconds, progress, skip_queue=no_queue)
+            return Result(found) if isinstance(found, Run) else found
+        return Result(bench.resume(name, seconds, progress, skip_queue=no_queue))
+
+
+def load(run: str | Result = "last") -> Result:
+    """A stored run, by its id, a unique prefix of it, or `last`."""
+    from pipeline.results import folder
+
+    with _own_errors():
+        return Result(folder.read(folder.find(_id(run))).run())
+
+
+def runs(limit: int | str | None = None) -> list[RunSummary]:
+    """The stored runs, or the newest `limit` of them, oldest first."""
+    from pipeline.workflows import run_list
+
+    with _own_errors():
+        return run_list.newest(None if limit is None else _count("limit", limit))
+
+
+def _builds(given: Experiment | Plan, progress: Progress) -> Plan:
+    from pipeline.experiment.plan import Plan, of_builds
+
+    found = given if isinstance(given, Plan) else of_builds(given)
+    for note in found.notes:
+        progress.note(note)
+    return found
+
+
+def fetch(
+    *, no_queue: bool = False, progress: Progress = _SILENT, **settings: Any
+) -> list[tuple[Tree, Path]]:
+    """Each revision that `source`, `rev` and `patch` name, with a folder that holds a copy."""
+    from pipeline import builds, sources
+    from pipeline.runner import builder
+    from pipeline.system.queue import reserve_machine
+
+    with _job():
+        # The profile is named only so that no default for it is announced.
+        wanted = _builds(_given(None, settings | {"profile": builds.DEFAULT_PROFILE}), progress)
+        with reserve_machine("a fetch", progress, skip=no_queue):
+            trees = builder.fetch_all(wanted.variants, progress)
+            return [(tree, sources.unpack(tree)) for tree in trees]
+
+
+def build(
+    plan: Plan | None = None,
+    *,
+    no_queue: bool = False,
+    progress: Progress = _SILENT,
+    **settings: Any,
+) -> list[Build]:
+    """Build what `source`, `rev`, `patch` and `profile` name, or all that a plan needs."""
+    from pipeline import builds
+    from pipeline.runner import builder
+    from pipeline.system.queue import reserve_machine
+
+    with _job():
+        wanted = _builds(_given(plan, settings), progress)
+        variants = [variant for variant in wanted.variants if variant.source]
+        with reserve_machine("a build", progress, skip=no_queue):
+            made = builder.build_all(variants, wanted.experiment.jobs, progress)
+            if made:
+                builds.remember(made[-1])
+            return made
+
+
+def explain(
+    run: str | Result = "last",
+    *,
+    case: str | None = None,
+    engine: str | None = None,
+    threads: int | str | None = None,
+    candidate: str | None = None,
+    all: bool = False,
+    rounds: int | str | None = None,
+    time: float | str | None = None,
+    no_queue: bool = False,
+    progress: Progress = _SILENT,
+) -> list[Explanation]:
+    """What differs in the most clearly changed cell, or with `all` in each that changed."""
+    from pipeline.experiment import loader
+    from pipeline.results import folder
+    from pipeline.workflows.explain import CellChoice, explain
+    from pipeline.workflows.explain.measurements import PerfRounds
+
+    count = 0 if str(rounds) == "0" else loader.load({"rounds": rounds}).rounds
+    if count == 1:
+        raise InputError("--rounds: one round cannot show the noise.", "Give 2 or more, or 0.")
+    effort = PerfRounds(count, loader.load({"time": time}).time)
+    choice = CellChoice(case, engine, None if threads is None else str(threads), candidate, all)
+    with _job():
+        return explain(folder.find(_id(run)), progress, choice, effort, skip_queue=no_queue)
+
+
+def _series(given: Experiment | Plan, *revs: str) -> Plan:
+    from pipeline.experiment.plan import Plan
+    from pipeline.workflows.commits import series
+
+    if not isinstance(given, Plan):
+        return series.plan_of(given, revs)
+    if given.cells:
+        raise InputError("This plan is for `bench`.", "Give the experiment or its settings.")
+    return given
+
+
+def bisect(
+    experiment: str | Path | Plan | None = None,
+    *,
+    good: str,
+    bad: str,
+    full: bool = False,
+    no_queue: bool = False,
+    progress: Progress = _SILENT,
+    **settings: Any,
+) -> Bisection:
+    """Find the commit behind a change in one cell."""
+    from pipeline.workflows.commits.bisect import bisect
+
+    with _job():
+        ends = _series(_given(experiment, settings, full), good := str(good), bad := str(bad))
+        return bisect(ends, progress, good=good, bad=bad, skip_queue=no_queue)
+
+
+def history(
+    experiment: str | Path | Plan | None = None,
+    *,
+    start: str,
+    end: str,
+    reference: str | None = None,
+    every: int = 1,
+    tags: bool = False,
+    retry: bool = False,
+    full: bool = False,
+    no_queue: bool = False,
+    progress: Progress = _SILENT,
+    **settings: Any,
+) -> Result:
+    """Measure the commits after `start`, up to `end`. The result's `history` has their points."""
+    from pipeline.workflows.commits.history import CommitChoice, history
+
+    revs = str(start), str(end), str(start if reference is None else reference)
+    choice = CommitChoice(*revs, _count("every", every), tags, retry)
+    with _job():
+        ends = _series(_given(experiment, settings, full), *revs)
+        return Result(history(ends, choice, progress, skip_queue=no_queue))

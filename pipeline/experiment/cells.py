@@ -1,0 +1,105 @@
+"""The work of an experiment: its workloads, the defaults that they bring, and their cells."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pipeline import suites
+from pipeline.experiment.variants import Variant
+from pipeline.model.errors import InputError
+from pipeline.model.experiment import Experiment
+from pipeline.model.sample import OWN_ENGINE, Cell
+from pipeline.model.units import counted
+from pipeline.suites.protocol import Request, Workload
+
+DEFAULT_THREADS = 4
+
+
+def workloads_of(
+    experiment: Experiment, variables: Mapping[str, str] | None = None, **context: Any
+) -> tuple[Workload, ...]:
+    """`variables` are one variant's own; `context` holds further fields of the suites' Request."""
+    options = {k.replace("-", "_"): v for k, v in experiment.option.items()} | {**(variables or {})}
+    sizes = (experiment.rows, experiment.tables)
+    request = Request(experiment.case, *sizes, options, experiment.smack_rounds, **context)
+    return tuple(suites.load(experiment.suite or (suites.DEFAULT_SUITE,), request))
+
+
+def cells_of(
+    experiment: Experiment, workloads: Sequence[Workload], engines: Sequence[str] = ()
+) -> list[Cell]:
+    """`engines` stand in where the experiment names none."""
+    cells = [
+        Cell(workload.suite, workload.case, engine, threads)
+        for workload in workloads
+        for engine in experiment.engine or engines or (OWN_ENGINE,)
+        for threads in workload.threads or experiment.threads
+    ]
+    part, parts = experiment.share
+    if part > len(cells):
+        raise InputError(
+            f"--part {experiment.part} is empty, as there are only {counted(len(cells), 'cell')}.",
+            "Share them out in fewer parts.",
+        )
+    return cells[part - 1 :: parts]
+
+
+def with_defaults(asked: Experiment, workloads: Sequence[Workload], notes: list[str]) -> Experiment:
+    """With the engine and thread count that all workloads ask for, where the user named none."""
+    found: dict[str, Any] = {"suite": asked.suite or (suites.DEFAULT_SUITE,)}
+    for key, usual in (("engine", None), ("threads", DEFAULT_THREADS)):
+        wanted = {workload.defaults.get(key, usual) for workload in workloads}
+        value = wanted.pop() if len(wanted) == 1 else usual
+        if value and not getattr(asked, key):
+            found[key] = (value,)
+            if key == "engine" or not all(workload.threads for workload in workloads):
+                notes.append(f"No --{key}: using {value}.")
+    if asked.threads and (own := [w.case for w in workloads if w.threads]):
+        notes.append(f"--threads does not apply to {', '.join(own)}.")
+    if (asked.time or asked.warmup) and (
+        own := [w.case for w in workloads if w.finite and not w.min_seconds]
+    ):
+        notes.append(f"--time and --warmup do not apply to counted work: {', '.join(own)}.")
+    if not asked.case:
+        notes.append(f"No --case: using {', '.join(w.case for w in workloads)}.")
+    if not (asked.rows and asked.tables) and (sizes := _sizes(workloads)):
+        notes.append(f"Data: {sizes}; --tables and --rows change it.")
+    return replace(asked, **found)
+
+
+def variables_of(variant: Variant, workloads: Sequence[Workload]) -> dict[str, str]:
+    """A setting that a workload knows as its variable goes to the workload, not the server."""
+    names = {name for workload in workloads for name in workload.variables}
+    return variant.variables | {key: value or "" for key, value in variant.settings if key in names}
+
+
+def with_variables(
+    variant: Variant, experiment: Experiment, workloads: Sequence[Workload], notes: list[str]
+) -> Variant:
+    if not (own := variables_of(variant, workloads)):
+        return variant
+    notes += [f"{key} is the scenario's variable, so the server is not given it." for key in own]
+    if _shape(workloads_of(experiment, own)) != _shape(workloads):
+        raise InputError(
+            f"{', '.join(own)} changes a step's name or time, the engine or the threads, which all "
+            "variants of a cell share.",
+            "Give it one value with --option; --engine and --threads take lists.",
+        )
+    return replace(
+        variant,
+        set={key: value for key, value in variant.set.items() if key not in own},
+        vary={key: value for key, value in variant.vary.items() if key not in own},
+        variables=own,
+    )
+
+
+def _shape(workloads: Sequence[Workload]) -> list[object]:
+    return [(w.case, w.defaults, w.threads, w.min_seconds) for w in workloads]
+
+
+def _sizes(workloads: Sequence[Workload]) -> str | None:
+    for facts in (workload.facts for workload in workloads):
+        if all(facts.get(key, "").isdecimal() for key in ("tables", "table_size")):
+            tables, rows = int(facts["tables"]), int(facts["table_size"])
+            return f"{counted(tables, 'table')} of {counted(rows, 'row')}"
+    return None

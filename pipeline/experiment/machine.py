@@ -1,0 +1,55 @@
+"""The checks of a plan that only the measuring machine can make: its CPUs and its servers."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline import builds, servers
+from pipeline.experiment.variants import LATEST_BUILD, PACKAGED, Variant, named
+from pipeline.model.errors import InputError
+from pipeline.model.experiment import Experiment
+from pipeline.model.flags import spelt
+from pipeline.servers import releases
+
+
+def check_cpus(experiment: Experiment, where: Callable[[str], str] = spelt) -> None:
+    """`where` turns a setting's name into the place that a message should name."""
+    usable = os.sched_getaffinity(0)
+    for key in ("server_cpus", "client_cpus"):
+        if missing := set(getattr(experiment, key)) - usable:
+            cause = f"CPU {min(missing)} cannot be used here; choose from {sorted(usable)}"
+            raise InputError(f"{where(key)}: {cause}.")
+
+
+def find_servers(
+    experiment: Experiment, variants: Sequence[Variant], notes: list[str]
+) -> tuple[Variant, ...]:
+    found = [variant if variant.source else _with_server(variant, notes) for variant in variants]
+    if not experiment.variant and not (variants[0].source or variants[0].server):
+        # They may be named after the default server, which is only known now.
+        found = named([replace(variant, name="") for variant in found], experiment.names)
+    return tuple(found)
+
+
+def _with_server(variant: Variant, notes: list[str]) -> Variant:
+    server, build = variant.server, None
+    if server is None and (build := builds.latest()):
+        notes.append(
+            f"No server named: using the latest build, {build.server}. "
+            f"--server {PACKAGED} takes the packaged one."
+        )
+        server, binary = LATEST_BUILD, build.server
+    elif server is None or server == PACKAGED:
+        binary = servers.packaged().binary
+        if server is None:
+            notes.append(f"No server named and nothing built yet: using the packaged {binary}.")
+    elif releases.is_release(server):
+        if not releases.is_installed(server):
+            notes.append(f"{server} is not in the cache yet: its first use installs it.")
+        binary = releases.prefix_of(server)
+    else:
+        # The path that `build` printed stands for that build, with its record.
+        build, binary = builds.at(Path(server)), servers.find_installation(Path(server)).binary
+    key = build.key if build and build.server.samefile(binary) else None
+    return replace(variant, server=server or PACKAGED, binary=str(binary), build=key)

@@ -1,0 +1,54 @@
+"""Declares a dataclass's field as a flag, for the settings of experiments and for the tasks.
+
+In `--help`, a class's own flags stand under its `topic`, and `value` stands for what a flag takes.
+"""
+
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any
+
+OWN_TOPIC = "Flags"
+
+
+@dataclass(frozen=True)
+class Flag:
+    # str takes one value, list one each time that it is given, and bool none.
+    kind: type
+    help: str
+    value: str | None = None
+    # Of a setting: whether a relative path in an experiment file counts from that file's folder.
+    path: bool = False
+    # Of a setting: whether it is recorded with each cell, so that runs which differ in it are
+    # known to have measured different things.
+    condition: bool = False
+    topic: str = OWN_TOPIC
+
+
+def one(text: str, value: str | None = None, *, default: object = None, **traits: Any) -> Any:
+    return field(default=default, metadata={Flag: Flag(str, text, value, **traits)})
+
+
+def many(text: str, value: str | None = None, *, table: bool = False, **traits: Any) -> Any:
+    """With `table`, its values are KEY=VALUE pairs, and the field is a dictionary."""
+    default: dict[str, Any] = {"default_factory": dict} if table else {"default": ()}
+    return field(
+        **default, metadata={Flag: Flag(list, f"{text} Can be repeated.", value, **traits)}
+    )
+
+
+def switch(text: str, **traits: Any) -> Any:
+    return field(default=False, metadata={Flag: Flag(bool, text, **traits)})
+
+
+def declared(*classes: type) -> dict[str, Flag]:
+    """By field name. A flag that is declared again keeps its place and its topic."""
+    found: dict[str, Flag] = {}
+    for group in (group for each in classes for group in reversed(each.__mro__)):
+        for own in fields(group) if is_dataclass(group) else ():
+            if Flag in own.metadata and own.name in vars(group).get("__annotations__", ()):
+                topic = found[own.name].topic if own.name in found else vars(group).get("topic")
+                found[own.name] = replace(own.metadata[Flag], topic=topic or OWN_TOPIC)
+    return found
+
+
+def spelt(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,117 @@
+"""A plan into a run's manifest, and back to the very servers and work that the run measured."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+from pipeline import builds
+from pipeline.experiment.machine import check_cpus
+from pipeline.experiment.plan import Plan
+from pipeline.experiment.variants import Variant
+from pipeline.measure.conditions import ReadyVariant
+from pipeline.model.errors import InputError
+from pipeline.model.experiment import Experiment
+from pipeline.model.progress import Progress
+from pipeline.model.run import VariantFacts
+from pipeline.results import folder as runs
+from pipeline.results.records import Manifest
+from pipeline.runner import variants
+from pipeline.runner.session import Session, opened, work_of
+from pipeline.system import files, machine, tomlfile
+
+
+def of_session(session: Session) -> Manifest:
+    plan, (facts, warnings) = session.plan, variants.inspect(session)
+    optional = {"client_cores": len(plan.experiment.client_cpus), "tuning": session.tuning}
+    here = machine.facts() | {"load_average": os.getloadavg()[0]}
+    versions = {"python": python_version()}
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        versions["sqldyno"] = metadata.version("sqldyno")
+    return Manifest(
+        seed=plan.experiment.seed or 0,
+        machine=here | {key: value for key, value in optional.items() if value},
+        tools=versions | session.tool_versions(),
+        stopping=plan.stopping,
+        experiment=plan.experiment.to_dict(),
+        pins=tuple(map(_pin, plan.variants, session.variants)),
+        variants=tuple(facts),
+        cells=session.cells(),
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _pin(variant: Variant, ready: ReadyVariant) -> dict[str, Any]:
+    return {
+        "build": ready.build.key if ready.build else None,
+        "template": str(variant.template_file),
+        "settings": variant.settings,
+        "init_sql": files.key_of(ready.config.init_sql),
+        "variables": variant.variables,
+    }
+
+
+def plan_of(run: str, manifest: Manifest) -> Plan:
+    if not manifest.pins:
+        cause = f"Run {run} was imported, so it has no servers to measure."
+        raise InputError(cause, "`sqldyno bench` measures yours.")
+    where = f"Run {run} cannot go on here: {{}}".format
+    check_cpus(experiment := tomlfile.validate(Experiment, manifest.experiment, where), where)
+    found = []
+    for pin, facts in zip(manifest.pins, manifest.variants, strict=True):
+        pairs, variables = pin["settings"], pin.get("variables", {})
+        # The varied options come last, and one of them may have been set as well.
+        first = len(pairs) - len(experiment.vary.keys() - variables.keys())
+        own = {"set": dict(pairs[:first]), "vary": dict(pairs[first:]), "variables": variables}
+        variant = Variant(facts.name, template=pin["template"], **own)
+        found.append(replace(variant, binary=facts.binary, build=pin["build"]))
+    return Plan(experiment, tuple(found), tuple(facts.cell for facts in manifest.cells))
+
+
+@contextlib.contextmanager
+def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
+    manifest, here = runs.read(folder).manifest, machine.facts()
+    plan = plan_of(folder.name, manifest)
+    if here["host"] != manifest.machine.get("host"):  # its author's --tune is no consent here
+        plan = plan.with_settings(tune=False)
+    # The working folder's templates come first, so it is part of what the names meant.
+    with contextlib.chdir(manifest.folder if Path(manifest.folder).is_dir() else "."):
+        ready = list(map(_as_recorded, plan.variants, manifest.variants, manifest.pins))
+        work = work_of(plan, ready, progress)
+    with opened(plan, ready, progress, work) as session:
+        if (
+            session.cells() != manifest.cells
+            or not session.tool_versions().items() <= manifest.tools.items()
+            or any(here[key] != manifest.machine[key] for key in ("cpu", "cores"))
+        ):
+            raise InputError(
+                f"The workload or the machine is not the one that run {folder.name} measured.",
+                "Undo the change, or start a new run.",
+            )
+        yield session
+
+
+def _as_recorded(variant: Variant, facts: VariantFacts, pin: Mapping[str, Any]) -> ReadyVariant:
+    build = builds.load(variant.build) if variant.build else None
+    binary = build.server if build else Path(facts.binary)
+    if variant.build and not build:  # its binary alone would be measured unshuffled
+        raise InputError(
+            f"The build of variant '{facts.name}', {binary}, is gone or has changed.",
+            "Make it again with `sqldyno build` and resume, or start a new run.",
+        )
+    if not binary.is_file() or files.sha256(binary) != facts.binary_sha256:
+        raise InputError(
+            f"The server of variant '{facts.name}', {binary}, is gone or has changed.",
+            "Rounds of different servers cannot be mixed; start a new run.",
+        )
+    config = (ready := variants.ready(variant, build)).config
+    if config.options != facts.options or files.key_of(config.init_sql) != pin["init_sql"]:
+        raise InputError(
+            f"The template {variant.template} no longer gives the options that this run used.",
+            "Undo the change to it, or start a new run.",
+        )
+    return replace(ready, shuffled=facts.shuffled)

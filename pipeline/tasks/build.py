@@ -1,0 +1,25 @@
+"""`build`: a server from a revision."""
+
+from dataclasses import dataclass
+
+from pipeline import api
+from pipeline.model.experiment import BuildSettings
+from pipeline.tasks.common.flags import HostFlags, PlanFlags, QueueFlags
+from pipeline.tasks.common.task import task
+from pipeline.tasks.common.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class BuildFlags(HostFlags, QueueFlags, PlanFlags):
+    takes = BuildSettings
+
+
+@task(BuildFlags)
+def build(asked: BuildFlags, terminal: Terminal) -> None:
+    """Build a revision with a profile, and print the server's path."""
+    made = [
+        {**new.record, "server": str(new.server), "prefix": str(new.prefix), "cached": new.cached}
+        for new in api.build(asked.to_plan(), no_queue=asked.no_queue, progress=terminal)
+    ]
+    text = "\n".join(build["server"] for build in made)
+    terminal.answer(asked.json, {**made[0], "builds": made}, text)

@@ -1,0 +1,63 @@
+"""`history`: a range of commits against one reference."""
+
+import re
+from dataclasses import dataclass
+
+from pipeline import api
+from pipeline.model.errors import InputError
+from pipeline.model.flags import one, switch
+from pipeline.model.units import counted
+from pipeline.tasks.common.flags import SeriesFlags
+from pipeline.tasks.common.task import task
+from pipeline.tasks.common.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class HistoryFlags(SeriesFlags):
+    range: str | None = one("The commits after A, up to B.", "A..B")
+    every: str | None = one("Measure only every Nth commit, counted from A, and the last.", "N")
+    tags: bool = switch("Measure only the commits that have a tag.")
+    reference: str | None = one("The revision that all are measured against (default: A).", "REV")
+    retry: bool = switch("Try again the commits that did not build or run before.")
+    rounds: str | None = one("The rounds for each commit (default: 10).", "N")
+    budget: str | None = one(
+        "In place of --rounds: measure each commit until decided, for at most this long.", "TIME"
+    )
+
+    def revs(self) -> tuple[str, ...]:
+        """The two ends, and the reference."""
+        # A source's path may hold two dots as well.
+        found = re.fullmatch(r"(.*[^.])\.\.([^./].*)", self.range or "")
+        if not found:
+            raise InputError("history needs a range of two revisions.", "Give --range OLD..NEW.")
+        if self.every is not None and not re.fullmatch(r"[1-9][0-9]{0,8}", self.every):
+            raise InputError(f"--every: '{self.every}' is not a whole number above 0.")
+        return found[1], found[2], found[1] if self.reference is None else self.reference
+
+
+@task(HistoryFlags)
+def history(asked: HistoryFlags, terminal: Terminal) -> int:
+    """Measure a range of commits against one reference, and mark where it changes."""
+    from pipeline.reports.phrases import plain
+    from pipeline.tasks.common.series_output import SeriesOutput
+    from pipeline.workflows.commits.history import CommitChoice, due, select
+
+    plan, (start, end, reference) = asked.to_plan(), asked.revs()
+    output = SeriesOutput(asked, terminal, plan.experiment.fail_on_regression)
+    choice = CommitChoice(start, end, reference, int(asked.every or 1), asked.tags, asked.retry)
+    if not asked.plan:
+        skip = asked.no_queue
+        return output.of(
+            lambda: api.history(plan, **vars(choice), no_queue=skip, progress=terminal)
+        )
+    selection = select(plan, choice, terminal)
+    left, cells = due(selection), selection.series.cells
+    title = (
+        f"{len(left)} of {counted(len(selection.chosen), 'commit')} to measure against "
+        f"{selection.reference.label}, in {counted(len(cells), 'cell')}."
+    )
+    output.planned(
+        {"commits": [commit.id for commit in left], "cells": [vars(cell) for cell in cells]},
+        "\n".join([title, *(f"  {each.label} {plain(each.subject)}" for each in left)]),
+    )
+    return 0

@@ -1,0 +1,24 @@
+"""`jobs`: what runs on other machines."""
+
+from dataclasses import dataclass
+
+from pipeline.model.flags import one
+from pipeline.tasks.common.flags import JobFlags
+from pipeline.tasks.common.task import task
+from pipeline.tasks.common.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class JobsFlags(JobFlags):
+    run: str | None = one("Only this job: its run's id, a unique prefix, or `last`.")
+
+
+@task(JobsFlags)
+def jobs(asked: JobsFlags, terminal: Terminal) -> int:
+    """List the jobs on other machines, and how each is doing."""
+    from pipeline.remote import hosts, overview
+
+    found, failed = overview.survey(hosts.choose(asked.host), asked.run, terminal)
+    document = {"jobs": list(map(overview.summary, found))}
+    terminal.answer(asked.json, document, overview.describe(found))
+    return int(failed)

@@ -1,0 +1,47 @@
+"""`logs`: what a job on another machine has said."""
+
+from dataclasses import dataclass
+
+from pipeline.model.errors import InputError
+from pipeline.model.flags import switch
+from pipeline.tasks.common.flags import JobFlags
+from pipeline.tasks.common.task import task
+from pipeline.tasks.common.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class LogsFlags(JobFlags):
+    follow: bool = switch("Stay until the job ends, and end as its command would have.")
+
+
+@task(LogsFlags)
+def logs(asked: LogsFlags, terminal: Terminal) -> int:
+    """Print what a job on another machine has said."""
+    from pipeline.remote import job_results, overview
+    from pipeline.tasks.common import job_output
+
+    client, _ = job_output.client_for(asked, terminal)
+    job, follow = client.job, asked.follow
+    if follow and asked.json and not job.flags.get("json"):
+        runs = [job.id] if job.split else [part.id for part in job.parts]
+        shows = " or ".join(f"`sqldyno show --json --run {run}`" for run in runs)
+        remedy = f"Leave --json out; afterwards, {shows} gives it."
+        raise InputError(f"Job {job.id} was not submitted with --json.", remedy)
+    try:
+        client.on_each_host(
+            lambda link, _, parts: client.read_log(
+                link, parts, whole=True, follow=follow, show=follow
+            )
+        )
+    except KeyboardInterrupt:
+        return job_output.detached(job, terminal)
+    if follow:
+        return job_output.end(client, terminal)
+    status = job_results.check(client)
+    text = "\n".join(
+        f"[{part.label}] {line}" if len(job.parts) > 1 else line
+        for part in job.parts
+        for line in [*client.results[part.id].log.splitlines(), f"Now: {part.condition}"]
+    )
+    terminal.answer(asked.json, {**overview.summary(job), "log": text}, text)
+    return status

@@ -1,0 +1,31 @@
+"""`resume`: the rest of a run, a bisection or a history."""
+
+from dataclasses import dataclass
+
+from pipeline import api
+from pipeline.model.flags import one
+from pipeline.tasks.common.flags import HostFlags, OutputFlags, QueueFlags, RunFlags
+from pipeline.tasks.common.task import task
+from pipeline.tasks.common.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class ResumeFlags(RunFlags, HostFlags, QueueFlags, OutputFlags):
+    budget: str | None = one("Measure undecided cells for up to this much longer.", "TIME")
+
+
+@task(ResumeFlags)
+def resume(asked: ResumeFlags, terminal: Terminal) -> int:
+    """Continue an interrupted run, or give an undecided one more time."""
+    from pipeline.results import folder, series_log
+    from pipeline.tasks.common.output import Output
+    from pipeline.tasks.common.series_output import SeriesOutput
+
+    run = folder.find(asked.run or "last").name
+    if log := series_log.unfinished(run):
+        output: Output = SeriesOutput(asked, terminal, log.experiment["fail_on_regression"])
+    else:
+        output = Output(asked, terminal)
+    return output.of(
+        lambda: api.resume(run, budget=asked.budget, no_queue=asked.no_queue, progress=terminal)
+    )

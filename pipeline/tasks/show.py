@@ -1,0 +1,21 @@
+"""`show`: a stored run."""
+
+from dataclasses import dataclass
+
+from pipeline import api
+from pipeline.tasks.common.flags import OutputFlags, RunFlags
+from pipeline.tasks.common.task import task
+from pipeline.tasks.common.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class ShowFlags(RunFlags, OutputFlags):
+    pass
+
+
+@task(ShowFlags)
+def show(asked: ShowFlags, terminal: Terminal) -> int:
+    """Print a stored run."""
+    from pipeline.tasks.common.output import Output
+
+    return Output(asked, terminal).stored([api.load(asked.run or "last").record])

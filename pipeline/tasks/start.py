@@ -1,0 +1,32 @@
+"""`start`: a private server that stays up."""
+
+from dataclasses import dataclass
+
+from pipeline.model.experiment import ServerSettings
+from pipeline.tasks.common.flags import (
+    PlanFlags,
+    QueueFlags,
+)
+from pipeline.tasks.common.task import task
+from pipeline.tasks.common.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class StartFlags(QueueFlags, PlanFlags):
+    takes = ServerSettings
+
+
+@task(StartFlags)
+def start(asked: StartFlags, terminal: Terminal) -> None:
+    """Start a private server, leave it up, and print how to connect."""
+    from pipeline.experiment.plan import expand
+    from pipeline.workflows import standalone
+
+    plan = expand(asked.load(), unpatched=False)
+    up = standalone.start(plan, terminal, skip_queue=asked.no_queue)
+    text = (
+        f"Server {up['id']} is up: {up['version']}, pid {up['pid']}.\n"
+        f"Connect: {up['connect']}\n"
+        f"Stop it, and delete its data: sqldyno stop --id {up['id']}"
+    )
+    terminal.answer(asked.json, up, text)
