@@ -1,0 +1,87 @@
+"""The exported names, and the modules that the docs give for extending sqldyno."""
+
+import dis
+import inspect
+import tomllib
+from importlib import import_module
+
+import pytest
+
+from pipeline import builds, reports, suites
+from pipeline.model import errors, sample
+from tests.released.user import HERE
+
+RELEASED = tomllib.loads((HERE / "python-names.toml").read_text())
+EXPORTING = [module for module, names in RELEASED.items() if "__all__" in names]
+
+
+def fields(kind):
+    """Declared ones, and those that __init__ sets."""
+    found = {name for base in kind.__mro__ for name in inspect.get_annotations(base)}
+    for base in kind.__mro__:
+        if inspect.isfunction(init := vars(base).get("__init__")):
+            found |= {op.argval for op in dis.get_instructions(init) if op.opname == "STORE_ATTR"}
+    return found
+
+
+def broken_calls(function, arguments):
+    """How a call that suited `arguments` could fail now. Optional ones may have been added."""
+    old = inspect.signature(eval(f"lambda {arguments}: None")).parameters
+    new = inspect.signature(function).parameters
+    for place, (name, was) in enumerate(old.items()):
+        if name not in new or new[name].kind != was.kind:
+            yield f"{name} is gone, or of another kind"
+        elif was.kind <= was.POSITIONAL_OR_KEYWORD and list(new).index(name) != place:
+            yield f"{name} has moved"
+        elif was.default is not was.empty and new[name].default is was.empty:
+            yield f"{name} has lost its default"
+    for name, now in new.items():
+        variadic = now.kind in (now.VAR_POSITIONAL, now.VAR_KEYWORD)
+        if name not in old and now.default is now.empty and not variadic:
+            yield f"{name} is new and required"
+
+
+def faults(module, path, was):
+    outer, _, name = path.rpartition(".")
+    owner = getattr(module, outer, None) if outer else module
+    if was == "field":
+        if not (owner and (hasattr(owner, name) or name in fields(owner))):
+            yield "it is gone"
+        elif inspect.isfunction(getattr(owner, name, None)):
+            yield "it has become a method"
+    elif not hasattr(owner, name):
+        yield "it is gone"
+    elif was.startswith("("):
+        yield from broken_calls(getattr(owner, name), was[1:-1])
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_names_keep_their_arguments_and_classes_their_members(name):
+    module = import_module(name)
+    members = {path: was for path, was in RELEASED[name].items() if path != "__all__"}
+    assert not [f"{p}: {fault}" for p, was in members.items() for fault in faults(module, p, was)]
+
+
+@pytest.mark.parametrize("name", EXPORTING)
+def test_exported_names_stay_exported(name):
+    assert set(RELEASED[name]["__all__"].split()) <= set(import_module(name).__all__)
+
+
+def test_the_tables_that_an_extension_adds_to_keep_their_entries():
+    assert {"sysbench": "sysbench", "sql-bench": "sql_bench"}.items() <= suites.BUILT_IN.items()
+    by_suffix = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}
+    assert by_suffix.items() <= suites.BY_SUFFIX.items()
+    formats = "table matrix markdown csv json html relative sql-bench barrel"
+    assert set(formats.split()) <= reports.FORMATS.keys()
+    assert "sql-bench" in reports.FILES
+    assert "sql-bench" in sample._PROGRAMS
+
+
+def test_a_profile_needs_only_its_name():
+    """pydantic's signature changes on a model's first use, so the list does not hold it."""
+    assert builds.Profile(name="bare").cc == "gcc"
+
+
+def test_errors_keep_their_exit_statuses():
+    assert issubclass(errors.InputError, errors.SqldynoError)
+    assert (errors.SqldynoError.exit_status, errors.InputError.exit_status) == (1, 2)
