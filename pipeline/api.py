@@ -31,10 +31,9 @@ if TYPE_CHECKING:
     from pipeline.model.sample import Caveat, Sample
     from pipeline.reports.bisection import Bisection
     from pipeline.sources import Tree
-    from pipeline.workflows.run_list import RunSummary
 
 __all__ = [
-    *("InputError", "Interrupted", "Progress", "Result", "SqldynoError"),
+    *("InputError", "Interrupted", "Progress", "Result", "RunSummary", "SqldynoError"),
     *("bench", "bisect", "build", "explain", "fetch", "history", "load", "plan", "resume", "runs"),
 ]
 
@@ -114,6 +113,18 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result {self.id}: {self.status}, {len(self.samples)} samples>"
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    id: str
+    # A run's status, or `running`. One that is `unreadable` has only a reason besides.
+    status: str
+    started: str | None = None
+    variants: list[str] | None = None
+    cases: list[str] | None = None
+    samples: int | None = None
+    reason: str | None = None
 
 
 @contextlib.contextmanager
@@ -228,7 +239,8 @@ def runs(limit: int | str | None = None) -> list[RunSummary]:
     from pipeline.workflows import run_list
 
     with _own_errors():
-        return run_list.newest(None if limit is None else _count("limit", limit))
+        rows, _ = run_list.newest(None if limit is None else _count("limit", limit))
+    return [RunSummary(row.pop("run"), **row) for row in rows]
 
 
 def _builds(given: Experiment | Plan, progress: Progress) -> Plan:
@@ -306,17 +318,6 @@ def explain(
         return explain(folder.find(_id(run)), progress, choice, effort, skip_queue=no_queue)
 
 
-def _series(given: Experiment | Plan, *revs: str) -> Plan:
-    from pipeline.experiment.plan import Plan
-    from pipeline.workflows.commits import series
-
-    if not isinstance(given, Plan):
-        return series.plan_of(given, revs)
-    if given.cells:
-        raise InputError("This plan is for `bench`.", "Give the experiment or its settings.")
-    return given
-
-
 def bisect(
     experiment: str | Path | Plan | None = None,
     *,
@@ -331,8 +332,8 @@ def bisect(
     from pipeline.workflows.commits.bisect import bisect
 
     with _job():
-        ends = _series(_given(experiment, settings, full), good := str(good), bad := str(bad))
-        return bisect(ends, progress, good=good, bad=bad, skip_queue=no_queue)
+        given = _given(experiment, settings, full)
+        return bisect(given, progress, good=str(good), bad=str(bad), skip_queue=no_queue)
 
 
 def history(
@@ -355,5 +356,5 @@ def history(
     revs = str(start), str(end), str(start if reference is None else reference)
     choice = CommitChoice(*revs, _count("every", every), tags, retry)
     with _job():
-        ends = _series(_given(experiment, settings, full), *revs)
-        return Result(history(ends, choice, progress, skip_queue=no_queue))
+        given = _given(experiment, settings, full)
+        return Result(history(given, choice, progress, skip_queue=no_queue))

@@ -74,7 +74,7 @@ class Reader:
         return out
 
     def follow(self, words, *, really=True):
-        command_line.check(words, program.namespace)
+        command_line.parse(words, program.namespace)
         task = words[0]
         if task.startswith("-") or "--help" in words:
             self.call(*words)

@@ -8,13 +8,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from pipeline.builds import plugins as plugin_names
 from pipeline.model.errors import InputError, suggest
+from pipeline.model.experiment import WorkSettings
+from pipeline.model.flags import declared
 from pipeline.system import paths, tomlfile
 
 DEFAULT_PROFILE = "amd64-max"
-_TRAINING_KEYS = (
-    *("suite", "case", "engine", "threads", "time", "rows", "tables", "option", "smack_rounds"),
-    *("template", "set", "tcp"),
-)
+_TRAINING_KEYS = {*declared(WorkSettings), "time", "template", "set", "tcp"} - {"part"}
 
 
 def _words(value: object) -> object:

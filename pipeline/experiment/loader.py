@@ -15,7 +15,7 @@ from pipeline.model.flags import spelt
 from pipeline.model.values import listed
 from pipeline.system import bundle_file, files, paths, tomlfile
 
-_TABLES = ("set", "vary", "option")
+_TABLES = {name for name, flag in SETTINGS.items() if flag.table}
 _PATH_KEYS = {name for name, flag in SETTINGS.items() if flag.path}
 _NAMING = (*BUILT_BY, "server", "template", "vary")
 # A flag on the left puts the file's keys on the right out of force.

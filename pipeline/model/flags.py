@@ -15,6 +15,8 @@ class Flag:
     kind: type
     help: str
     value: str | None = None
+    # Whether its values are KEY=VALUE pairs, so that the field is a dictionary.
+    table: bool = False
     # Of a setting: whether a relative path in an experiment file counts from that file's folder.
     path: bool = False
     # Of a setting: whether it is recorded with each cell, so that runs which differ in it are
@@ -27,12 +29,10 @@ def one(text: str, value: str | None = None, *, default: object = None, **traits
     return field(default=default, metadata={Flag: Flag(str, text, value, **traits)})
 
 
-def many(text: str, value: str | None = None, *, table: bool = False, **traits: Any) -> Any:
-    """With `table`, its values are KEY=VALUE pairs, and the field is a dictionary."""
-    default: dict[str, Any] = {"default_factory": dict} if table else {"default": ()}
-    return field(
-        **default, metadata={Flag: Flag(list, f"{text} Can be repeated.", value, **traits)}
-    )
+def many(text: str, value: str | None = None, **traits: Any) -> Any:
+    flag = Flag(list, f"{text} Can be repeated.", value, **traits)
+    default: dict[str, Any] = {"default_factory": dict} if flag.table else {"default": ()}
+    return field(**default, metadata={Flag: flag})
 
 
 def switch(text: str, **traits: Any) -> Any:

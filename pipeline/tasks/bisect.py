@@ -28,7 +28,7 @@ class BisectFlags(SeriesFlags):
 def bisect(asked: BisectFlags, terminal: Terminal) -> int:
     """Find the commit behind a change in one cell."""
     from pipeline.tasks.common.series_output import SeriesOutput
-    from pipeline.workflows.commits.bisect import select
+    from pipeline.workflows.commits.bisect import prepare
 
     plan, (good, bad), skip = asked.to_plan(), asked.revs(), asked.no_queue
     output = SeriesOutput(asked, terminal, plan.experiment.fail_on_regression)
@@ -36,7 +36,7 @@ def bisect(asked: BisectFlags, terminal: Terminal) -> int:
         return output.of(
             lambda: api.bisect(plan, good=good, bad=bad, no_queue=skip, progress=terminal)
         )
-    series, line = select(plan, good, bad, terminal)
+    series, line = prepare(plan, good, bad, terminal)
     (cell,), steps = series.cells, math.ceil(math.log2(len(line) - 1))
     output.planned(
         {"commits": [commit.id for commit in line], "cell": vars(cell), "steps": steps},

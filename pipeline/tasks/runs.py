@@ -25,4 +25,4 @@ def runs(asked: RunsFlags, terminal: Terminal) -> None:
         {"run": row.id} | {k: v for k, v in vars(row).items() if k != "id" and v is not None}
         for row in found
     ]
-    terminal.answer(asked.json, {"runs": rows, "total": total}, run_list.describe(found, total))
+    terminal.answer(asked.json, {"runs": rows, "total": total}, run_list.describe(rows, total))

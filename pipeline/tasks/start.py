@@ -19,11 +19,9 @@ class StartFlags(QueueFlags, PlanFlags):
 @task(StartFlags)
 def start(asked: StartFlags, terminal: Terminal) -> None:
     """Start a private server, leave it up, and print how to connect."""
-    from pipeline.experiment.plan import expand
     from pipeline.workflows import standalone
 
-    plan = expand(asked.load(), unpatched=False)
-    up = standalone.start(plan, terminal, skip_queue=asked.no_queue)
+    up = standalone.start(asked.settings, terminal, skip_queue=asked.no_queue)
     text = (
         f"Server {up['id']} is up: {up['version']}, pid {up['pid']}.\n"
         f"Connect: {up['connect']}\n"

@@ -1,20 +1,21 @@
 """A private server that stays up, for work by hand."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from pipeline import servers
 from pipeline.builds import cache as builds
-from pipeline.experiment.plan import Plan, with_servers
+from pipeline.experiment import loader
+from pipeline.experiment.plan import expand, with_servers
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.progress import Progress
 from pipeline.runner.installations import resolve
 from pipeline.system.queue import reserve_machine
 
 
-def start(plan: Plan, progress: Progress, *, skip_queue: bool) -> dict[str, Any]:
-    plan = with_servers(plan)
+def start(flags: Mapping[str, Any], progress: Progress, *, skip_queue: bool) -> dict[str, Any]:
+    plan = with_servers(expand(loader.load(flags), unpatched=False))
     if (count := len(plan.variants)) > 1:
         raise InputError(f"These flags name {count} servers.", "Start one at a time.")
     for note in plan.notes:

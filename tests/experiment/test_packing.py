@@ -1,11 +1,12 @@
 """A packed experiment means the same once its originals are gone and the folder has moved."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from pipeline.experiment import loader, packer, plan
+from pipeline.experiment import cells, loader, packer, plan
 from pipeline.servers.dialect import Dialect
 from pipeline.servers.templates import Line, read_template
 from tests.projects import write
@@ -26,29 +27,37 @@ def meaning(made):
         lines = read_template(template, dialect)
         return [(x.group, x.name, x.value) for x in lines if isinstance(x, Line)]
 
-    def built(origin):
-        if not hasattr(origin, "profile"):
-            return origin.path
-        patch = origin.patch and origin.patch.read_text()
-        return origin.source, origin.rev, patch, origin.profile
+    def built(variant):
+        if not variant.source:
+            return variant.binary
+        patch = variant.patch and variant.patch_file.read_text()
+        return variant.load_source(), variant.rev, patch, variant.load_profile()
 
     return [
-        (v.name, built(v.origin), v.settings, v.varied, [options(v.template, d) for d in DIALECTS])
+        (v.name, built(v), v.set, v.vary, [options(v.template_file, d) for d in DIALECTS])
         for v in made.variants
     ], [workload.case for workload in made.workloads]
 
 
 def moved(experiment, mine, monkeypatch, others=None):
-    """The plan elsewhere, after packing twice, as a run on a host does for its bundle."""
-    for name in ("first", "second"):
-        folder = mine.parent / name
-        packer.write(packer.pack(experiment, folder), folder)
+    """The plan elsewhere, after it went to a host, and from there into a bundle."""
+
+    def packed(made, name):
+        found = packer.pack(made, folder := mine.parent / name)
+        packer.write(replace(found.experiment, names=[v.name for v in made.variants]), folder)
         folder = folder.rename(mine.parent / f"moved {name}")
         shutil.rmtree(mine)
         monkeypatch.chdir(write(mine, {"work/.keep": "", **(others or {})}) / "work")
-        experiment = loader.load({}, str(folder / packer.FILE))
-    shutil.rmtree(mine.parent / "moved first")
-    return plan.make(experiment)
+        return found, folder
+
+    before = meaning(plan.make(experiment))
+    sent, host = packed(plan.expand(experiment), "first")
+    monkeypatch.chdir(host)
+    there = plan.check(sent)
+    assert meaning(there) == before
+    _, bundle = packed(there, "second")
+    shutil.rmtree(host)
+    return plan.make(loader.load({}, str(bundle / packer.FILE)))
 
 
 def test_templates_bring_their_includes_and_ignore_the_other_machines(mine, monkeypatch):
@@ -178,7 +187,7 @@ def test_scenarios_and_smack_files_read_the_same_data(mine, monkeypatch):
     }
 
     def work(made):
-        each = (plan.workloads_of(made.experiment, v.variables) for v in made.variants)
+        each = (cells.workloads_of(made.experiment, v.variables) for v in made.variants)
         return [[(w.case, w.facts["work"]) for w in workloads] for workloads in each]
 
     before = work(plan.make(experiment := loader.load(flags)))

@@ -1,3 +1,5 @@
+import json
+import os
 import re
 from pathlib import Path
 
@@ -76,11 +78,11 @@ def test_a_backslash_keeps_a_comma_in_a_varied_value():
 
 
 def test_every_default_that_was_taken_is_said():
-    notes = " ".join(planned(rev=["a", "b"]).notes)
+    notes = " ".join([*(made := planned(rev=["a", "b"])).notes, *made.stopping_notes()])
     for default in (
         "upstream MariaDB",
         "amd64-max",
-        "default",
+        "No --template: using default.",
         "oltp_read_only",
         "50,000",
         "10 min",
@@ -105,14 +107,14 @@ def test_a_file_lists_named_variants_which_share_its_other_keys():
     """)
     Path("study/fix.patch").write_text(PATCH)
     plain, tuned, distro = planned(file).variants
-    assert (plain.name, plain.origin.rev, plain.origin.patch) == ("plain", "2742", None)
-    assert tuned.origin.patch == Path("study/fix.patch").absolute()
+    assert (plain.name, plain.rev, plain.patch) == ("plain", "2742", None)
+    assert tuned.patch_file == Path("study/fix.patch").absolute()
     assert dict(tuned.settings) == {
         "key_buffer_size": "64M",
         "key_cache_segments": "7",
         "skip_name_resolve": "ON",
     }
-    assert (distro.name, distro.origin.label) == ("distro", "packaged")
+    assert (distro.name, distro.server) == ("distro", "packaged")
 
 
 def test_flags_replace_a_files_keys_and_full_comes_between():
@@ -187,3 +189,24 @@ def test_a_flags_setting_replaces_that_of_a_named_variant():
     file = written('[[variant]]\nname = "a"\nset = { sort-buffer-size = "1M", sql_mode = "" }')
     (variant,) = planned(file, set=["sort_buffer_size=2M"]).variants
     assert dict(variant.settings) == {"sort_buffer_size": "2M", "sql_mode": ""}
+
+
+def test_a_plan_comes_back_from_json_as_it_was():
+    Path("fix.patch").write_text(PATCH)
+    flags = {"patch": ["fix.patch"], "server": ["packaged"], "set": ["bare"], "vary": ["x=1,2"]}
+    made = planned(
+        rev=["mysql@8.0"], threads="1,8", client_cpus=min(os.sched_getaffinity(0)), **flags
+    )
+    assert (len(made.variants), len(made.cells)) == (6, 2)
+    assert plan.Plan.from_dict(json.loads(json.dumps(made.to_dict()))) == made == plan.check(made)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [({"server": ["/only/there"]}, "no server at"), ({"server_cpus": "9999"}, "CPU 9999")],
+)
+def test_only_the_measuring_machine_judges_its_servers_and_cpus(flags, message):
+    anywhere = plan.expand(loader.load(flags))
+    assert len(plan.with_cells(anywhere).cells) == 1
+    with pytest.raises(InputError, match=message):
+        plan.check(anywhere)

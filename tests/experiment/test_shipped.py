@@ -26,8 +26,8 @@ def variants(name, full=False, **flags):
 
 
 def trees(name, full=False, **flags):
-    recipes = (variant.origin for variant in variants(name, full, **flags))
-    return [(r.source.name, r.rev, r.patch and r.patch.name, r.profile.name) for r in recipes]
+    found = variants(name, full, **flags)
+    return [(v.source, v.rev, v.patch and v.patch_file.name, v.profile) for v in found]
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -82,7 +82,7 @@ def test_the_four_profiles_stay_with_another_revision():
 @pytest.mark.parametrize("given", [["conda:mysql=5.6"], ["conda:mysql=5.6", "conda:mysql=5.5"]])
 @pytest.mark.parametrize("name", SHIPPED)
 def test_installed_servers_take_the_place_of_all_that_a_file_names(name, given):
-    assert list(dict.fromkeys(v.origin.label for v in variants(name, server=given))) == given
+    assert list(dict.fromkeys(v.server for v in variants(name, server=given))) == given
 
 
 def test_revisions_take_the_place_of_installed_servers():
@@ -93,11 +93,11 @@ def test_revisions_take_the_place_of_installed_servers():
 @pytest.mark.parametrize("key", ["key_cache_segments", "key-cache-segments"])
 def test_a_varied_option_can_be_varied_otherwise_or_fixed(key):
     varied = variants("key-cache", vary=[f"{key}=2,4"])
-    assert [variant.varied for variant in varied] == [((key, "2"),), ((key, "4"),)] * 2
+    assert [variant.vary for variant in varied] == [{key: "2"}, {key: "4"}] * 2
     fixed = variants("key-cache", set=[f"{key}=8"])
-    assert [(v.name, v.varied, dict(v.settings)[key]) for v in fixed] == [
-        ("before", (), "8"),
-        ("after", (), "8"),
+    assert [(v.name, v.vary, dict(v.settings)[key]) for v in fixed] == [
+        ("before", {}, "8"),
+        ("after", {}, "8"),
     ]
 
 

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.measure import pilot, probes, schedules
-from pipeline.measure.conditions import CellWork, Conditions
+from pipeline.measure.conditions import CellWork
 from pipeline.measure.rounds import balanced_order
+from pipeline.model.experiment import Experiment
 from pipeline.model.sample import Cell
 
 GB = 10**9
@@ -17,10 +18,10 @@ def behaviour(warmup=0.1, busy=0.98, query_seconds=1e-4, memory_bytes=GB):
     return pilot.Behaviour(warmup, busy, query_seconds, memory_bytes)
 
 
-def choose(*seen, threads=4, fixed_rate=False, **conditions):
+def choose(*seen, threads=4, fixed_rate=False, **settings):
     cell = Cell("sysbench", "case", "innodb", threads)
     return schedules.choose(
-        Conditions(**conditions),
+        Experiment(**settings),
         CellWork(
             cell, {"a": SimpleNamespace(fixed_rate=fixed_rate, finite=False, min_seconds=None)}
         ),
@@ -36,16 +37,16 @@ def test_work_that_is_bound_by_the_cpu_takes_turns():
 
 
 @pytest.mark.parametrize(
-    ("seen", "rig", "reason"),
+    ("seen", "settings", "reason"),
     [
         (behaviour(busy=0.3), {}, "waits"),
         (behaviour(memory_bytes=7 * GB), {}, "8.0 GB free"),
-        (behaviour(), {"seconds": 300}, "long run"),
+        (behaviour(), {"time": 300}, "long run"),
         (behaviour(), {"fixed_rate": True}, "wall clock"),
     ],
 )
-def test_one_variant_that_turns_would_flatter_is_enough_for_whole_runs(seen, conditions, reason):
-    pace, _ = choose(seen, **conditions)
+def test_one_variant_that_turns_would_flatter_is_enough_for_whole_runs(seen, settings, reason):
+    pace, _ = choose(seen, **settings)
     assert pace.schedule == "whole"
     assert reason in pace.reason
 
@@ -70,7 +71,7 @@ def test_neither_neighbours_nor_pinning_make_waiting_look_like_work(
     monkeypatch, pins, server, client, taken, queued, busy
 ):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
-    share = pilot.busy_share(Conditions(**pins), 4, server, client, taken, queued)
+    share = pilot.busy_share(Experiment(**pins), 4, server, client, taken, queued)
     assert (share >= schedules.BUSY) == busy
 
 

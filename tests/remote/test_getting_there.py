@@ -9,8 +9,9 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.remote import agent, hosts, install
 from pipeline.remote.link import Link
 from pipeline.system import settings
-from pipeline.tasks.common import flags, submission
+from pipeline.tasks.common import submission
 from pipeline.tasks.common.terminal import Terminal
+from pipeline.tasks.program import namespace
 from tests.projects import GitRepository, cmake_project
 from tests.remote.lab import free_port, make_key
 from tests.support import Said, eventually
@@ -112,8 +113,8 @@ def test_bad_input_is_refused_before_connecting(lab, given, cause):
     # These are the host's to judge.
     there = {"server": ("/opt/only-there",), "server_cpus": "900"}
     with pytest.raises(InputError, match=cause):
-        submission.carry(
-            "bench", flags.Bench(**{"host": ("terrier",), **there, **given}), Terminal()
+        submission.submit(
+            "bench", namespace["bench"].asked({"host": ("terrier",), **there, **given}), Terminal()
         )
     assert lab.machines["terrier"].relay.bytes == before
 

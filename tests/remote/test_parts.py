@@ -8,8 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from pipeline.tasks.tracing import Bisect
 
+from pipeline.experiment import loader, plan
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import CellFacts, Stopping, VariantFacts
 from pipeline.remote import (
@@ -28,8 +28,9 @@ from pipeline.remote.registry import Job, JobPart
 from pipeline.results import folder as runs
 from pipeline.results import index, records
 from pipeline.system.settings import HostSetting
-from pipeline.tasks.common import flags, job_output, submission
+from pipeline.tasks.common import job_output, submission
 from pipeline.tasks.common.terminal import Terminal
+from pipeline.tasks.program import namespace
 from tests.projects import GitRepository, cmake_project
 from tests.runs import CELL, sample
 from tests.support import Said, eventually
@@ -145,7 +146,11 @@ def test_a_run_on_a_host_keeps_the_names_of_the_users_own_sources(on_a_host, tmp
     repository = GitRepository(tmp_path / "my s\u00e9rver", cmake_project())
     (inputs := host_files.tree("key")).mkdir(parents=True)
     packed = uploads.Upload(inputs, Said())
-    there = packed.rev(f"{repository.path}@main", ()).removesuffix("@main")
+    there = (
+        packed.pack(plan.expand(loader.load({"rev": f"{repository.path}@main"})), revs=False)
+        .variants[0]
+        .source
+    )
     packed.contents()
     (kept := host_files.run_folder("run") / "inputs/experiment.json").parent.mkdir(parents=True)
     kept.write_text(json.dumps({"rev": [f"{(inputs / there).resolve()}@1"]}))
@@ -153,7 +158,7 @@ def test_a_run_on_a_host_keeps_the_names_of_the_users_own_sources(on_a_host, tmp
     assert json.loads(kept.read_text()) == {"rev": [f"{repository.path}@1"]}
 
 
-def test_a_replica_is_shared_in_one_state_and_awaited_in_another(on_a_host):
+def test_a_copy_of_a_source_is_shared_in_one_state_and_awaited_in_another(on_a_host):
     (source_copies.root() / "key").mkdir(parents=True)
     state, said = {"key": "key", "name": "server", "repositories": [], "tree": None}, Said()
 
@@ -172,16 +177,22 @@ def test_a_workload_is_checked_before_connecting(monkeypatch):
     source = (str(GitRepository(Path("server").absolute(), cmake_project()).path),)
     hosts = ("one", "two")
     monkeypatch.setattr(submissions, "run", lambda *_, **__: pytest.fail("It would connect."))
-    asked = Bisect(host=hosts[:1], source=source, good="main", bad="main", case=("oltp_raed",))
+    asked = namespace["bisect"].asked(
+        {"host": hosts[:1], "source": source, "good": "main", "bad": "main", "case": ("oltp_raed",)}
+    )
     with pytest.raises(InputError, match="no case"):
-        submission.carry("bisect", asked, Terminal())
+        submission.submit("bisect", asked, Terminal())
 
-    def lacking(experiment):
+    def lacking(*_):
         raise SqldynoError("There is no sysbench.")
 
-    monkeypatch.setattr("pipeline.experiment.plan.make", lacking)
+    monkeypatch.setattr("pipeline.suites.load", lacking)
     with pytest.raises(SqldynoError, match="cannot be counted here"):
-        submission.carry("bench", flags.Bench(host=hosts, source=source, split=True), Terminal())
+        submission.submit(
+            "bench",
+            namespace["bench"].asked({"host": hosts, "source": source, "split": True}),
+            Terminal(),
+        )
 
 
 def test_each_cut_of_one_call_is_met_with_the_shortest_wait(monkeypatch):

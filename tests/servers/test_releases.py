@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.experiment import loader
-from pipeline.experiment.variants import expand
+from pipeline.experiment import loader, plan
 from pipeline.model.errors import InputError, SqldynoError
-from pipeline.model.experiment import FOR_A_HOST
 from pipeline.servers import releases
 from pipeline.workflows import clean, standalone
 from tests.command import bench
@@ -83,18 +81,12 @@ def test_with_no_installer_the_remedy_is_named(monkeypatch):
 @pytest.mark.parametrize("text", ["", "mysql", "other::mysql=5.7", "../x=1", "-x=1", "mysql=5.*"])
 def test_only_a_package_and_a_version_can_be_named(text):
     with pytest.raises(InputError, match="conda:PACKAGE=VERSION"):
-        expand(loader.load({"server": [f"conda:{text}"]}), [])
+        plan.make(loader.load({"server": [f"conda:{text}"]}))
 
 
 def test_what_this_machine_has_installed_is_not_said_of_a_host():
-    here, there = [], []
-    expand(loader.load({"server": [RELEASE]}), here)
-    token = FOR_A_HOST.set(True)
-    try:
-        expand(loader.load({"server": [RELEASE]}), there)
-    finally:
-        FOR_A_HOST.reset(token)
-    (only_here,) = set(here) - set(there)
+    there = plan.expand(loader.load({"server": [RELEASE]}))
+    (only_here,) = set(plan.with_servers(there).notes) - set(there.notes)
     assert "its first use installs it" in only_here
 
 

@@ -1,12 +1,10 @@
 import subprocess
 import sys
-from dataclasses import fields
 
 import pytest
 
 from pipeline.model.experiment import Experiment
-from pipeline.tasks.common import command_line, flags
-from pipeline.tasks.program import namespace
+from pipeline.tasks.program import namespace, screen
 from tests.command import document, sqldyno
 
 
@@ -40,13 +38,19 @@ def test_bad_input_exits_2_with_its_cause(words, message):
         (["bench", "--rev"], "--rev needs a value"),
         (["bench", "--rev", "--tcp"], "--rev needs a value"),
         (["bench", "--time", "1", "--time", "2"], "--time is given twice"),
+        (["bench", "--time=1", "--time=2"], "--time is given twice"),
+        (["bench", "--thread=4"], "bench has no flag --thread."),
+        (["--bogus", "bench"], "sqldyno has no flag --bogus"),
+        (["bench", "--rev", "a", "--rev"], "--rev needs a value"),
+        (["bench", "--tcp", "yes"], "'yes' belongs to no flag"),
+        (["bench", "--set", "a=1", "b=2"], "'b=2' belongs to no flag"),
         (["bench", "--tcp=no"], "--tcp takes no value"),
         (["bench", "--threads", "1", "4"], "'4' belongs to no flag"),
     ],
 )
 def test_a_mistake_in_the_words_is_named_before_any_task_starts(words, message, capsys):
     with pytest.raises(SystemExit, match="2"):
-        command_line.check(words, namespace)
+        screen(words)
     said = capsys.readouterr()
     assert message in said.err and said.out == ""
 
@@ -61,8 +65,11 @@ def test_an_unusable_home_is_an_error_and_no_traceback(monkeypatch):
     assert "SQLDYNO_HOME" in sqldyno("bench", status=1).stderr
 
 
-def test_every_flag_of_an_experiment_is_a_key_of_its_file():
-    assert {field.name for field in fields(flags.Experiment)} <= set(Experiment.model_fields)
+@pytest.mark.parametrize("task", ["bench", "bisect", "history"])
+def test_every_setting_is_a_flag_and_a_key_of_the_manifest(task):
+    flags = {argument.name for argument in namespace[task].get_arguments()}
+    in_files_only = {"description", "variant", "file", "names", "notes"}
+    assert Experiment().to_dict().keys() - flags == in_files_only
 
 
 def test_listing_the_tasks_imports_nothing_heavy():

@@ -56,7 +56,7 @@ def test_report_writes_a_bundle_and_a_folder_of_run_files():
 
 
 def test_the_name_of_the_output_picks_html_and_the_table_is_still_printed(capfd):
-    Output(flags.Report(output="out.HTML"), Terminal()).stored([noisy_run()])
+    Output(flags.OutputFlags(output="out.HTML"), Terminal()).stored([noisy_run()])
     assert Path("out.HTML").read_text().startswith("<!DOCTYPE html>")
     assert "new against base:" in capfd.readouterr().out
 
@@ -83,11 +83,11 @@ def test_a_mistake_in_the_flags_is_named_and_nothing_is_written(words, message):
 )
 def test_an_output_that_cannot_be_written_is_refused_before_any_measuring(output, message):
     with pytest.raises(InputError, match=message):
-        Output(flags.Report(output=output), Terminal())
+        Output(flags.OutputFlags(output=output), Terminal())
 
 
 def test_a_format_of_one_suite_is_refused_for_another():
-    output = Output(flags.Report(format="barrel"), Terminal())
+    output = Output(flags.OutputFlags(format="barrel"), Terminal())
     output.check_suites(["sysbench", "smack"])
     with pytest.raises(InputError, match="only scenario and smack results"):
         output.check_suites(["sysbench"])
@@ -98,7 +98,7 @@ def test_repeats_of_one_comparison_each_keep_their_own_verdict(capfd):
     mine = noisy_run({"base": 50, "new": 50}, id="r2", spread=0.2)
 
     def shown(format, *runs):
-        asked = flags.Report(format=format, fail_on_regression=True)
+        asked = flags.OutputFlags(format=format, fail_on_regression=True)
         assert Output(asked, Terminal()).stored(runs) == 3
         return capfd.readouterr().out
 

@@ -81,25 +81,25 @@ def test_a_colleague_sees_and_repeats_a_run_and_learns_no_credential(
 
 def fetcher():
     fetch = functools.cache(lambda *what: sources.fetch(*what, Said()))
-    return lambda recipe: fetch(recipe.source, recipe.rev, recipe.patch)
+    return lambda variant: fetch(variant.load_source(), variant.rev, variant.patch_file)
 
 
 def trees(made):
     fetch = fetcher()
-    return [(variant.name, fetch(variant.origin).id) for variant in made.variants]
+    return [(variant.name, fetch(variant).id) for variant in made.variants]
 
 
 def bundled(**flags):
     """The plan of a run whose trees are really fetched. Nothing is compiled or measured."""
-    made, contenders, fetch = plan.make(loader.load(flags)), [], fetcher()
-    for recipe in (variant.origin for variant in made.variants):
-        if not hasattr(recipe, "source"):
-            contenders.append(SimpleNamespace(build=None, installation=servers.packaged()))
+    made, ready, fetch = plan.make(loader.load(flags)), [], fetcher()
+    for variant in made.variants:
+        if not variant.source:
+            ready.append(SimpleNamespace(build=None, installation=servers.packaged()))
             continue
-        record = builder._origin(fetch(recipe), recipe.profile)
-        build = SimpleNamespace(record=record | {"profile_content": recipe.profile.content})
-        contenders.append(SimpleNamespace(build=build, installation=None))
-    keep_inputs(folder := new_run(), made, contenders, said := Said())
+        record = builder._origin(fetch(variant), profile := variant.load_profile())
+        build = SimpleNamespace(record=record | {"profile_content": profile.content})
+        ready.append(SimpleNamespace(build=build, installation=None))
+    keep_inputs(folder := new_run(), made, ready, said := Said())
     assert not said.warnings
     bundles.write(folder, BUNDLE)
     return made
@@ -126,7 +126,7 @@ def test_branches_are_pinned_and_flags_replace_one_key_each(tmp_path):
     assert trees(repeated(source=["./clone"])) == before
     other = repeated(source=["./clone"], profile=["debug"], vary=["x=3"], rounds="2")
     assert [tree for _, tree in trees(other)] == [tree for _, tree in before[::4]]
-    assert (other.variants[0].origin.profile.name, other.stopping.rounds) == ("debug", 2)
+    assert (other.variants[0].profile, other.stopping.rounds) == ("debug", 2)
 
 
 def test_one_clone_stands_in_for_several_forks(tmp_path):

@@ -39,7 +39,7 @@ def test_the_manuals_file_becomes_a_plan_is_never_executed_and_overwrites_nothin
         ("myisam",),
         {"size": "small"},
     )
-    assert planned.variants[0].origin.profile == profile
+    assert planned.variants[0].load_profile() == profile
     assert dict(planned.variants[0].settings) == {
         "key_buffer_size": "64M",
         "init_sql": "SET GLOBAL sort_buffer_size = 1048576",

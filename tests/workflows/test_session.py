@@ -5,7 +5,7 @@ import pytest
 from pipeline.model.errors import InputError
 from pipeline.model.progress import Progress
 from pipeline.results import folder as runs
-from pipeline.runner.session import reopened
+from pipeline.runner.manifest import reopened
 from tests.results.test_folder import new_run
 
 

@@ -1,6 +1,7 @@
 """bisect and history on a tiny project, whose server hands over to the packaged one."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -166,9 +167,9 @@ def test_a_files_variants_give_their_source_and_shared_patch_but_not_their_names
     Path("e.toml").write_text(f'names = ["a", "b"]\nvariant = [{entries}]')
     experiment = loader.load({}, "e.toml")
     # Checked first, as the default source is not one that a test may ask.
-    assert series._without_servers(experiment, Said()).source == (str(repository.path),)
+    assert series._without_servers(experiment).source == (str(repository.path),)
     traced, line = bisect.prepare(experiment, "1", "main", Said())
-    assert [(each.name, each.origin.patch.name) for each in traced.plan(*line).variants] == [
+    assert [(each.name, each.patch_file.name) for each in traced.pair(*line).variants] == [
         (commit.label, "fix.patch") for commit in line
     ]
 
@@ -185,19 +186,19 @@ def test_a_history_keeps_to_one_schedule(repository, schedules, pinned, left):
     experiment = loader.load({"source": str(repository.path), "threads": "1,2"})
     selection = history.select(experiment, history.CommitChoice("1", "main", "1"), Said())
     with series_log.opened(selection.name) as log:
-        pairs = Pairs(selection.tracing, log, Said(), skip_queue=False)
+        pairs = Pairs(selection.series, log, Said(), skip_queue=False)
         for commit, used in zip(selection.chosen, schedules, strict=True):
             paced = (
                 records.Paced(cell, Pace(schedule, "", 2, 0, 0.1), (), 0)
-                for cell, schedule in zip(selection.tracing.cells, used.split(), strict=True)
+                for cell, schedule in zip(selection.series.cells, used.split(), strict=True)
             )
             log.entries.append(pairs.entry("history", selection.reference, commit))
             log.entries[-1].run = write(new_run(), *paced).id
         kept = history._entries(pairs)
     assert [place for place, commit in enumerate(made) if commit not in kept] == left
-    assert pairs.tracing.experiment.schedule == pinned
+    assert pairs.series.experiment.schedule == pinned
     with pytest.raises(InputError, match="--rounds 2 or more"):
-        history.select(experiment.model_copy(update={"rounds": 1}), selection.pinned, Said())
+        history.select(replace(experiment, rounds=1), selection.pinned, Said())
 
 
 @pytest.mark.slow

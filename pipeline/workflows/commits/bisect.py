@@ -9,6 +9,7 @@ from pipeline.analysis.likelihood import Trial
 from pipeline.analysis.verdicts import direction
 from pipeline.experiment.plan import Plan
 from pipeline.model.errors import InputError, Interrupted, SqldynoError
+from pipeline.model.experiment import Experiment
 from pipeline.model.history import History
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run
@@ -22,7 +23,7 @@ from pipeline.system import files
 from pipeline.workflows import explain
 from pipeline.workflows.commits import pairs
 from pipeline.workflows.commits.pairs import PairResult, Pairs
-from pipeline.workflows.commits.series import CommitSeries, prepare
+from pipeline.workflows.commits.series import CommitSeries, plan_of, series_of
 from pipeline.workflows.explain.measurements import FEWEST_ROUNDS, PerfRounds
 
 
@@ -30,10 +31,10 @@ class UnusableEnd(SqldynoError):
     """A line cannot be searched, as one of its ends does not build or run."""
 
 
-def select(
-    plan: Plan, good: str, bad: str, progress: Progress
+def prepare(
+    experiment: Experiment | Plan, good: str, bad: str, progress: Progress
 ) -> tuple[CommitSeries, list[Commit]]:
-    series, (old, new) = prepare(plan, (good, bad), progress)
+    series, (old, new) = series_of(plan_of(experiment, (good, bad)), (good, bad), progress)
     if len(series.cells) > 1:
         raise InputError(
             f"bisect follows one cell, and this experiment has {len(series.cells)}.",
@@ -43,7 +44,7 @@ def select(
 
 
 def bisect(
-    plan: Plan,
+    experiment: Experiment | Plan,
     progress: Progress,
     *,
     good: str,
@@ -51,7 +52,7 @@ def bisect(
     skip_queue: bool = False,
     resumed: SeriesLog | None = None,
 ) -> Bisection:
-    series, line = select(plan, good, bad, progress)
+    series, line = prepare(experiment, good, bad, progress)
     old, new = line[0], line[-1]
     progress.note(f"Searching {counted(len(line) - 1, 'commit')}, {old.label} to {new.label}.")
     name = files.key_of("bisect", old.id, new.id, series.setup, *series.cells.values())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from pipeline.experiment.plan import Plan
 from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.experiment import Experiment
 from pipeline.model.history import History, Point
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run
@@ -18,7 +19,7 @@ from pipeline.sources import Commit, commits
 from pipeline.system import files
 from pipeline.workflows.commits import pairs
 from pipeline.workflows.commits.pairs import PairResult, Pairs
-from pipeline.workflows.commits.series import CommitSeries, prepare
+from pipeline.workflows.commits.series import CommitSeries, plan_of, series_of
 
 # A set number gives every point the same weight, and a nightly job a known length.
 DEFAULT_ROUNDS = 10
@@ -53,15 +54,15 @@ class Selection:
         return files.key_of("history", self.reference.id, self.series.setup)
 
 
-def select(plan: Plan, choice: CommitChoice, progress: Progress) -> Selection:
+def select(experiment: Experiment | Plan, choice: CommitChoice, progress: Progress) -> Selection:
+    plan = plan_of(experiment, revs := (choice.start, choice.end, choice.reference))
     if plan.experiment.rounds == 1:
         cause = "One round a commit shows no noise, so no change point could be found."
         raise InputError(cause, f"Give --rounds 2 or more; the default is {DEFAULT_ROUNDS}.")
     if not plan.experiment.rounds and not plan.experiment.budget:
         progress.note(f"No --rounds or --budget: using {DEFAULT_ROUNDS} rounds a commit.")
         plan = plan.with_settings(rounds=DEFAULT_ROUNDS)
-    revs = (choice.start, choice.end, choice.reference)
-    series, (start, end, reference) = prepare(plan, revs, progress)
+    series, (start, end, reference) = series_of(plan, revs, progress)
     shown = series.line(start, end, "--range", progress)
     if choice.tags:
         # A release is often tagged on a branch of its own, and merged afterwards.
@@ -86,7 +87,7 @@ def due(selection: Selection) -> list[Commit]:
 
 
 def history(
-    plan: Plan,
+    experiment: Experiment | Plan,
     choice: CommitChoice,
     progress: Progress,
     *,
@@ -94,7 +95,7 @@ def history(
     resumed: SeriesLog | None = None,
 ) -> Run:
     """The run of the newest commit that has figures, with the whole history in it."""
-    selection = select(plan, choice, progress)
+    selection = select(experiment, choice, progress)
     series, reference, arguments = selection.series, selection.reference, vars(selection.pinned)
     with pairs.logged("history", selection.name, series, arguments, resumed) as log:
         measured = Pairs(series, log, progress, skip_queue)
@@ -128,7 +129,7 @@ def history(
         cause = f"No commit could be measured. {points[-1].label}: {points[-1].reason}"
         raise SqldynoError(cause, "Once that is mended, --retry tries them again.")
     run = runs.read(measured.folder(newest)).run()
-    return replace(run, stopping=replace(run.stopping, margin_pct=plan.experiment.margin))
+    return replace(run, stopping=replace(run.stopping, margin_pct=series.experiment.margin))
 
 
 def _entries(measured: Pairs) -> dict[str, PairEntry]:

@@ -10,7 +10,6 @@ from pipeline.model.run import Run
 from pipeline.reports.bisection import Bisection
 from pipeline.results.series_log import SeriesLog
 from pipeline.system import tomlfile
-from pipeline.workflows.commits import series
 from pipeline.workflows.commits.bisect import bisect
 from pipeline.workflows.commits.history import CommitChoice, history
 
@@ -24,8 +23,7 @@ def resume(
         experiment = replace(experiment, budget=budget, rounds=None)
     # The working folder's templates and settings are part of what the names meant.
     with contextlib.chdir(log.folder if Path(log.folder).is_dir() else "."):
-        plan = series.plan_of(experiment, ())
         if log.task == "bisect":
-            return bisect(plan, progress, **log.arguments, skip_queue=skip_queue, resumed=log)
+            return bisect(experiment, progress, **log.arguments, skip_queue=skip_queue, resumed=log)
         choice = CommitChoice(**log.arguments)
-        return history(plan, choice, progress, skip_queue=skip_queue, resumed=log)
+        return history(experiment, choice, progress, skip_queue=skip_queue, resumed=log)

@@ -78,8 +78,12 @@ def _without_servers(experiment: Experiment) -> Experiment:
     return replace(experiment, **kept, notes=(*notes, *experiment.notes))
 
 
-def plan_of(experiment: Experiment, revs: Sequence[str]) -> Plan:
+def plan_of(experiment: Experiment | Plan, revs: Sequence[str]) -> Plan:
     """Its two variants stand for any two commits. One of `revs` may be written SOURCE@REV."""
+    if isinstance(experiment, Plan):
+        if experiment.cells:
+            raise InputError("This plan is for `bench`.", "Give the experiment or its settings.")
+        return experiment
     notes, experiment = experiment.notes, _without_servers(experiment)
     own = tuple(dict.fromkeys(filter(None, (sources.split_rev(rev)[0] for rev in revs))))
     choices = {
@@ -99,7 +103,7 @@ def plan_of(experiment: Experiment, revs: Sequence[str]) -> Plan:
     return plan.with_settings(variant=(), notes=notes)
 
 
-def prepare(
+def series_of(
     plan: Plan, revs: Sequence[str], progress: Progress
 ) -> tuple[CommitSeries, list[Commit]]:
     """Also gives the commits that `revs` name now."""
