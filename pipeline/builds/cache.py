@@ -62,7 +62,7 @@ def load(key: str) -> Build | None:
     """None also for a build in which a file is missing or has changed."""
     prefix = root() / key
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        entry = json.loads((prefix / _RECORD).read_text())
+        entry = json.loads((prefix / _RECORD).read_bytes())
         if entry["checksums"].items() <= files.checksums(prefix).items():
             server = prefix / "bin" / entry["server"]
             return Build(key, prefix, server, entry["record"], link_command=entry["link"])
@@ -91,7 +91,7 @@ def remember(build: Build) -> None:
 
 def latest() -> Build | None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        entry = json.loads((root() / "latest.json").read_text())
+        entry = json.loads((root() / "latest.json").read_bytes())
         if build := at(root() / entry["key"]):
             build.record.update(entry["record"])
             return build

@@ -22,7 +22,7 @@ def compile_tree(job: BuildJob) -> Compiled:
     state = job.workspace / "configured.json"
     changed, before = None, {}
     with contextlib.suppress(OSError, ValueError, KeyError):
-        before = json.loads(state.read_text())
+        before = json.loads(state.read_bytes())
         changed = sources.changes(before["tree"], job.tree.id)
     # Without this file the next build starts afresh, so it may be killed anywhere below.
     state.unlink(missing_ok=True)
@@ -85,7 +85,7 @@ def _without_effect(job: BuildJob, output: str, source: Path) -> list[str]:
     present = plugins.in_tree(source)
     # MariaDB loops over all variables, so that CMake reports none of them as unused.
     rules = (source / path for path in sources.paths_in(job.tree.id) if _BUILD_RULES.search(path))
-    text = "\n".join(path.read_text(errors="replace") for path in rules if path.is_file())
+    text = "\n".join(files.read_log(path) for path in rules if path.is_file())
     mentioned = set(re.findall(r"\w+", text))
     composed = "|".join(["^CMAKE", *(f"_{re.escape(plugins.internal(p))}" for p in present)])
     unused = {name for name in given - mentioned if not re.search(composed, name, re.I)}

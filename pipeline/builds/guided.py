@@ -63,7 +63,7 @@ def train(job: BuildJob, instrumented: Build, training: Training, counts: Path) 
         raise
     except SqldynoError as error:
         raise job.failure(f"Training failed: {error.cause}", error.remedy, log=logs) from error
-    said = "".join(log.read_text(errors="replace") for log in logs.rglob("server.log"))
+    said = "".join(map(files.read_log, logs.rglob("server.log")))
     if not any(fresh.rglob("*.gcda")) or "profiling:" in said:
         raise job.failure(
             "The instrumented server did not write all its counts.",

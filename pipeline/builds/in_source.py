@@ -12,6 +12,7 @@ from pipeline import sources
 from pipeline.builds import cmake, layout, plugins, toolchain
 from pipeline.builds.job import BuildJob, Compiled
 from pipeline.model.errors import InputError, suggest
+from pipeline.system import files
 
 # The flags are checked in the commands that make prints.
 _VERBOSE = {"V": "1", "VERBOSE": "1"}
@@ -114,7 +115,6 @@ def _collect(job: BuildJob, top: Path, output: str) -> Compiled:
     server = next(filter(None, (layout.find_program(top, name) for name in layout.SERVERS)), None)
     if not server:
         raise job.explain("Making mariadbd or mysqld", output)
-    for database in (top / "compile_commands.json", *top.glob("*/compile_commands.json")):
-        if database.exists():
-            output += "".join(f"\n{e.get('command', '')}" for e in json.loads(database.read_text()))
+    for database in (*top.glob("compile_commands.json"), *top.glob("*/compile_commands.json")):
+        output += "".join(f"\n{e.get('command', '')}" for e in json.loads(files.read_log(database)))
     return Compiled(top, top, server, output.replace("\\\n", " "))

@@ -1,5 +1,6 @@
 """One build in progress: its folders, its log, and the commands it ran."""
 
+import os
 import re
 import shlex
 import time
@@ -12,7 +13,7 @@ from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_duration
 from pipeline.sources import Tree
-from pipeline.system import process
+from pipeline.system import files, process
 
 
 class BuildError(SqldynoError):
@@ -55,8 +56,8 @@ class BuildJob:
         """Run one step to its end, and return its output."""
         words = [str(word) for word in argv]
         self.commands.append(words)
-        with self.log.open("a", errors="surrogateescape") as log:
-            log.write(f"$ {shlex.join(words)}\n")
+        with self.log.open("ab") as log:
+            log.write(os.fsencode(f"$ {shlex.join(words)}\n"))
         start, began = self.log.stat().st_size, time.monotonic()
         env = {**toolchain.environment(self.profile, self.workspace), **(env or {})}
         # So that tools know the folder by the name given here, which may be a link.
@@ -64,10 +65,10 @@ class BuildJob:
         with process.spawn(words, log=self.log, cwd=cwd, env=env) as child:
             self.progress.status(f"{doing} {self.tree.label}")
             while (status := child.wait(1)) is None:
-                tail = self._read(max(start, self.log.stat().st_size - 16_000))
+                tail = files.read_log(self.log, max(start, self.log.stat().st_size - 16_000))
                 where = self._position(tail, time.monotonic() - began)
                 self.progress.status(f"{doing} {self.tree.label}: {where}")
-        output = self._read(start)
+        output = files.read_log(self.log, start)
         if status:
             raise self.explain(doing, output or f"{words[0]} {process.describe_exit(status)}")
         return output
@@ -82,11 +83,6 @@ class BuildJob:
             f"Cannot build {self.tree.label} with profile {self.profile.name}. {cause}",
             f"{remedy}\nThe full log is {log or self.log}".strip(),
         )
-
-    def _read(self, start: int) -> str:
-        with self.log.open("rb") as log:
-            log.seek(start)
-            return log.read().decode(errors="replace")
 
     def _position(self, tail: str, elapsed: float) -> str:
         """Steps give no time left: a server's first few hundred are its smallest files."""

@@ -9,7 +9,7 @@ from pipeline.builds.job import BuildJob
 from pipeline.builds.transcript import Transcript
 from pipeline.model.errors import suggest
 from pipeline.model.units import counted
-from pipeline.system import process
+from pipeline.system import files, process
 
 _ENGINES = {"innodb": "InnoDB", "myisam": "MyISAM", "aria": "Aria", "memory": "MEMORY"}
 
@@ -57,12 +57,12 @@ def _check_flags(job: BuildJob, real: Transcript) -> None:
             raise job.failure(
                 f"The {language.upper()} compiler got other flags: {'; '.join(wrong)}.", remedy
             )
-        files = real.compiles[language]
-        verdicts = {flags: transcript.departures(wanted, flags) for flags in set(files.values())}
-        if odd := [name for name, flags in files.items() if verdicts[flags]]:
+        compiled = real.compiles[language]
+        verdicts = {flags: transcript.departures(wanted, flags) for flags in set(compiled.values())}
+        if odd := [name for name, flags in compiled.items() if verdicts[flags]]:
             job.warn(
                 f"The tree gives {counted(len(odd), f'{language.upper()} file')} flags of its own, "
-                f"such as {Path(odd[0]).name}: {'; '.join(verdicts[files[odd[0]]])}."
+                f"such as {Path(odd[0]).name}: {'; '.join(verdicts[compiled[odd[0]]])}."
             )
     if real.link_flags is not None:
         if wrong := transcript.departures(list(profile.ldflags), real.link_flags):
@@ -101,7 +101,7 @@ def _version(job: BuildJob, server: Path) -> str:
     command = [str(server), "--no-defaults", "--version"]
     with process.spawn(command, log=output, cwd=job.workspace) as child:
         status = child.wait(5)
-    said = output.read_text(errors="replace").strip().replace(str(server), server.name)[:300]
+    said = files.read_log(output).strip().replace(str(server), server.name)[:300]
     if status == -signal.SIGILL:
         raise job.explain("Starting it", "Illegal instruction")
     if status == 127:

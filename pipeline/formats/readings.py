@@ -75,8 +75,8 @@ class Lines:
 
 
 def tidied(text: str) -> str:
-    """Without what terminals, Windows and web pages add: colours, CRs, BOMs and hard spaces."""
-    text = re.sub(r"\x1b\[[\d;]{0,20}[A-Za-z]", "", text)
+    """Without what terminals, Windows and web pages add: colours, CRs, NULs, BOMs, hard spaces."""
+    text = re.sub(r"\x1b\[[\d;]{0,20}[A-Za-z]", "", text.replace("\0", ""))
     text = re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
     return text.replace("\ufeff", "").replace("\N{NO-BREAK SPACE}", " ")
 

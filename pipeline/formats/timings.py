@@ -91,9 +91,6 @@ def _readings(rows: list[tuple[int, dict[str, str]]]) -> list[Reading]:
     decimal, readings = _decimal_mark(values), []
     for line, row in rows:
         metrics = {name: _number(row[name], decimal, line) for name in _METRICS if row.get(name)}
-        for name in ("variant", "case"):
-            if "\N{REPLACEMENT CHARACTER}" in row.get(name, ""):
-                raise FormatError(line, "this is not UTF-8 text", "Save the file as UTF-8.")
         if not (row.get("variant") and row.get("case") and metrics):
             raise FormatError(line, f"this row lacks one of {COLUMNS}", "Fill it in, or remove it.")
         if not re.fullmatch(r"\d{1,6}([.,]0+)?", threads := row.get("threads") or "1"):

@@ -9,8 +9,8 @@ from pathlib import Path
 from pipeline.remote import agent
 from pipeline.system import files, process
 
-# Those with compiled parts, which are what another machine may fail to load.
-_LIBRARIES = "import invoke, jinja2, numpy, platformdirs, psutil, pydantic_core, scipy.special"
+# Those with compiled parts, which another machine may fail to load, and those it may lack.
+_LIBRARIES = "invoke,jinja2,numpy,platformdirs,psutil,pydantic_core,scipy.special,webencodings"
 # In a job's inputs: for each copy of a local source, where the user has it.
 ORIGINS = "origins.json"
 
@@ -27,13 +27,13 @@ def python(trees: Sequence[str], statement: str) -> list[str]:
 
 def try_libraries(trees: list[str]) -> str | None:
     """Why they cannot be imported. A success is remembered."""
-    proof = agent.root() / "working" / files.key_of(sys.executable, sys.version, trees[1:])
-    if not proof.exists():
-        done = process.run(python(trees, _LIBRARIES), check=False)
+    key = files.key_of(sys.executable, sys.version, trees[1:], _LIBRARIES)
+    if not (marker := agent.root() / "working" / key).exists():
+        done = process.run(python(trees, f"import {_LIBRARIES}"), check=False)
         if done.status:
             said = done.stderr.strip().splitlines()
             return said[-1] if said else f"Python {process.describe_exit(done.status)}"
-        files.write_atomically(proof, "")
+        files.write_atomically(marker, "")
     return None
 
 
@@ -49,7 +49,7 @@ def name_origins(run: str, inputs: str) -> None:
     kept, origins = run_folder(run) / INPUTS / FILE, tree(inputs) / ORIGINS
     if kept.exists() and origins.exists():
         text = before = kept.read_text()
-        for copy, origin in json.loads(origins.read_text()).items():
+        for copy, origin in json.loads(origins.read_bytes()).items():
             here = str((tree(inputs) / copy).resolve())
             text = text.replace(json.dumps(here)[1:-1], json.dumps(origin)[1:-1])
         if text != before:

@@ -16,6 +16,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.units import format_duration
 from pipeline.remote import agent, hosts
 from pipeline.remote.ssh import connect
+from pipeline.system import files
 
 # The only text that a shell on the host ever reads. Even the Python's path arrives as data.
 COMMAND = (
@@ -115,7 +116,7 @@ class Link:
             if not line:
                 if channel.recv_exit_status() < 0:
                     raise EOFError("the connection closed")
-                said = channel.recv_stderr(4000).decode(errors="replace").strip()
+                said = files.decode(channel.recv_stderr(4000)).strip()
                 raise SqldynoError(
                     f"Cannot run {pythons[1]} on {self.host.name}: {said or 'it ended at once'}",
                     "Install Python there (on Debian or Ubuntu: sudo apt-get install python3), or "

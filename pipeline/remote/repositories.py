@@ -134,7 +134,7 @@ def _git(repository: Repository, arguments: list[str], lines: list[str], output:
         ) as child:
             if child.wait():
                 err.seek(0)
-                said = err.read().decode(errors="replace").strip()
+                said = files.decode(err.read()).strip()
                 raise SqldynoError(
                     f"Cannot pack {repository.local}: {said}",
                     "Check it with `git fsck`, and check the free disk space.",

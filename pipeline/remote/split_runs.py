@@ -54,7 +54,7 @@ def merge(job: Job, progress: Progress) -> bool:
     lines = []
     for name in found:
         journal = index.root() / name / runs.JOURNAL
-        text = journal.read_text(errors="replace") if journal.exists() else ""
+        text = files.read_log(journal) if journal.exists() else ""
         own = (line for line in text.split("\n")[:-1] if line != end)
         lines += [line for line in own if not twice[name] or _cell(line) not in twice[name]]
     if len(found) == len(job.parts) and all(state.ended for state in found.values()):

@@ -137,7 +137,7 @@ def _remove(folder: Path) -> None:
 
 def _load(folder: Path) -> LeftServer:
     try:
-        record = json.loads((folder / _RECORD).read_text())
+        record = json.loads((folder / _RECORD).read_bytes())
         address = Address(**record["address"] | {"socket": Path(record["address"]["socket"])})
         warnings = tuple(Caveat(**warning) for warning in record["warnings"])
         return LeftServer(**record | {"address": address, "folder": folder, "warnings": warnings})

@@ -5,7 +5,7 @@ import signal
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.system import process
+from pipeline.system import files, process
 
 _LABELS = re.compile(r"^.*?\[(ERROR|Warning)\] (\[MY-\d+\] \[\w+\] )?(Buffered \w+: )?", re.I)
 _PROGRAM = re.compile(r"^(/.*?/)?(mariadbd|mysqld)[\w.-]*: ")
@@ -34,9 +34,7 @@ class Log:
 
     def text(self) -> str:
         try:
-            with self.path.open("rb") as file:
-                file.seek(self.offset)
-                return file.read().decode(errors="replace")
+            return files.read_log(self.path, self.offset)
         except OSError:
             return ""
 

@@ -70,7 +70,7 @@ def _add(path: Path, source: Source, progress: Progress) -> list[str]:
     try:
         digest = files.sha256(path)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+        raise files.unreadable(path, error) from error
     _verify(digest, source)
     if known := store.recall("archive", digest):
         return known

@@ -1,6 +1,7 @@
 """The distribution's source package, through a private apt state that needs no root."""
 
 import functools
+import os
 import re
 import shlex
 import shutil
@@ -81,13 +82,13 @@ def _private_state(state: Path) -> list[str]:
         (state / name).mkdir(parents=True)
     for number, path in enumerate([main, *parts.glob("*.list"), *parts.glob("*.sources")]):
         try:
-            text = path.read_text(errors="replace")
+            text = os.fsdecode(path.read_bytes())
         except OSError:
             continue
         text = re.sub(r"(?m)^[ \t]*deb(?=\s)", "deb-src", text)
         text = re.sub(r"(?mi)^Types:.*", "Types: deb-src", text)
         suffix = ".sources" if path.suffix == ".sources" else ".list"
-        (state / "parts" / f"{number}{suffix}").write_text(text)
+        (state / "parts" / f"{number}{suffix}").write_bytes(os.fsencode(text))
     # The hooks act on the machine's own package state.
     hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
     (state / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))

@@ -45,7 +45,7 @@ def walk(folder: Path, prefix: str = "") -> Iterator[str]:
     try:
         entries = list(os.scandir(folder))
     except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}.", "Check the path.") from error
+        raise files.unreadable(folder, error) from error
     for entry in entries:
         if entry.name in (".git", ".bzr"):
             continue

@@ -1,5 +1,6 @@
 """A git repository, by URL or path."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pipeline.model.units import counted
 from pipeline.sources import folder, store, submodules
 from pipeline.sources.mirrors import Mirror, commit_of, git
 from pipeline.sources.tree import Commit, Source, Tree, is_revision_number
+from pipeline.system import files
 
 
 def fetch(source: Source, rev: str | None, progress: Progress) -> Tree:
@@ -47,7 +49,7 @@ def log(source: Source, old: str | None, new: str, progress: Progress) -> list[C
     form = "--format=%H%n%P%n%D%n%cI%n%an%n%s"
     commits = []
     for entry in store.split(git(repository, "log", *flags, *tags, form, *which, "--")):
-        text = entry.encode(errors="replace").decode()
+        text = files.decode(os.fsencode(entry))
         name, parents, refs, date, author, subject = text.split("\n", 5)
         tagged = tuple(ref.removeprefix("tag: ") for ref in refs.split(", ") if "tag: " in ref)
         commits.append(
@@ -109,7 +111,7 @@ def _numbered(repository: Path, source: Source, number: int, progress: Progress)
 
 def _subject(repository: Path, commit: str) -> str:
     found = git(repository, "log", "-1", "--no-show-signature", "--format=%s", commit, "--")
-    return found.stdout.strip().encode(errors="replace").decode()
+    return files.decode(os.fsencode(found.stdout.strip()))
 
 
 def _origin(repository: Path) -> str:

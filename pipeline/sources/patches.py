@@ -19,9 +19,7 @@ def check_patch(path: Path) -> None:
     try:
         content = path.read_bytes()
     except OSError as error:
-        raise InputError(
-            f"Cannot read the patch {path}: {error.strerror}.", "Check the path."
-        ) from error
+        raise files.unreadable(f"the patch {path}", error) from error
     if not re.search(rb"^(diff --git |\+\+\+ .*\n@@ -)", content, re.M):
         raise InputError(f"{path} is not a patch in unified format.", _REMEDY)
 

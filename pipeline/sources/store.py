@@ -103,7 +103,7 @@ def borrow_from(mirror: Path) -> None:
 def recall(*key: object) -> list[str] | None:
     """A tree's id, and whatever was kept with it, if the store still has that tree."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        values: list[str] = json.loads((root() / "known" / files.key_of(*key)).read_text())
+        values: list[str] = json.loads((root() / "known" / files.key_of(*key)).read_bytes())
         if not git("cat-file", "-e", values[0], check=False).status:
             return values
     return None

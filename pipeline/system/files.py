@@ -1,9 +1,11 @@
 """Reading users' files, and writing ours so that a crash leaves them whole or absent."""
 
+import codecs
 import errno
 import hashlib
 import json
 import os
+import re
 import tempfile
 import zlib
 from pathlib import Path
@@ -13,19 +15,47 @@ from pipeline.model.errors import InputError, SqldynoError
 MAX_TEXT_BYTES = 4_000_000
 
 
+def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("latin-1"), error.end
+
+
+codecs.register_error("as-latin-1", _as_latin_1)
+
+
+def decode(data: bytes, *, strict: bool = False) -> str:
+    """UTF-8, or what a byte order mark names. Unless `strict`, any other byte is Latin-1."""
+    # Late, as a host imports this module to learn whether the libraries can be imported.
+    import webencodings
+
+    return webencodings.decode(data, webencodings.UTF8, "strict" if strict else "as-latin-1")[0]
+
+
 def read_text(path: Path, fallback: str | None = None) -> str:
-    """A user's UTF-8 file, with or without a BOM, with any line endings; else in `fallback`."""
+    """A user's UTF-8 file, with any line endings. With a `fallback`, it may be Latin-1 too."""
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path} is larger than 4 MB.", "Check that it is the right file.")
-        return path.read_text(encoding="utf-8-sig")
+        # UTF-16 is refused too, as a bundle could not take the credentials out of it.
+        if (at := (data := path.read_bytes()).find(b"\0")) >= 0:
+            raise UnicodeDecodeError("utf-8", data, at, at + 1, "binary data")
+        return re.sub(r"\r\n?", "\n", decode(data, strict=not fallback))
     except UnicodeDecodeError as error:
-        if fallback and b"\0" not in error.object:
-            return path.read_text(encoding=fallback)
         line = error.object[: error.start].count(b"\n") + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text.", "Save it as UTF-8.") from error
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+        raise unreadable(path, error) from error
+
+
+def read_log(path: Path, start: int = 0) -> str:
+    """What a tool wrote, from that byte on. No content is an error."""
+    with path.open("rb") as file:
+        file.seek(start)
+        return re.sub(r"\r\n?", "\n", decode(file.read()))
+
+
+def unreadable(what: str | Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {what}: {error.strerror}.", "Check the path.")
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -44,8 +44,8 @@ def kill_sessions(sessions: Collection[int]) -> None:
 
 
 def _read(path: str) -> str:
-    with open(path, errors="surrogateescape") as file:
-        return file.read().strip()
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read()).strip()
 
 
 def boot() -> str:

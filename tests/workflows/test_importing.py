@@ -147,3 +147,15 @@ def test_bad_input_is_named_and_nothing_is_stored(patterns, more, message):
     with pytest.raises(InputError, match=message):
         take(*patterns, **more)
     assert not runs.all_runs()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32", "latin-1"])
+def test_names_are_read_right_in_any_usual_encoding(encoding):
+    text = "variant,case,seconds\r\nvorher,größe,2\r\naprès,größe,1\r\n"
+    run = take(write("times.csv", text, encoding))
+    assert [(s.variant, s.case) for s in run.samples] == [("vorher", "größe"), ("après", "größe")]
+
+
+def test_a_stray_byte_in_a_log_does_not_garble_its_names():
+    Path("log").write_bytes(b"\xff\xc3 chatter\n" + f"Variant: größe\n{sysbench_log()}".encode())
+    assert names(take("log")) == ["größe"]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from pipeline.formats import gen_data, sql_text
+from pipeline.system import files
 
 MAX_VALUES = 1_000_000
 MAX_QUERIES = 200
@@ -33,7 +34,7 @@ class Rows:
             return
         with self.file.open("rb") as file:
             for line in file:
-                if text := decoded(line).removeprefix("\ufeff").rstrip("\r\n"):
+                if text := files.decode(line).rstrip("\r\n"):
                     yield text
 
     @property
@@ -43,14 +44,6 @@ class Rows:
             return self.file.stat().st_size
         sample = [len(line) + 1 for line in gen_data.lines(self.format, min(self.count, 1000))]
         return self.count * sum(sample) // len(sample)
-
-
-def decoded(raw: bytes) -> str:
-    """Files of super-smack's time are often Latin-1."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("latin-1")
 
 
 @functools.lru_cache(maxsize=16)

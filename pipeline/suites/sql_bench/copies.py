@@ -42,7 +42,7 @@ class SqlBenchCopy:
     @property
     def options(self) -> list[str]:
         """In Getopt::Long's notation."""
-        found = re.search(r"GetOptions\s*\(([^)]*)\)", self.content[_INIT].decode("latin-1"))
+        found = re.search(r"GetOptions\s*\(([^)]*)\)", files.decode(self.content[_INIT]))
         return re.findall(r"""["']([\w-]+(?:=[si])?)["']""", found[1]) if found else []
 
     @property

@@ -1,5 +1,6 @@
 """Turning old configuration files into profiles and experiments in the working folder."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -40,7 +41,7 @@ class Conversion:
         if Path(path) in self.texts:
             cause = f"{origin} and {self.texts[Path(path)][1]} would both become {path}."
             raise InputError(cause, "Give each its own --path and --label.")
-        shown = " ".join(origin.name.split()).encode(errors="replace").decode()
+        shown = " ".join(files.decode(os.fsencode(origin.name)).split())
         self.texts[Path(path)] = f"# Converted from {shown}.\n{text}", place or str(origin)
 
     def written(self, kind: str) -> list[str]:

@@ -1,7 +1,6 @@
 """The users' files that a --path names, and what a parser finds in them."""
 
 import glob
-import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +11,7 @@ from pipeline.formats.readings import FormatError
 from pipeline.model.errors import InputError
 from pipeline.model.units import counted, format_size
 from pipeline.system import paths
+from pipeline.system.files import decode, unreadable
 
 MAX_FILES = 100_000
 
@@ -58,7 +58,7 @@ def _below(path: Path) -> Iterator[Path]:
 
 
 def _refuse(error: OSError) -> None:
-    raise InputError(f"Cannot read {error.filename}: {error.strerror}.", "Check the path.")
+    raise unreadable(error.filename, error)
 
 
 def _natural(path: Path) -> list[str]:
@@ -71,11 +71,8 @@ def parsed(path: Path, parse: Callable[[str], Found], most_bytes: int) -> Found:
         if path.stat().st_size > most_bytes:
             remedy = "Check that it is the right file, or split it."
             raise InputError(f"{path} is larger than {format_size(most_bytes)}.", remedy)
-        data = path.read_bytes()
+        return parse(decode(path.read_bytes()))
     except OSError as error:
-        _refuse(error)
-    try:
-        # Windows shells redirect output as UTF-16.
-        return parse(data.decode(json.detect_encoding(data), errors="replace"))
+        raise unreadable(path, error) from error
     except FormatError as error:
         raise error.within(path) from None
