@@ -29,8 +29,8 @@ QUIET = dict(zip(NOISY, ("performance", "performance", "1", "0", "madvise"), str
 OWNER = """
 import sys
 from pipeline.model.progress import Progress
-from pipeline.system import tuning
-with tuning.tuned(Progress()):
+from pipeline.system import tuner
+with tuner.tuned(Progress()):
     print("tuned", flush=True)
     sys.stdin.read()
 """
