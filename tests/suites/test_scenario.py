@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import re
 from pathlib import Path
@@ -11,7 +12,7 @@ from pipeline import suites
 from pipeline.experiment import loader, plan
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request
-from pipeline.suites.scenario import statements
+from pipeline.suites.scenario import identity, model, statements
 from tests.command import ROOT, document, sqldyno
 
 AWKWARD = r"""]] ]=] %s %d {% x %} {# {{"a": 1}} $1 ? -- ; \ " ' `<script>` é 表 🙂"""
@@ -262,3 +263,15 @@ def test_any_value_under_any_key_is_taken_or_refused_as_bad_input(key, place, va
         assert all(json.dumps(each.facts) and each.examples() for each in load(tomli_w.dumps(data)))
     except InputError as error:
         assert re.search(r"s\.toml:\d+", error.cause)
+
+
+def test_a_new_field_or_class_name_changes_no_identity():
+    @dataclasses.dataclass(frozen=True)
+    class Later(model.ClientGroup):
+        rate: int = 0
+
+    queries = (model.Query("", (("DO ", model.Slot(0)),), ("n",)), 0.5)
+    assert identity.text(Later(queries)) == (
+        "Crew(queries=(Query(name='', statements=(('DO ', Slot(draw=0, quote='')),), "
+        "draws=('n',), weight=1), 0.5), rounds=None, threads=None, session=())"
+    )

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request, Workload
 from pipeline.suites.scenario import model, schema, statements
-from pipeline.suites.scenario.model import Crew, Generator, Load, Query, Rows, Step
+from pipeline.suites.scenario.model import ClientGroup, Generator, Load, Query, Rows, Step
 from pipeline.suites.scenario.workload import Scenario, data_file, with_charset
 from pipeline.system import tomlfile
 
@@ -140,6 +140,6 @@ class _Reader:
             queries.append(Query(name, tuple(parsed), tuple(draws), query.weight))
         rounds = entry.rounds and (self.request.smack_rounds or entry.rounds)
         used = {name: generators[name] for query in queries for name in query.draws}
-        crew = Crew(tuple(queries), rounds, session=tuple(self._plain("session")))
+        group = ClientGroup(tuple(queries), rounds, session=tuple(self._plain("session")))
         manner = (entry.transaction, entry.prepared, entry.reconnect)
-        return Step(entry.name, (crew,), used, entry.count, entry.time, *manner)
+        return Step(entry.name, (group,), used, entry.count, entry.time, *manner)

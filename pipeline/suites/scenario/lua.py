@@ -62,20 +62,20 @@ class Compiler:
         return {"file": path}
 
     def _step(self, step: Step, threads: int) -> dict[str, object]:
-        crews = [
+        groups = [
             {
-                "threads": crew.threads or threads,
-                "rounds": crew.rounds,
-                "session": crew.session,
+                "threads": group.threads or threads,
+                "rounds": group.rounds,
+                "session": group.session,
                 "queries": [
                     self._query(step, each) if isinstance(each, Query) else {"pause": each}
-                    for each in crew.queries
+                    for each in group.queries
                 ],
             }
-            for crew in step.crews
+            for group in step.groups
         ]
         return {
-            "crews": crews,
+            "groups": groups,
             "generators": {
                 name: {"order": each.order, "first": each.first, "last": each.last}
                 for name, each in step.generators.items()

@@ -4,7 +4,7 @@ import functools
 import itertools
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -22,8 +22,7 @@ MAX_SOURCE_BYTES = 1_000_000_000
 class Rows:
     """Lines of data: a file's, or `count` in gen-data's `format`."""
 
-    # Left out of the text that identifies the work, so that a copy elsewhere is the same work.
-    file: Path | None = field(default=None, repr=False)
+    file: Path | None = None
     digest: str = ""
     format: str = ""
     count: int = 0
@@ -115,7 +114,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Crew:
+class ClientGroup:
     """Clients that do the same. With `rounds`, each goes through `queries` in order that often."""
 
     # A number among them is a pause, in seconds.
@@ -130,7 +129,7 @@ class Crew:
 @dataclass(frozen=True)
 class Step:
     name: str
-    crews: tuple[Crew, ...]
+    groups: tuple[ClientGroup, ...]
     generators: dict[str, Generator]
     # Events of all clients together.
     count: int | None = None
@@ -142,11 +141,11 @@ class Step:
 
     @property
     def queries(self) -> list[Query]:
-        return [each for crew in self.crews for each in crew.queries if isinstance(each, Query)]
+        return [each for group in self.groups for each in group.queries if isinstance(each, Query)]
 
     @property
     def finite(self) -> bool:
-        return bool(self.count or self.crews[0].rounds)
+        return bool(self.count or self.groups[0].rounds)
 
     @property
     def writes(self) -> bool:

@@ -96,10 +96,10 @@ local function prepared(statement, open)
 end
 
 -- Gives a function that names the next query, or nothing once this client has done its share.
-local function chooser(step, crew, index)
-   local queries = crew.queries
-   if crew.rounds then
-      local left, at, fired = crew.rounds, 1, 0
+local function chooser(step, group, index)
+   local queries = group.queries
+   if group.rounds then
+      local left, at, fired = group.rounds, 1, 0
       return function()
          while left > 0 do
             local query = queries[at]
@@ -114,7 +114,7 @@ local function chooser(step, crew, index)
          end
       end
    end
-   local left, total = math.ceil(((step.count or math.huge) - index) / crew.threads), 0
+   local left, total = math.ceil(((step.count or math.huge) - index) / group.threads), 0
    for _, query in ipairs(queries) do total = total + query.weight end
    return function()
       left = left - 1
@@ -130,28 +130,28 @@ end
 
 -- One client of a step. `opened` is told of each connection, before its session statements.
 local function client(step, number, opened)
-   local clients, crew, index = 0, nil, nil
-   for _, each in ipairs(step.crews) do
-      if number >= clients then crew, index = each, number - clients end
+   local clients, group, index = 0, nil, nil
+   for _, each in ipairs(step.groups) do
+      if number >= clients then group, index = each, number - clients end
       clients = clients + each.threads
    end
    local generators, open = {}, {}
    for name, spec in pairs(step.generators) do generators[name] = generator(spec, number, clients) end
-   for _, query in ipairs(crew.queries) do
+   for _, query in ipairs(group.queries) do
       query.senders = {}
       for i, statement in ipairs(query.statements or {}) do
          query.senders[i] = (step.prepared and prepared or plain)(statement, open)
       end
    end
 
-   local self, choose, drawn, query, used = {}, chooser(step, crew, index), {}, nil, 0
+   local self, choose, drawn, query, used = {}, chooser(step, group, index), {}, nil, 0
 
    function self.connect()
       driver = driver or sysbench.sql.driver()
       local began = sqldyno.now()
       self.con, used = driver:connect(), 0
       opened(self.con, began)
-      for _, sql in ipairs(crew.session) do send(self.con, sql) end
+      for _, sql in ipairs(group.session) do send(self.con, sql) end
    end
 
    function self.disconnect()

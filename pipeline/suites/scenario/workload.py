@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline.formats import sql_text
 from pipeline.servers import Limits
 from pipeline.suites.protocol import Client, Command, Example, Target
-from pipeline.suites.scenario import lua
+from pipeline.suites.scenario import identity, lua
 from pipeline.suites.scenario.model import Load, Preparation, Query, Rows, Step
 from pipeline.suites.sysbench.meter import SysbenchClient
 from pipeline.suites.sysbench.workload import Script, first_error, version
@@ -44,7 +44,7 @@ class Scenario:
     @property
     def writes(self) -> bool:
         return self.step.writes or not all(
-            sql_text.leaves_data(sql) for crew in self.step.crews for sql in crew.session
+            sql_text.leaves_data(sql) for group in self.step.groups for sql in group.session
         )
 
     @property
@@ -57,7 +57,7 @@ class Scenario:
 
     @property
     def threads(self) -> tuple[int, ...]:
-        return (self._clients(0),) if all(crew.threads for crew in self.step.crews) else ()
+        return (self._clients(0),) if all(group.threads for group in self.step.groups) else ()
 
     @property
     def known_options(self) -> frozenset[str]:
@@ -69,7 +69,8 @@ class Scenario:
 
     @cached_property
     def facts(self) -> dict[str, str]:
-        return {**self.values, "work": files.key_of(repr(self.step), repr(self.preparation))[:8]}
+        work = files.key_of(identity.text(self.step), identity.text(self.preparation))
+        return {**self.values, "work": work[:8]}
 
     @property
     def data_bytes(self) -> int:
@@ -79,15 +80,15 @@ class Scenario:
 
     def rough_seconds(self, threads: int) -> float:
         in_rounds = sum(
-            (crew.rounds or 0) * (crew.threads or threads) * query.weight
-            for crew in self.step.crews
-            for query in crew.queries
+            (group.rounds or 0) * (group.threads or threads) * query.weight
+            for group in self.step.groups
+            for query in group.queries
             if isinstance(query, Query)
         )
         return (self.step.count or in_rounds) / _EVENTS_PER_SECOND
 
     def _clients(self, threads: int) -> int:
-        return sum(crew.threads or threads for crew in self.step.crews)
+        return sum(group.threads or threads for group in self.step.groups)
 
     def tool_versions(self) -> dict[str, str]:
         return version()
@@ -107,14 +108,14 @@ class Scenario:
 
     def examples(self) -> list[Example]:
         found = []
-        for crew in self.step.crews:
-            for query in (each for each in crew.queries if not isinstance(each, float)):
+        for group in self.step.groups:
+            for query in (each for each in group.queries if not isinstance(each, float)):
                 for seed in range(EXAMPLES if query.draws else 1):
                     statements = self.step.filled(query, seed)
                     for index, sql in enumerate(statements):
                         name = query.name or self.case
                         name += f", statement {index + 1}" if len(statements) > 1 else ""
-                        before = (*crew.session, *statements[:index])
+                        before = (*group.session, *statements[:index])
                         # A write cannot be sent again for each read that follows it.
                         clean = all(map(sql_text.leaves_data, statements[:index]))
                         reads = clean and sql_text.is_repeatable(sql)
@@ -122,7 +123,7 @@ class Scenario:
         return list(dict.fromkeys(found))
 
     def data_key(self, threads: int) -> object:
-        return files.key_of(repr(self.preparation))
+        return files.key_of(identity.text(self.preparation))
 
     def prepare(self, target: Target, folder: Path) -> Command | None:
         if not self.preparation:
@@ -160,7 +161,9 @@ def data_file(name: str, folders: Sequence[Path]) -> Rows | None:
 
 def with_charset(step: Step) -> Step:
     """Clients differ in their default character set, so text beyond ASCII names its own."""
-    if repr(step).isascii():
+    if identity.text(step).isascii():
         return step
-    crews = (replace(crew, session=("SET NAMES utf8mb4", *crew.session)) for crew in step.crews)
-    return replace(step, crews=tuple(crews))
+    groups = (
+        replace(group, session=("SET NAMES utf8mb4", *group.session)) for group in step.groups
+    )
+    return replace(step, groups=tuple(groups))

@@ -6,7 +6,7 @@ from pipeline.formats import smack_file
 from pipeline.formats.readings import FormatError
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request, Workload
-from pipeline.suites.scenario.model import Crew, Step
+from pipeline.suites.scenario.model import ClientGroup, Step
 from pipeline.suites.scenario.workload import Scenario, with_charset
 from pipeline.suites.smack.main import Main
 from pipeline.suites.smack.sections import Sections
@@ -29,15 +29,15 @@ def _scenario(path: Path, request: Request) -> Scenario:
     sections = Sections(file, path, request.notes)
     tables = sections.tables()
     main = Main(file, path, request)
-    crews = tuple(
-        Crew(sections.barrel(calls.client), calls.fired, calls.threads, tuple(calls.session))
+    groups = tuple(
+        ClientGroup(sections.barrel(calls.client), calls.fired, calls.threads, tuple(calls.session))
         for calls in main.clients.values()
         if calls.fired
     )
-    if not crews:
+    if not groups:
         end = file.main[-1].line if file.main else 1
         raise FormatError(end, "main fires no query barrel", "Call unload_query_barrel().")
-    step = with_charset(Step(path.stem, crews, sections.generators))
+    step = with_charset(Step(path.stem, groups, sections.generators))
     # Servers of that time cut over-long values short, and the files count on it.
     preparation = ("SET sql_mode = ''", *tables, *main.setup)
     read = (path, *(rows.file for rows in sections.data.values() if rows.file))
