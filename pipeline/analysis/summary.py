@@ -6,17 +6,16 @@ from statistics import fmean
 
 from pipeline.analysis.intervals import percent
 from pipeline.analysis.result import Comparison, Summary
-from pipeline.analysis.verdicts import DOUBTS, direction
+from pipeline.analysis.verdicts import direction
 from pipeline.model.sample import Cell
 
 
 def summarise(
     cells: Sequence[Cell], variants: Sequence[str], comparisons: Sequence[Comparison]
 ) -> tuple[Summary, ...]:
+    """`comparisons` are those in which both variants did the same work."""
     sound = {
-        (c.cell, c.candidate): c
-        for c in comparisons
-        if c.change_pct is not None and not c.failures and c.reason not in DOUBTS.values()
+        (c.cell, c.candidate): c for c in comparisons if c.change_pct is not None and not c.failures
     }
     kept = [cell for cell in cells if all((cell, name) in sound for name in variants[1:])]
     left_out = tuple(cell for cell in cells if cell not in kept)

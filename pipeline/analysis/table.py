@@ -10,7 +10,7 @@ from pipeline.analysis.intervals import ALPHA, Method
 from pipeline.analysis.result import Analysis, Comparison
 from pipeline.analysis.series import Series, Table, collect, mark_different_counts
 from pipeline.analysis.summary import summarise
-from pipeline.analysis.verdicts import compare
+from pipeline.analysis.verdicts import compare, doubt_about
 from pipeline.model.run import Run
 from pipeline.model.sample import Caveat, Cell
 
@@ -50,7 +50,7 @@ def analyse_table(
         for name in names[1:]
         if names[0] in row and name in row
     ]
-    comparisons, wanted = [], set()
+    comparisons, same_work, wanted = [], [], set()
     for baseline, candidate in pairs:
         if baseline.skipped and not baseline.good:
             continue
@@ -62,6 +62,8 @@ def analyse_table(
             baseline, candidate, method, alpha / len(pairs), run.stopping
         )
         comparisons.append(_timed(comparison, run))
+        if not doubt_about(baseline, candidate):
+            same_work.append(comparison)
         if unsettled:
             wanted.add(comparison.cell)
 
@@ -84,7 +86,7 @@ def analyse_table(
             replace(c, warnings=_concerning(findings, c.cell, c.baseline, c.candidate))
             for c in comparisons
         ),
-        summaries=summarise(whole, names, comparisons),
+        summaries=summarise(whole, names, same_work),
         warnings=tuple(dict.fromkeys(finding.caveat for finding in findings)),
         undecided=tuple(
             cell

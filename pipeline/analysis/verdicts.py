@@ -81,7 +81,7 @@ def compare(
         verdict = "inconclusive"
     if failed and regression == "ruled-out":
         regression = "open"
-    if doubt := _doubt(baseline, candidate):
+    if doubt := doubt_about(baseline, candidate):
         verdict, regression, unsettled = "inconclusive", "open", False
     hopeful = (
         not doubt and measured == "inconclusive" and method != "welch" and not comparison.failures
@@ -102,7 +102,7 @@ def compare(
     ), alive and unsettled
 
 
-def _doubt(baseline: Series, candidate: Series) -> str | None:
+def doubt_about(baseline: Series, candidate: Series) -> str | None:
     """Why the two did not do the same work, if that is known."""
     marks = {*baseline.marks, *candidate.marks}
     return next((reason for mark, reason in DOUBTS.items() if mark in marks), None)

@@ -4,6 +4,7 @@ import re
 
 from pipeline.system import packages
 
+WRONG_PROCESSOR = "This processor cannot run the code that the profile asks for. Change its -march."
 _ERROR = re.compile(
     r"^CMake Error|(^|: )(fatal )?error:|undefined (reference|symbol)|cannot find -l|^mold: fatal"
     r"|No space left|Illegal instruction|Segmentation fault|: (command )?not found$"
@@ -50,7 +51,7 @@ def first_error(log: str) -> str:
 
 def remedy(error: str, *, i386: bool) -> str:
     if "Illegal instruction" in error:
-        return "This processor cannot run the code that the profile asks for. Change its -march."
+        return WRONG_PROCESSOR
     if "Killed" in error:
         return "The compiler probably ran out of memory. Try fewer --jobs."
     # Only the complaint counts: the path of the file that raised it could match by chance.

@@ -1,10 +1,11 @@
 """Check that a build is what its profile asked for. What cannot be checked is a warning."""
 
 import signal
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pipeline.builds import cmake_options, elf, layout, plugins, processor, transcript
+from pipeline.builds import cmake_options, diagnosis, elf, layout, plugins, processor, transcript
 from pipeline.builds.job import BuildJob
 from pipeline.builds.transcript import Transcript
 from pipeline.model.errors import suggest
@@ -81,8 +82,7 @@ def _check_plugins(job: BuildJob, source: Path, linked: frozenset[str], modules:
         if got == "no" and not linked and (how == "static" or name not in present):
             unchecked.append(name)
         elif got == "no" and name not in present:
-            near = suggest(name, present)
-            hint = f" {near}" if near.startswith("Did") else ""
+            hint = f" {suggest(name, present)}" if get_close_matches(name, present) else ""
             job.warn(f"This tree has no plugin '{name}', so the server is without it.{hint}")
         else:
             state = {"static": "linked in", "dynamic": "a module", "no": "absent"}
@@ -103,7 +103,7 @@ def _version(job: BuildJob, server: Path) -> str:
         status = child.wait(5)
     said = files.read_log(output).strip().replace(str(server), server.name)[:300]
     if status == -signal.SIGILL:
-        raise job.explain("Starting it", "Illegal instruction")
+        raise job.failure("Starting it failed:\nIllegal instruction", diagnosis.WRONG_PROCESSOR)
     if status == 127:
         raise job.failure(f"The server does not load: {said}")
     if status != 0:

@@ -99,6 +99,7 @@ def _header(run: Run, column: Column) -> dict[str, str]:
 
 
 def _skipped(reason: str) -> str:
+    """A line that sql-bench itself printed has these words already."""
     return reason if reason.startswith("Test skipped") else f"Test skipped because {reason}"
 
 
