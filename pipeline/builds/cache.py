@@ -6,7 +6,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pipeline.builds import relink
 from pipeline.model.errors import SqldynoError
@@ -26,11 +26,11 @@ class Build:
 
     @property
     def optimised(self) -> bool | None:
-        return self._known("optimised")
+        return cast(bool | None, self.record["optimised"])
 
     @property
     def assertions(self) -> bool | None:
-        return self._known("assertions")
+        return cast(bool | None, self.record["assertions"])
 
     @property
     def can_shuffle(self) -> bool:
@@ -41,9 +41,6 @@ class Build:
         if self.link_command is None:
             raise SqldynoError(f"Build {self.key} cannot be linked in shuffled order.")
         relink.link(self.prefix, self.link_command, seed, output)
-
-    def _known(self, fact: str) -> bool | None:
-        return None if self.record[fact] is None else bool(self.record[fact])
 
 
 def root() -> Path:

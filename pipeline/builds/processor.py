@@ -22,7 +22,8 @@ def check(profile: Profile, real_flags: Sequence[str] = ()) -> None:
     """`real_flags` are those that a build was seen to use, which its scripts may have added."""
     if not shutil.which(profile.cc, path=toolchain.environment(profile).get("PATH")):
         return  # a plan needs no compiler, and a build asks for it
-    for flags in {tuple(real_flags)} if real_flags else _asked(profile):
+    asked = {tuple(profile.all_cflags), tuple(profile.all_cxxflags)}
+    for flags in {tuple(real_flags)} if real_flags else asked:
         machine = [flag for flag in flags if flag.startswith("-m")]
         if not (chosen := [f for f in machine if f not in _SIZES and not f.startswith("-mno-")]):
             continue
@@ -34,10 +35,6 @@ def check(profile: Profile, real_flags: Sequence[str] = ()) -> None:
                 f"{' '.join(dict.fromkeys(chosen))} uses {', '.join(lacking)}, which it lacks.",
                 'Choose an older march, or "native"; or use --host with a machine that has them.',
             )
-
-
-def _asked(profile: Profile) -> set[tuple[str, ...]]:
-    return {tuple(profile.all_cflags), tuple(profile.all_cxxflags)}
 
 
 def _allowed(profile: Profile, flags: list[str]) -> set[str]:

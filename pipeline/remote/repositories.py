@@ -1,6 +1,5 @@
 """A local git repository or folder as a host's copy of it must be, and the objects to send."""
 
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -122,20 +121,18 @@ def _git(repository: Repository, arguments: list[str], lines: list[str], output:
     """In the user's repository, which is only read, with our store's objects in sight."""
     objects = str(store.root() / "store.git/objects").replace("\\", "\\\\").replace('"', '\\"')
     env = {**store.NO_REPOSITORY, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{objects}"'}
+    given, said = output.with_name("stdin"), output.with_name("stderr")
+    given.write_text("".join(f"{line}\n" for line in lines))
     with (
-        tempfile.TemporaryFile() as given,
-        tempfile.TemporaryFile() as err,
+        given.open("rb") as stdin,
         output.open("wb") as out,
+        said.open("wb") as err,
+        process.Child(
+            ["git", *arguments], stdin=stdin, stdout=out, stderr=err, cwd=repository.local, env=env
+        ) as child,
     ):
-        given.write("".join(f"{line}\n" for line in lines).encode())
-        given.seek(0)
-        with process.Child(
-            ["git", *arguments], stdin=given, stdout=out, stderr=err, cwd=repository.local, env=env
-        ) as child:
-            if child.wait():
-                err.seek(0)
-                said = files.decode(err.read()).strip()
-                raise SqldynoError(
-                    f"Cannot pack {repository.local}: {said}",
-                    "Check it with `git fsck`, and check the free disk space.",
-                )
+        if child.wait():
+            raise SqldynoError(
+                f"Cannot pack {repository.local}: {files.read_log(said).strip()}",
+                "Check it with `git fsck`, and check the free disk space.",
+            )

@@ -11,7 +11,7 @@ from pipeline.model.sample import Caveat, Cell
 from pipeline.remote import transfer
 from pipeline.remote.registry import Job, JobPart
 from pipeline.results import folder as runs
-from pipeline.results import index, records
+from pipeline.results import index, journals, records
 from pipeline.results.run_state import RunState
 from pipeline.system import files
 
@@ -38,7 +38,7 @@ def merge(job: Job, progress: Progress) -> bool:
     manifests = [state.manifest for state in found.values()]
     cells = {name: [f.cell for f in state.manifest.cells] for name, state in found.items()}
     twice = {name: {cell for cell in own if owners[cell] != name} for name, own in cells.items()}
-    dealt = itertools.zip_longest(
+    interleaved = itertools.zip_longest(
         *([f for f in found[name].manifest.cells if f.cell not in twice[name]] for name in found)
     )
     warnings = [*_caveats(job, found), *(c for manifest in manifests for c in manifest.warnings)]
@@ -47,22 +47,20 @@ def merge(job: Job, progress: Progress) -> bool:
         manifests[0],
         machine=_machine([manifest.machine for manifest in manifests]),
         experiment={**manifests[0].experiment, "part": None},
-        cells=tuple(facts for turn in dealt for facts in turn if facts),
+        cells=tuple(facts for row in interleaved for facts in row if facts),
         warnings=tuple(dict.fromkeys(warnings)),
     )
-    end = json.dumps(records.RECORD.dump_python(records.Ended()))
+    end = json.dumps(records.RECORD.dump_python(records.Ended())).encode() + b"\n"
     lines = []
     for name in found:
-        journal = index.root() / name / runs.JOURNAL
-        text = files.read_log(journal) if journal.exists() else ""
-        own = (line for line in text.split("\n")[:-1] if line != end)
+        own = (line for line in journals.whole_lines(index.root() / name) if line != end)
         lines += [line for line in own if not twice[name] or _cell(line) not in twice[name]]
     if len(found) == len(job.parts) and all(state.ended for state in found.values()):
         lines.append(end)
     with transfer.replacing(job.id) as draft:
         stored = json.dumps(records.MANIFEST.dump_python(whole), indent=1)
         files.write_atomically(draft / runs.MANIFEST, stored + "\n")
-        files.write_atomically(draft / runs.JOURNAL, "".join(f"{line}\n" for line in lines))
+        files.write_atomically(draft / runs.JOURNAL, files.decode(b"".join(lines)))
         # The parts' are the same.
         for name, path in transfer.contents_of(index.root() / min(found) / "inputs").items():
             if not (copy := draft / "inputs" / name).exists():
@@ -79,7 +77,7 @@ def _lost_parts(job: Job, found: dict[str, RunState], cells: set[Cell]) -> list[
     return [] if {facts.cell for facts in runs.read(earlier).manifest.cells} <= cells else gone
 
 
-def _cell(line: str) -> Cell | None:
+def _cell(line: bytes) -> Cell | None:
     try:
         record = records.RECORD.validate_python(json.loads(line))
     except ValueError:

@@ -12,7 +12,7 @@ from pipeline.model.units import format_size
 from pipeline.remote import agent
 from pipeline.remote.link import Link
 from pipeline.results import folder as runs
-from pipeline.results import index
+from pipeline.results import index, journals
 from pipeline.system import files, locks, paths
 
 # What one call carries, and so the most that a cut connection costs.
@@ -97,7 +97,7 @@ def pull(link: Link, run: str) -> None:
     for name in (run, *listing):
         inside(link, name)
     with replacing(run) as draft:
-        earlier = _journal(draft)
+        earlier = journals.whole_lines(draft)
         sizes = {name: size for name, (size, _) in _differing(draft, listing).items()}
         for name in sizes:
             (draft / name).unlink(missing_ok=True)
@@ -111,7 +111,7 @@ def pull(link: Link, run: str) -> None:
                 "The local copy is as it was.",
                 f"Try again: sqldyno pull --run {run}",
             )
-        if not _journal(draft).startswith(earlier):
+        if journals.whole_lines(draft)[: len(earlier)] != earlier:
             raise SqldynoError(
                 f"The local copy of run {run} has records that {link.host.name} lacks.",
                 f"It may be the only copy of them. To take the host's as well, move "
@@ -127,12 +127,6 @@ def _differing(folder: Path, listing: Mapping[str, tuple[int, str]]) -> dict[str
         or path.stat().st_size != size
         or files.sha256(path) != digest
     }
-
-
-def _journal(folder: Path) -> bytes:
-    """Its whole lines."""
-    data = path.read_bytes() if (path := folder / runs.JOURNAL).exists() else b""
-    return data[: data.rfind(b"\n") + 1]
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """What a bisection found, and the steps that led there."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from pipeline.analysis import Comparison
@@ -12,7 +11,7 @@ from pipeline.model.sample import Cell
 from pipeline.model.units import counted
 from pipeline.reports import explanation
 from pipeline.reports.layout import labelled, listed, page, wrap
-from pipeline.reports.markdown import escaped
+from pipeline.reports.markdown import bullets, escaped
 from pipeline.reports.phrases import outcome, pct, plain, rounds
 from pipeline.sources import Commit
 
@@ -136,18 +135,15 @@ def text(found: Bisection) -> str:
 
 
 def markdown(found: Bisection) -> str:
-    def items(lines: Sequence[str], marker: str = "-") -> list[str]:
-        return [f"{marker} {escaped(line)}" for line in lines]
-
-    warnings = items(_warnings(found))
+    warnings = bullets(_warnings(found))
     return page(
         [
             [f"**{escaped(verdict(found))}**"],
-            items([f"{label}: {value}" for label, value in _facts(found)]),
+            bullets([f"{label}: {value}" for label, value in _facts(found)]),
             ["**Warnings**", "", *warnings] * bool(warnings),
             explanation.markdown(found.explanations).strip().splitlines(),
             ["<details><summary>Steps</summary>"],
-            items(list(map(step_line, found.steps)), "1."),
+            bullets(map(step_line, found.steps), "1."),
             ["</details>"],
         ]
     )

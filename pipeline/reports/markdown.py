@@ -83,7 +83,7 @@ def _parts(table: parts.Table, name: CellNames) -> list[str]:
 
 def _history(history: History) -> list[list[str]]:
     whole, *found = history_rows.findings(history)
-    blocks = [[f"### {escaped(whole)}"], [f"- {escaped(line)}" for line in found]]
+    blocks = [[f"### {escaped(whole)}"], bullets(found)]
     for title, points in history_rows.series(history).items():
         rows = [
             [
@@ -101,11 +101,15 @@ def _history(history: History) -> list[list[str]]:
 
 
 def _listed(title: str, items: Sequence[str]) -> list[list[str]]:
-    return [[f"**{escaped(title)}**"], [f"- {escaped(item)}" for item in items]] if items else []
+    return [[f"**{escaped(title)}**"], bullets(items)] if items else []
 
 
 def _folded(summary: str, blocks: Sequence[list[str]]) -> list[list[str]]:
     return [[f"<details><summary>{summary}</summary>"], *blocks, ["</details>"]]
+
+
+def bullets(items: Iterable[str], marker: str = "-") -> list[str]:
+    return [f"{marker} {escaped(item)}" for item in items]
 
 
 def escaped(text: str) -> str:

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pipeline import reports
 from pipeline.analysis import Analysis, analyse, compare_runs
 from pipeline.model.run import Run
-from pipeline.reports import layout, side_by_side
-from pipeline.reports.markdown import escaped
+from pipeline.reports import layout, markdown, side_by_side
 
 # Another machine is what a repeat is for. Other work is not.
 _UNLIKE = ("workload-differs", "schedule-differs", "cells-differ")
@@ -52,8 +51,5 @@ def render(runs: Sequence[Run], whole: Run, found: Analysis, format: str) -> str
         return reports.render(whole, found, format)
     own = {run.id: (run, analyse(run)) for run in runs}
     unlike = [caveat.message for caveat in found.warnings if caveat.code in _UNLIKE]
-    if format == "markdown":
-        lines = [f"- {escaped(message)}" for message in unlike]
-    else:
-        lines = layout.bullets(unlike)
+    lines = markdown.bullets(unlike) if format == "markdown" else layout.bullets(unlike)
     return layout.page([side_by_side.render(whole.id, own, {}, format).splitlines(), lines])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from pipeline.analysis import Analysis, Comparison, Failure, Figures
+from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.model.run import Run, VariantFacts
 from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
 from pipeline.model.units import counted, format_size
@@ -190,10 +190,7 @@ def problems(run: Run, analysis: Analysis) -> list[str]:
 
 
 def _events(figures: Figures) -> Iterable[str]:
-    by_reason: dict[str, list[Failure]] = defaultdict(list)
-    for failure in figures.failures:
-        by_reason[failure.reason].append(failure)
-    for reason, failures in by_reason.items():
+    for reason, failures in grouped(figures.failures, lambda failure: failure.reason).items():
         yield f"failed in {failed_rounds(failures)}: {reason}"
     if figures.skipped:
         yield f"skipped: {figures.skipped}"

@@ -30,7 +30,7 @@ def render(job: str, measured: Measured, absent: Mapping[str, str], format: str)
         table = tabulated(list(map(escaped, rows[0])), rows[1:], labels=1) if rows else []
         blocks = [[f"# `{plain(host)}`", "", text] for host, text in own.items()]
         return layout.page([*blocks, ["# Side by side"] if rows else [], table, missing])
-    columns = layout.widths(rows) if rows else []
+    columns = layout.widths(rows)
     table = ["".join(map(str.ljust, row, columns)) for row in rows]
     blocks = [[f"== {plain(host)} ==", text] for host, text in own.items()]
     return layout.page([*blocks, ["== Side by side ==", *table] if rows else [], missing])

@@ -1,15 +1,24 @@
-"""What one copy of a run's journal has that another lacks."""
+"""A run's journal as lines, and what one copy of it has that another lacks."""
 
 import json
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
+
+from pipeline.results.folder import JOURNAL
 
 
 class Diverged(Exception):
     """Each copy has rounds that the other has not."""
 
 
-def news(mine: Sequence[bytes], theirs: Sequence[bytes]) -> list[bytes]:
+def whole_lines(folder: Path) -> list[bytes]:
+    """Without a last line that is torn, or still being written."""
+    data = path.read_bytes() if (path := folder / JOURNAL).is_file() else b""
+    return [line + b"\n" for line in data.split(b"\n")[:-1]]
+
+
+def new_lines(mine: Sequence[bytes], theirs: Sequence[bytes]) -> list[bytes]:
     """The lines to add to `mine`. An earlier copy has none."""
     own, other = ([_identity(line) for line in lines] for lines in (mine, theirs))
     here, there = ([key for key in keys if key[0]] for keys in (own, other))

@@ -41,14 +41,13 @@ class Installation:
 
     def shared(self, pattern: str) -> Path | None:
         """One of its data files: messages, character sets or SQL scripts."""
-        found = _first(self.basedir, (f"{folder}/{pattern}" for folder in dialect.SHARE_FOLDERS))
-        cache = self.basedir / "CMakeCache.txt"
+        patterns = [f"{folder}/{pattern}" for folder in dialect.SHARE_FOLDERS]
+        found, cache = _first(self.basedir, patterns), self.basedir / "CMakeCache.txt"
         if found is None and cache.is_file():
             # A build folder that was never installed leaves some of them in its source tree.
             source = re.search(rb"^CMAKE_HOME_DIRECTORY:\w+=(.+)", cache.read_bytes(), re.M)
             if source:
-                folders = (f"{folder}/{pattern}" for folder in dialect.SHARE_FOLDERS)
-                return _first(Path(os.fsdecode(source[1])), folders)
+                return _first(Path(os.fsdecode(source[1])), patterns)
         return found
 
     def locations(self) -> list[str]:

@@ -22,7 +22,7 @@ from pipeline.servers.connection import Address
 from pipeline.servers.datadir import initialise
 from pipeline.servers.installation import Installation
 from pipeline.servers.server import start
-from pipeline.system import locks, packages, paths
+from pipeline.system import locks, packages, paths, watchdog
 from pipeline.system.files import write_atomically
 from pipeline.system.scratch import short_root
 
@@ -47,7 +47,7 @@ class LeftServer:
 
     @property
     def alive(self) -> bool:
-        return _birth(self.pid) == self.birth
+        return _boot_and_start(self.pid) == self.birth
 
     def stop(self) -> None:
         """Kill the server, if the pid is still its own, and remove its data."""
@@ -87,7 +87,7 @@ def leave_up(
                     id=folder.name,
                     name=name,
                     pid=server.pid,
-                    birth=_birth(server.pid) or "",
+                    birth=_boot_and_start(server.pid) or "",
                     started=time.strftime("%Y-%m-%dT%H:%M:%S%z"),
                     address=server.address,
                     folder=folder,
@@ -148,14 +148,9 @@ def _load(folder: Path) -> LeftServer:
         ) from error
 
 
-def _birth(pid: int) -> str | None:
-    """None for a process that has ended. Ticks since boot, since the wall clock can be set."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
-    except OSError:
-        return None
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    return None if fields[0] == "Z" else f"{boot}/{fields[19]}"
+def _boot_and_start(pid: int) -> str | None:
+    """None for a process that has ended."""
+    return (ticks := watchdog.start_time(pid)) and f"{watchdog.boot()}/{ticks}"
 
 
 def _connect_command(installation: Installation, address: Address, folder: Path) -> str:

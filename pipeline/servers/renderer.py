@@ -123,12 +123,7 @@ def render(path: Path, facts: Mapping[str, object]) -> tuple[str, list[str]]:
 
 
 def names() -> set[str]:
-    return {
-        file.name.removesuffix(suffix)
-        for folder in paths.search_path(KIND)
-        for suffix in SUFFIXES
-        for file in folder.glob(f"*{suffix}")
-    }
+    return {name for suffix in SUFFIXES for name in paths.named(KIND, suffix)}
 
 
 def _fail(message: str) -> NoReturn:

@@ -58,13 +58,8 @@ class Server:
         self._probe = Control(address.socket, patience.seconds(_PROBE_SECONDS))
 
     def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
-        return self._ask(self._control, sql, args)
-
-    def _ask(
-        self, control: Control, sql: str, args: Sequence[object] | None = None
-    ) -> list[tuple[Any, ...]]:
         with self._sending(sql):
-            return control.query(sql, args)
+            return self._control.query(sql, args)
 
     def rows(self, sql: str, session: Sequence[str] = ()) -> Iterator[Row]:
         """A statement's rows as bytes, on a connection of its own that first sends `session`."""
@@ -88,9 +83,11 @@ class Server:
         return {name.lower(): value or "" for name, value in self.query("SHOW GLOBAL VARIABLES")}
 
     def counters(self) -> dict[str, float]:
+        with self._sending(sql := "SHOW GLOBAL STATUS"):
+            status = self._probe.query(sql)
         return {
             name: float(value)
-            for name, value in self._ask(self._probe, "SHOW GLOBAL STATUS")
+            for name, value in status
             if str(value).removeprefix("-").replace(".", "", 1).isdecimal()
         }
 

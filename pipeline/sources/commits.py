@@ -60,9 +60,8 @@ def line(source: Source, old: Commit, new: Commit, progress: Progress) -> list[C
 
 
 def by_id(source: Source, commit_id: str, progress: Progress) -> Commit:
-    return commit_at(
-        source, f"revid:{commit_id}" if source.kind == "bazaar" else commit_id, progress
-    )
+    rev = f"revid:{commit_id}" if source.kind == "bazaar" else commit_id
+    return commit_at(source, rev, progress)
 
 
 def fork(source: Source, one: str, other: str, progress: Progress) -> Commit | None:

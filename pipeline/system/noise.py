@@ -1,4 +1,4 @@
-"""Machine settings that add noise to a benchmark. They are read here; tuning.py changes some."""
+"""Machine settings that add noise to a benchmark. They are read here; tuner.py changes some."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ def sysfs() -> Path:
     return Path(os.environ.get("SQLDYNO_SYSFS") or "/sys").absolute()
 
 
-def _selected(text: str) -> str:
+def selected(text: str) -> str:
     """`always [madvise] never` means madvise."""
     return text.partition("[")[2].partition("]")[0] or text
 
@@ -41,12 +41,16 @@ class MachineSetting:
             return sorted(sysfs().glob(self.pattern.removeprefix("sys/")))
         return sorted(Path("/").glob(self.pattern))
 
-    def read(self) -> SettingValue | None:
-        values = set()
+    def texts(self) -> dict[Path, str]:
+        found = {}
         with contextlib.suppress(OSError):
             for path in self.files():
                 with contextlib.suppress(OSError):  # a CPU that is offline
-                    values.add(self.meaning(path.read_text().strip()))
+                    found[path] = path.read_text().strip()
+        return found
+
+    def read(self) -> SettingValue | None:
+        values = set(map(self.meaning, self.texts().values()))
         advice = None if values <= set(self.quiet) else self.advice
         return SettingValue(self.name, ", ".join(sorted(values)), advice) if values else None
 
@@ -79,7 +83,7 @@ HUGE_PAGES = MachineSetting(
     ("madvise", "never"),
     "Each server gets them by chance. Write madvise to "
     "/sys/kernel/mm/transparent_hugepage/enabled.",
-    _selected,
+    selected,
 )
 SETTINGS = (
     GOVERNOR,

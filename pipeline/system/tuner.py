@@ -12,61 +12,22 @@ from typing import Any
 from pipeline.model.progress import Progress
 from pipeline.system import files, locks, noise, process, scratch, watchdog
 
-
-class Tunable:
-    """One of the noisy settings, and the text that makes it quiet."""
-
-    setting: noise.MachineSetting
-    wanted: str
-
-    def restoring(self, text: str) -> str:
-        """What to write so that its file reads as `text` again."""
-        return text
-
-    def check(self, file: Path) -> None:
-        """Raises OSError if this machine does not offer the wanted value."""
-
-    def noisy_files(self) -> dict[Path, str]:
-        found = {}
-        for file in self.setting.files():
-            with contextlib.suppress(OSError):  # a CPU that is offline
-                text = file.read_text().strip()
-                if self.setting.meaning(text) not in self.setting.quiet:
-                    found[file] = self.restoring(text)
-        return found
-
-    def turn(self, file: Path) -> None:
-        self.check(file)
-        file.write_text(f"{self.wanted}\n")
-        if self.setting.meaning(file.read_text().strip()) not in self.setting.quiet:
-            raise OSError(0, "the kernel kept the old value")
+# The settings that are changed, and the text that makes each quiet.
+TUNABLES = {
+    noise.GOVERNOR: "performance",
+    noise.TURBO: "1",
+    noise.BOOST: "0",
+    noise.HUGE_PAGES: "madvise",
+}
 
 
-class Governor(Tunable):
-    setting, wanted = noise.GOVERNOR, "performance"
-
-    def check(self, file: Path) -> None:
-        offered = file.with_name("scaling_available_governors")
-        if offered.exists() and self.wanted not in offered.read_text().split():
-            raise OSError(0, f"there is no governor '{self.wanted}'")
-
-
-class IntelTurbo(Tunable):
-    setting, wanted = noise.TURBO, "1"
-
-
-class Boost(Tunable):
-    setting, wanted = noise.BOOST, "0"
-
-
-class HugePages(Tunable):
-    setting, wanted = noise.HUGE_PAGES, "madvise"
-
-    def restoring(self, text: str) -> str:
-        return self.setting.meaning(text)
-
-
-TUNABLES = (Governor(), IntelTurbo(), Boost(), HugePages())
+def _set(setting: noise.MachineSetting, file: Path) -> None:
+    wanted, governors = TUNABLES[setting], file.with_name("scaling_available_governors")
+    if governors.exists() and wanted not in governors.read_text().split():
+        raise OSError(0, f"there is no governor '{wanted}'")
+    file.write_text(f"{wanted}\n")
+    if setting.meaning(file.read_text().strip()) not in setting.quiet:
+        raise OSError(0, "the kernel kept the old value")
 
 
 def _state() -> Path:
@@ -85,7 +46,7 @@ def tuned(progress: Progress) -> Iterator[dict[str, Any]]:
                 saved = watchdog.saved_settings(str(state))
                 state.mkdir(exist_ok=True)
                 stack.enter_context(locks.holding(state, shared=True))
-                facts = _turn_all(state, saved)
+                facts = _set_all(state, saved)
             _say(facts, progress)
             yield facts
     finally:
@@ -99,22 +60,23 @@ def restore_orphaned() -> None:
         watchdog.restore_settings(str(state))
 
 
-def _turn_all(state: Path, saved: dict[str, str]) -> dict[str, Any]:
+def _set_all(state: Path, saved: dict[str, str]) -> dict[str, Any]:
     facts: dict[str, Any] = {"before": {}, "set": {}, "not_permitted": {}}
-    for tunable in TUNABLES:
-        name, noisy = tunable.setting.name, tunable.noisy_files()
-        if not (before := tunable.setting.read()):
+    for setting in TUNABLES:
+        name, texts = setting.name, setting.texts().items()
+        noisy = {file: text for file, text in texts if setting.meaning(text) not in setting.quiet}
+        if not (before := setting.read()):
             continue
         facts["before"][name] = before.value
         # Values saved earlier win: they are from before another run's tuning.
-        saved = {str(file): value for file, value in noisy.items()} | saved
+        saved = {str(file): noise.selected(text) for file, text in noisy.items()} | saved
         files.write_atomically(state / watchdog.SAVED, watchdog.settings_text(saved))
         for file in noisy:
             try:
-                tunable.turn(file)
+                _set(setting, file)
             except OSError as error:
                 facts["not_permitted"].setdefault(name, f"{file}: {error.strerror}")
-        if name not in facts["not_permitted"] and (after := tunable.setting.read()):
+        if name not in facts["not_permitted"] and (after := setting.read()):
             facts["set"][name] = after.value
     return facts
 

@@ -21,16 +21,23 @@ from collections.abc import Collection, Iterator
 SAVED = "saved"
 
 
+def _stat(pid: int) -> list[bytes]:
+    """The fields of /proc/PID/stat from the state on. Empty for a process that has ended."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
+        if (fields := stat.read().rpartition(b")")[2].split())[:1] != [b"Z"]:
+            return fields
+    return []
+
+
+def start_time(pid: int) -> str | None:
+    """Tells a live process from a later one with its id. In ticks, as the wall clock can be set."""
+    return str(int(fields[19])) if (fields := _stat(pid)) else None
+
+
 def members(sessions: Collection[int]) -> list[int]:
     """The live processes of these sessions."""
-    found = []
-    for name in os.listdir("/proc"):
-        if name.isdigit():
-            with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as stat:
-                state, _, _, session = stat.read().rpartition(b")")[2].split()[:4]
-                if int(session) in sessions and state != b"Z":
-                    found.append(int(name))
-    return found
+    pids = map(int, filter(str.isdigit, os.listdir("/proc")))
+    return [pid for pid in pids if (fields := _stat(pid)) and int(fields[3]) in sessions]
 
 
 def kill_sessions(sessions: Collection[int]) -> None:

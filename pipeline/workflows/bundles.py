@@ -19,10 +19,6 @@ from pipeline.system.scratch import scratch
 _EXPERIMENT = Path(INPUTS, FILE)
 
 
-def is_bundle(path: Path) -> bool:
-    return bundle_file.is_bundle(path)
-
-
 def write(run_folder: Path, file: Path) -> list[str]:
     """Gives what the sender should be told: what the bundle lacks, and what was changed in it."""
     part = runs.read(run_folder).manifest.experiment.get("part")
@@ -159,7 +155,7 @@ def restore(path: Path) -> list[Path]:
 def _extend(folder: Path, later: Path) -> None:
     """Either side may have resumed or explained the run since an earlier bundle."""
     try:
-        added = journals.news(_journal(folder), _journal(later))
+        added = journals.new_lines(journals.whole_lines(folder), journals.whole_lines(later))
     except journals.Diverged as error:
         raise InputError(
             f"Run {folder.name} was resumed both here and by the bundle's sender.",
@@ -167,14 +163,8 @@ def _extend(folder: Path, later: Path) -> None:
         ) from error
     if added:
         with runs.sole_writer(folder):
-            (later / runs.JOURNAL).write_bytes(b"".join([*_journal(folder), *added]))
+            (later / runs.JOURNAL).write_bytes(b"".join([*journals.whole_lines(folder), *added]))
             for name in sorted(_files(later), key=_rank, reverse=True):
                 if str(name) == runs.JOURNAL or not (folder / name).exists():
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (later / name).replace(folder / name)
-
-
-def _journal(folder: Path) -> list[bytes]:
-    """Its whole lines."""
-    text = (folder / runs.JOURNAL).read_bytes() if (folder / runs.JOURNAL).is_file() else b""
-    return [line + b"\n" for line in text.split(b"\n")[:-1]]

@@ -27,11 +27,9 @@ def _of_results(run: Run, analysis: Analysis) -> list[str]:
         first = measured[0]
         what = f"was measured in {counted(len(measured), 'cell')}"
         if len(measured) == 1:
-            figure = (
-                f"took {level(first)}"
-                if first.metric == "seconds"
-                else (f"reached {level(first)} {first.metric}")
-            )
+            figure = f"took {level(first)}"
+            if first.metric != "seconds":
+                figure = f"reached {level(first)} {first.metric}"
             what = f"{figure} in {name(first.cell)}"
         return [f"{first.variant} {what}.", "There is one variant, so nothing is compared."]
     whole = [c for c in analysis.comparisons if not c.within]

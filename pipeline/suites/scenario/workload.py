@@ -94,10 +94,8 @@ class Scenario:
         return version()
 
     def limits(self, threads: int) -> Limits:
-        clients, statements = (
-            self._clients(threads),
-            sum(len(q.statements) for q in self.step.queries),
-        )
+        clients = self._clients(threads)
+        statements = sum(len(query.statements) for query in self.step.queries)
         # The server may still be closing a client's last connection when its next one comes.
         return Limits(clients * (3 if self.step.reconnect else 1), clients * statements)
 
@@ -131,10 +129,8 @@ class Scenario:
         return _command(target, lua.Compiler(folder).preparing(self.preparation), "prepare")
 
     def client(self, target: Target, folder: Path, seed: int) -> Client:
-        plan, clients = (
-            lua.Compiler(folder).measuring(self.step, target.threads),
-            self._clients(target.threads),
-        )
+        plan = lua.Compiler(folder).measuring(self.step, target.threads)
+        clients = self._clients(target.threads)
         command = _command(target, plan, "run", threads=clients, time=0, rand_seed=seed)
         return SysbenchClient(command, folder, clients, lua.lanes(self.step), finite=self.finite)
 

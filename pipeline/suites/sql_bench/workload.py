@@ -4,13 +4,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.servers import Address, Limits
+from pipeline.servers import Address
 from pipeline.suites.protocol import Client, Command, Target, Usual
 from pipeline.suites.sql_bench import meter
 from pipeline.suites.sql_bench.copies import FOLDER, SqlBenchCopy
 
 # What Perl and DBI add, after the message, as a test dies.
-_AFTERMATH = re.compile(r"Issuing rollback|DBI::\w+=HASH|BEGIN failed|Compilation failed|-- end of")
+_AFTER_THE_ERROR = re.compile(
+    r"Issuing rollback|DBI::\w+=HASH|BEGIN failed|Compilation failed|-- end of"
+)
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,6 @@ class SqlBench(Usual):
 
     def tool_versions(self) -> dict[str, str]:
         return self.versions | ({"sql-bench": self.copy.version} if self.copy else {})
-
-    def limits(self, threads: int) -> Limits:
-        return Limits(connections=1)
 
     def skip_reason(self, target: Target) -> str | None:
         # Newer trees run a part of this test anyway, and its total would pass for the whole.
@@ -95,7 +94,9 @@ class SqlBench(Usual):
 
     def cause(self, output: str) -> str:
         lines = [line.strip() for line in output.splitlines() if line.strip()]
-        said = [line for line in lines if not _AFTERMATH.match(line)] or ["it printed nothing"]
+        said = [line for line in lines if not _AFTER_THE_ERROR.match(line)] or [
+            "it printed nothing"
+        ]
         return said[-1].removeprefix("-> ")[:400]
 
 

@@ -17,6 +17,7 @@ from pipeline.formats.old_runner import Configuration, Test
 from pipeline.formats.readings import tidied
 from pipeline.formats.sysbench_setup import Setup
 from pipeline.model.errors import InputError
+from pipeline.reports.phrases import grouped
 from pipeline.system import files
 from pipeline.system.scratch import scratch
 from pipeline.workflows.importer import translator, user_files
@@ -121,9 +122,7 @@ def _runner(done: Conversion, group: dict[Path, Configuration], label: str | Non
             "Check that it is the right file.",
         )
     # Tests that do the same work differ only in their servers, and so are variants.
-    alike: dict[str, list[ConvertedTest]] = defaultdict(list)
-    for work in works or [_work(done, file, Test("base"))]:
-        alike[files.key_of(work.keys)].append(work)
+    alike = grouped(works or [_work(done, file, Test("base"))], lambda w: files.key_of(w.keys))
     for same in alike.values():
         own = name if len(alike) == 1 else f"{name}-{_slug(same[0].name)}"
         said = "; ".join(dict.fromkeys(filter(None, (work.description for work in same))))

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -14,11 +13,12 @@ from pipeline.formats import results
 from pipeline.model.errors import InputError
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run, Stopping
-from pipeline.model.sample import Caveat, Cell, Sample
+from pipeline.model.sample import Caveat, Sample
 from pipeline.model.units import counted
+from pipeline.reports.phrases import grouped
 from pipeline.results import folder as runs
 from pipeline.results import records
-from pipeline.system import files, paths
+from pipeline.system import bundle_file, files, paths
 from pipeline.workflows import bundles
 from pipeline.workflows.importer import user_files
 from pipeline.workflows.importer.arrangement import Arranged, FileResult, arrange
@@ -29,7 +29,7 @@ MAX_RESULTS = 200_000
 
 def restore(patterns: Sequence[str], named: bool, progress: Progress) -> list[Run]:
     """The runs of the bundles, if that is what the paths are. `named`: a variant was named."""
-    found = [path for path in map(paths.expand, patterns) if bundles.is_bundle(path)]
+    found = [path for path in map(paths.expand, patterns) if bundle_file.is_bundle(path)]
     if found and (named or len(found) < len(patterns)):
         raise InputError(
             f"{found[0]} is a bundle, which holds a whole run with its variants' names.",
@@ -95,10 +95,9 @@ def _ignored(ignored: Sequence[Path]) -> Iterator[Caveat]:
 
 
 def _copies(entries: Sequence[FileResult]) -> Iterator[Caveat]:
-    alike = defaultdict(list)
-    for group, file in dict.fromkeys((e.label or e.path_name, e.file) for e in entries):
-        alike[group, files.sha256(file)].append(file)
-    if copies := [file for same in alike.values() for file in same[1:]]:
+    named = dict.fromkeys((e.label or e.path_name, e.file) for e in entries)
+    alike = grouped(named, lambda pair: (pair[0], files.sha256(pair[1])))
+    if copies := [file for same in alike.values() for _, file in same[1:]]:
         yield Caveat(
             "files-repeated",
             f"Some files are exact copies of others: {listed(copies)}. Each counts as a round, "
@@ -139,9 +138,7 @@ def _store(arranged: Arranged, entries: Sequence[FileResult], warnings: Sequence
 
 
 def _records(samples: Sequence[Sample]) -> Iterator[records.Record]:
-    rounds: dict[tuple[Cell, int], list[Sample]] = defaultdict(list)
-    for sample in samples:
-        rounds[sample.execution, sample.round].append(sample)
+    rounds = grouped(samples, lambda sample: (sample.execution, sample.round))
     for (cell, number), own in rounds.items():
         yield records.Opened(cell, number)
         yield from map(records.Sampled, own)
