@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
-from pipeline.analysis import conditions, luck, setups, trends
+from pipeline.analysis import conditions, setups, trends
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.intervals import ALPHA, Method
 from pipeline.analysis.result import Analysis, Comparison
@@ -74,7 +74,7 @@ def analyse_table(
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
         *setups.check(run.variants, comparisons),
         *trends.check(table, together),
-        *luck.check(together, comparisons),
+        *trends.lucky_rounds(together, comparisons),
     ]
     return Analysis(
         figures=tuple(

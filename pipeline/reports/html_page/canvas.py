@@ -1,4 +1,4 @@
-"""matplotlib, set up to draw many small charts as inline SVG."""
+"""matplotlib, set up to draw many small charts as inline SVG, and the labels around them."""
 
 import contextlib
 import io
@@ -7,13 +7,13 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from markupsafe import Markup
 
-from pipeline.reports.html_page.labels import WIDEST_MARGIN, room, shortened
+from pipeline.reports.phrases import plain
 from pipeline.system import paths
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ _STYLE: dict[Any, Any] = {
 _SURPLUS = re.compile(r'(?<=<g) id="[^"]*"|<style.*?</style>|\n *', re.S)
 _PATH = re.compile(r'<path [^>]*?\bd="[^"]*')
 _FINE_DIGITS = re.compile(r"(?<=\.\d)\d+")
+WIDEST_MARGIN = 135
 
 
 @dataclass(frozen=True)
@@ -199,3 +200,34 @@ def opened() -> Iterator[Canvas]:
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield Canvas(Figure(dpi=72))
+
+
+def _width(text: str) -> float:
+    """About how wide a browser draws it. Its font is not known, so this errs on the wide side."""
+    return sum(12 if c in "MWm@%" or c > "\u2000" else 8.5 if c.isupper() else 7 for c in text)
+
+
+def shortened(text: str, width: float) -> str:
+    """Cut in the middle, as names that are alike often differ at the end."""
+    short = text = plain(text)
+    keep = min(len(text), int(width) // 7)
+    while _width(short) > width:
+        keep -= 1
+        short = f"{text[: (keep + 1) // 2]}…{text[len(text) - keep // 2 :]}"
+    return short
+
+
+def room(labels: Iterable[str]) -> float:
+    """The width of a margin that holds these labels, but leaves room for the plot."""
+    return min(10 + max(map(_width, labels), default=0), WIDEST_MARGIN + 10)
+
+
+def round_values(low: float, high: float, count: int = 4) -> list[float]:
+    from matplotlib.ticker import MaxNLocator
+
+    values = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return [float(value) for value in values if low <= value <= high]
+
+
+def axis_label(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:g}"

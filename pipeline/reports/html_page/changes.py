@@ -7,8 +7,7 @@ from statistics import median
 from pipeline.analysis import Comparison
 from pipeline.model.metrics import METRICS
 from pipeline.model.units import counted
-from pipeline.reports.html_page.canvas import BAND, INK, MUTED, Canvas, Chart
-from pipeline.reports.html_page.labels import room, round_values
+from pipeline.reports.html_page.canvas import BAND, INK, MUTED, Canvas, Chart, room, round_values
 from pipeline.reports.html_page.looks import Look
 from pipeline.reports.phrases import WORDS, CellNames, grouped, pct
 

@@ -7,8 +7,7 @@ from functools import partial
 from pipeline.model.history import History, Point
 from pipeline.model.metrics import METRICS
 from pipeline.reports import history_rows
-from pipeline.reports.html_page.canvas import INK, Canvas, Chart
-from pipeline.reports.html_page.labels import room, round_values, shortened
+from pipeline.reports.html_page.canvas import INK, Canvas, Chart, room, round_values, shortened
 from pipeline.reports.html_page.looks import Look
 
 _POINTS, _CHANGE = Look(1, "", ""), Look(2, "", "")

@@ -7,8 +7,7 @@ from functools import partial
 from pipeline.analysis import Figures
 from pipeline.model.metrics import METRICS
 from pipeline.model.run import Run
-from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart
-from pipeline.reports.html_page.labels import axis_label, room, round_values
+from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart, axis_label, room, round_values
 from pipeline.reports.html_page.looks import Look
 from pipeline.reports.phrases import CellNames, grouped, heading, level
 

@@ -8,8 +8,7 @@ from operator import itemgetter
 from pipeline.model.run import Run
 from pipeline.model.sample import OPEN_ROUND, Sample
 from pipeline.model.units import counted
-from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart
-from pipeline.reports.html_page.labels import axis_label, room, round_values
+from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart, axis_label, room, round_values
 from pipeline.reports.html_page.looks import Look
 from pipeline.reports.phrases import CellNames, grouped, number
 
