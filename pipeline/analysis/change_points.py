@@ -18,13 +18,13 @@ _ENOUGH_FOR_SCATTER = 10
 _MEDIAN_DIFFERENCE = 0.954
 
 
-class _Misfit(BaseCost):  # type: ignore[misc]
+class _WeightedCost(BaseCost):  # type: ignore[misc]
     """Squared errors about a stretch's mean, for rows of a value and its weight."""
 
     model = "weighted-l2"
     min_size = 1
 
-    def fit(self, signal: Floats) -> "_Misfit":
+    def fit(self, signal: Floats) -> "_WeightedCost":
         self.signal = signal
         values, weights = signal.T
         self._sums = [[0.0, *np.cumsum(weights * values**power).tolist()] for power in range(3)]
@@ -57,7 +57,7 @@ def shifts(
     # A change point must be significant among all the places where one could be.
     freedom = sum(len(ratios) - 1 for ratios in series)
     penalty = intervals.t_critical(freedom, intervals.ALPHA / 2 / len(values)) ** 2
-    search = Pelt(custom_cost=_Misfit(), min_size=1, jump=1)
+    search = Pelt(custom_cost=_WeightedCost(), min_size=1, jump=1)
     ends = search.fit_predict(np.column_stack([values, weights]), penalty)
     levels = [np.average(values[a:b], weights=weights[a:b]) for a, b in pairwise([0, *ends])]
     changes = (intervals.percent(float(after - before)) for before, after in pairwise(levels))

@@ -18,7 +18,7 @@ from pipeline.analysis.result import Verdict
 Role = Literal["ends", "step", "confirm"]
 Floats = NDArray[np.float64]
 
-# The chance that a whole run misleads. No run outweighs it, so later ones can undo a wrong turn.
+# The chance that a whole run misleads. No run outweighs it, so later ones can undo a wrong step.
 MISLEADS = 0.003
 # A round's noise is taken as Student's t, so that one wild round does not decide a step.
 _FREEDOM = 6

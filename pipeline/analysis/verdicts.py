@@ -83,7 +83,7 @@ def compare(
         regression = "open"
     if doubt := doubt_about(baseline, candidate):
         verdict, regression, unsettled = "inconclusive", "open", False
-    hopeful = (
+    decidable = (
         not doubt and measured == "inconclusive" and method != "welch" and not comparison.failures
     )
     low, high = estimate.bounds_pct or (None, None)
@@ -96,7 +96,7 @@ def compare(
         reason=doubt
         or _reason(estimate, min(len(before), len(after)), withheld=verdict != measured),
         regression=regression,
-        more_rounds=_more_rounds(estimate, len(after), alpha, margin) if hopeful else None,
+        more_rounds=_more_rounds(estimate, len(after), alpha, margin) if decidable else None,
         server_cpu_change_pct=_change(baseline, candidate, "server_cpu_us_per_query", method),
         latency_p95_change_pct=_change(baseline, candidate, "latency_p95_ms", method),
     ), alive and unsettled

@@ -92,14 +92,16 @@ def _read(path: Path, folder: str, checkout: str | None) -> Repository:
 
 def send(link: Link, source_copy: SourceCopy) -> None:
     for repository in source_copy.repositories:
-        _bring(link, source_copy, repository, repository.tips, [])
+        _send_objects(link, source_copy, repository, repository.tips, [])
     if source_copy.tree:
         top = source_copy.repositories[0]
         # Most of the files on disk are those of the last commit, which is there by now.
-        _bring(link, source_copy, top, {source_copy.tree}, ["HEAD^{tree}"] if top.tips else [])
+        _send_objects(
+            link, source_copy, top, {source_copy.tree}, ["HEAD^{tree}"] if top.tips else []
+        )
 
 
-def _bring(
+def _send_objects(
     link: Link, source_copy: SourceCopy, repository: Repository, wanted: set[str], there: list[str]
 ) -> None:
     known = link.call("source_copies.tips", repository=repository.folder)

@@ -1,6 +1,6 @@
 """Keeps a server inside its private folder, whatever the option file says.
 
-A production my.cnf names the production datadir, logs, port and cluster. Three nets catch them:
+A production my.cnf names the production datadir, logs, port and cluster. Three rules stop them:
 the names below, in any spelling; any value that looks like a path, which covers plugins that are
 not listed; and the private options, which come last on the command line and so win.
 """

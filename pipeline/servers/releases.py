@@ -35,10 +35,10 @@ def prefix_of(server: str) -> Path:
 
 
 def is_installed(server: str) -> bool:
-    """A conda prefix cannot be moved into place once whole, so a receipt is written last."""
+    """A conda prefix cannot be moved into place once whole, so its size is written last."""
     prefix = prefix_of(server)
     try:
-        return _receipt(prefix).read_bytes() == b"%d" % files.size_of(prefix)
+        return _size_file(prefix).read_bytes() == b"%d" % files.size_of(prefix)
     except OSError:
         return False
 
@@ -51,14 +51,14 @@ def install(server: str, progress: Progress) -> Path:
         if not is_installed(server):
             installer = _installer(server)
             progress.note(f"Installing {server} from conda-forge, with {installer.name}.")
-            _receipt(prefix).unlink(missing_ok=True)
+            _size_file(prefix).unlink(missing_ok=True)
             shutil.rmtree(prefix, ignore_errors=True)
             _create(installer, server, prefix)
-            files.write_atomically(_receipt(prefix), str(files.size_of(prefix)))
+            files.write_atomically(_size_file(prefix), str(files.size_of(prefix)))
     return prefix
 
 
-def _receipt(prefix: Path) -> Path:
+def _size_file(prefix: Path) -> Path:
     return prefix.with_name(f"{prefix.name}.size")
 
 

@@ -91,7 +91,7 @@ def mirror_of(source: Source, progress: Progress) -> Path:
     mirror = store.root() / "bazaar" / files.key_of(url)
     progress.status(f"Fetching from {source}")
     if mirror.is_dir():
-        # Fetches take turns, so a held lock can only be a killed Breezy's.
+        # Fetches never overlap, so a held lock can only be a killed Breezy's.
         if any(mirror.glob(".bzr/*/lock/held")):
             _brz(mirror, "break-lock", "--force", check=False)
         if _brz(mirror, "pull", "--overwrite", "--", url, check=False).status:

@@ -85,12 +85,12 @@ class _LimitedReader(io.RawIOBase):
     def __init__(self, file: io.BufferedReader) -> None:
         # Some browsers take the compression off as they download.
         self._file = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
-        self.allowance = _BLOCK
+        self.bytes_left = _BLOCK
 
     def read(self, size: int = -1) -> bytes:
         data = self._file.read(size)
-        self.allowance -= len(data)
-        if self.allowance < 0:
+        self.bytes_left -= len(data)
+        if self.bytes_left < 0:
             raise ValueError("it holds more than its index says")
         return data
 
@@ -111,7 +111,7 @@ def extract(file: Path, folder: Path, only: str = "") -> str:
             size, digest = listed.pop(member.name)
             if member.size > MAX_INDEX_BYTES if not run_id else member.size != size:
                 raise ValueError(f"{member.name!r} has the wrong size")
-            raw.allowance = member.size + _BLOCK
+            raw.bytes_left = member.size + _BLOCK
             content = archive.extractfile(member)
             assert content is not None
             if not run_id:

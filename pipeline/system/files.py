@@ -87,7 +87,7 @@ def write_report(path: Path, text: str) -> None:
 
 
 def publish(draft: Path, final: Path) -> None:
-    """Move a finished folder into the cache in one step. If a rival got there first, it stays."""
+    """Move a finished folder into the cache in one step. One that is there already stays."""
     final.parent.mkdir(parents=True, exist_ok=True)
     try:
         draft.rename(final)

@@ -89,7 +89,7 @@ def _template(redactor: Redactor) -> jinja2.Template:
         matrix=matrix,
         parts=parts,
         sections=sections,
-        wording=phrases,
+        phrases=phrases,
     )
     return environment.get_template("page.html.j2")
 

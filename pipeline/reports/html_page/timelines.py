@@ -31,7 +31,7 @@ def charts(canvas: Canvas, run: Run, looks: Mapping[str, Look], name: CellNames)
     drawings = {}
     for case, own in grouped(samples, lambda s: name.case(s.cell)).items():
         strips = {n: lines_of(cell) for n, cell in grouped(own, lambda s: s.threads).items()}
-        if strips := {n: lines for n, lines in strips.items() if _has_a_course(lines)}:
+        if strips := {n: lines for n, lines in strips.items() if _is_drawable(lines)}:
             title = f"{case}, {counted(min(strips), 'thread')}" if len(strips) == 1 else case
             drawings[f"{title}: qps"] = partial(_draw, canvas, strips, looks)
     return canvas.charts(drawings)
@@ -68,7 +68,7 @@ def thinned(points: list[Point]) -> list[Point]:
     return kept
 
 
-def _has_a_course(lines: Mapping[str, list[Point]]) -> bool:
+def _is_drawable(lines: Mapping[str, list[Point]]) -> bool:
     """One round of a counted step that takes under a second is a single point."""
     return any(len(points) > 1 for points in lines.values()) and _highest(lines) > 0
 

@@ -27,7 +27,7 @@ def literal(value: object) -> str:
     return "nil" if value is None else str(value).lower()
 
 
-def lanes(step: Step) -> list[str]:
+def part_names(step: Step) -> list[str]:
     """The names under which its queries are counted."""
     return list(dict.fromkeys(query.name for query in step.queries))
 
@@ -95,9 +95,8 @@ class Compiler:
             {"pieces": list(map(piece, pieces)), "several": sql_text.gives_several_results(sql)}
             for pieces, sql in zip(query.statements, step.filled(query, 0), strict=True)
         ]
-        lane = lanes(step).index(query.name)
         return {
-            "lane": lane,
+            "part": part_names(step).index(query.name),
             "weight": query.weight,
             "draws": query.draws,
             "statements": statements,

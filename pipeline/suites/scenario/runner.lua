@@ -119,10 +119,10 @@ local function chooser(step, group, index)
    return function()
       left = left - 1
       if left < 0 then return end
-      local lot = random() * total
+      local pick = random() * total
       for i = 1, #queries - 1 do
-         lot = lot - queries[i].weight
-         if lot < 0 then return queries[i] end
+         pick = pick - queries[i].weight
+         if pick < 0 then return queries[i] end
       end
       return queries[#queries]
    end
@@ -167,7 +167,7 @@ local function client(step, number, opened)
       query = choose()
       if not query then return end
       for i = 1, #query.draws do drawn[i] = generators[query.draws[i]]() end
-      return query.lane
+      return query.part
    end
 
    function self.event()

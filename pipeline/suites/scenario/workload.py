@@ -132,7 +132,8 @@ class Scenario:
         plan = lua.Compiler(folder).measuring(self.step, target.threads)
         clients = self._clients(target.threads)
         command = _command(target, plan, "run", threads=clients, time=0, rand_seed=seed)
-        return SysbenchClient(command, folder, clients, lua.lanes(self.step), finite=self.finite)
+        parts = lua.part_names(self.step)
+        return SysbenchClient(command, folder, clients, parts, finite=self.finite)
 
     def cause(self, output: str) -> str:
         return first_error(output)

@@ -9,7 +9,7 @@ local ffi = require("ffi")
 ffi.cdef [[
 typedef struct { long seconds, nanoseconds; } sqldyno_time;
 typedef struct {
-   volatile double stop, frozen, opened, closed, lanes, gated;
+   volatile double stop, frozen, opened, closed, parts, gated;
    double unused[10];
 } sqldyno_control;
 typedef struct { volatile double count, sum, least, greatest; } sqldyno_spread;
@@ -19,7 +19,7 @@ typedef struct {
    sqldyno_spread latency, connect;
    double unused;
    uint32_t histogram[4096];
-} sqldyno_lane;
+} sqldyno_part;
 int sqldyno_sleep(const sqldyno_time *, void *) asm("nanosleep");
 int sqldyno_clock(int, sqldyno_time *) asm("clock_gettime");
 int sqldyno_open(const char *, int) asm("open");
@@ -34,9 +34,9 @@ local OTHER, READ, WRITE = 0, 1, 2
 local BUCKETS_PER_E, LAST_BUCKET = 200, 4095
 
 local time = ffi.new("sqldyno_time")
-local control, lanes
+local control, parts
 
--- What a compiled scenario uses of the meter. It may replace `next_event`, which gives the lane
+-- What a compiled scenario uses of the meter. It may replace `next_event`, which gives the part
 -- that the coming event counts in, or nothing once the thread's work is done.
 sqldyno = {next_event = function() return 0 end}
 
@@ -52,9 +52,9 @@ local function attach(thread_id)
    if control then return end
    local path, head = os.getenv("SQLDYNO_METER"), ffi.sizeof("sqldyno_control")
    control = ffi.cast("sqldyno_control *", sqldyno.map(path, head))
-   local size = control.lanes * ffi.sizeof("sqldyno_lane")
+   local size = control.parts * ffi.sizeof("sqldyno_part")
    local offset = head + thread_id * size
-   lanes = ffi.cast("sqldyno_lane *", sqldyno.map(path, offset + size) + offset)
+   parts = ffi.cast("sqldyno_part *", sqldyno.map(path, offset + size) + offset)
 end
 
 local function now()
@@ -81,7 +81,7 @@ end
 function sqldyno.connected(began)
    local seconds = now() - began
    attach(sysbench.tid)
-   add(lanes.connect, seconds)
+   add(parts.connect, seconds)
 end
 
 local stock_thread_run = thread_run
@@ -131,13 +131,13 @@ function thread_run(thread_id)
    if thread_id == 0 then
       print("sqldyno: the figures below include warm-up and frozen time; the sample's do not.")
    end
-   lanes.started = 1
+   parts.started = 1
    while control.gated == 1 and control.opened == math.huge do sqldyno.sleep(0.001) end
    local next_event = sqldyno.next_event
    while control.stop == 0 and C.sb_more_events(thread_id) do
-      local lane = next_event()
-      if not lane then
-         lanes.finished = now()
+      local part = next_event()
+      if not part then
+         parts.finished = now()
          break
       end
       C.sb_event_start(thread_id)
@@ -150,7 +150,7 @@ function thread_run(thread_id)
             if type(result) ~= "table" or result.errcode ~= sysbench.error.RESTART_EVENT then
                error(result, 0)
             end
-            lanes.errors = lanes.errors + 1
+            parts.errors = parts.errors + 1
             if control.stop ~= 0 then return end
             if sysbench.hooks.before_restart_event then
                sysbench.hooks.before_restart_event(result)
@@ -158,7 +158,7 @@ function thread_run(thread_id)
          end
       until succeeded
       if result then break end
-      record(lanes + lane, began, now(), queries() - before)
+      record(parts + part, began, now(), queries() - before)
       C.sb_event_stop(thread_id)
    end
 end

@@ -13,17 +13,17 @@ from pipeline.suites.protocol import Command, Counts, Outcome, Part
 
 SCRIPT = Path(__file__).with_suffix(".lua")
 
-# Positions, in doubles: a control block, then for each lane of each thread a block and its
-# histogram. A lane counts one kind of event. What concerns a whole thread is in its first lane.
+# Positions, in doubles: a control block, then for each part of each thread a block and its
+# histogram. A part counts one kind of event. What concerns a whole thread is in its first part.
 _BLOCK = 16
-_STOP, _FROZEN, _OPENED, _CLOSED, _LANES, _GATED = range(6)
+_STOP, _FROZEN, _OPENED, _CLOSED, _PARTS, _GATED = range(6)
 _STARTED, _FINISHED, _ERRORS, _TRANSACTIONS, _QUERIES = range(5)
 _TRANSACTIONS_INSIDE, _QUERIES_INSIDE = range(5, 7)
 # Each of these is a count, a sum, a least and a greatest.
 _LATENCY, _CONNECT = 7, 11
 # Buckets are 0.5% wide and run from 1 microsecond to 13 minutes.
 _BUCKETS, _BUCKETS_PER_E = 4096, 200
-_LANE = _BLOCK + _BUCKETS // 2
+_PART = _BLOCK + _BUCKETS // 2
 
 
 class SysbenchClient:
@@ -32,26 +32,26 @@ class SysbenchClient:
         command: Command,
         folder: Path,
         threads: int,
-        lanes: Sequence[str] = ("",),
+        parts: Sequence[str] = ("",),
         *,
         finite: bool = False,
     ) -> None:
-        """A lane with a name is reported as a part."""
+        """Only the parts that have a name are reported."""
         path = folder / "meter"
         self.command = replace(command, env={**command.env, "SQLDYNO_METER": str(path)})
-        self._lanes, self._finite = lanes, finite
+        self._parts, self._finite = parts, finite
         # Written out in full: a hole in a mapped file is a SIGBUS once the disk is full.
-        path.write_bytes(bytes(8 * (_BLOCK + threads * len(lanes) * _LANE)))
+        path.write_bytes(bytes(8 * (_BLOCK + threads * len(parts) * _PART)))
         with path.open("r+b") as file:
             self._memory = memoryview(mmap.mmap(file.fileno(), 0))
         self._doubles = self._memory.cast("d")
         self._doubles[_OPENED] = self._doubles[_CLOSED] = math.inf
-        self._doubles[_LANES], self._doubles[_GATED] = float(len(lanes)), float(finite)
+        self._doubles[_PARTS], self._doubles[_GATED] = float(len(parts)), float(finite)
 
-    def _all(self, position: int, lane: int | None = None) -> list[float]:
-        """That figure of every thread, in one lane or in each."""
-        stride = _LANE if lane is None else _LANE * len(self._lanes)
-        return list(self._doubles[_BLOCK + (lane or 0) * _LANE + position :: stride])
+    def _all(self, position: int, part: int | None = None) -> list[float]:
+        """That figure of every thread, in one part or in each."""
+        stride = _PART if part is None else _PART * len(self._parts)
+        return list(self._doubles[_BLOCK + (part or 0) * _PART + position :: stride])
 
     def ready(self) -> bool:
         return all(self._all(_STARTED, 0))
@@ -81,36 +81,36 @@ class SysbenchClient:
                 f"{errors:.0f} ended in an ignored error." if errors else "Raise --time.",
             )
         parts = (
-            Part(name, self._figures(lane))
-            for lane, name in enumerate(self._lanes)
-            if name and any(self._all(_LATENCY, lane))
+            Part(name, self._figures(part))
+            for part, name in enumerate(self._parts)
+            if name and any(self._all(_LATENCY, part))
         )
         inside = (sum(self._all(at)) for at in (_TRANSACTIONS_INSIDE, _QUERIES_INSIDE))
         metrics = self._figures(None) | self._spread("connect", _CONNECT, None)
         return Outcome(Counts(*inside), metrics, parts=tuple(parts))
 
-    def _figures(self, lane: int | None) -> dict[str, float]:
+    def _figures(self, part: int | None) -> dict[str, float]:
         end = self._doubles[_CLOSED]
         if self._finite:
             # When the last of the clients that had this work was done.
             ends = self._all(_FINISHED, 0)
-            had = ends if lane is None else self._all(_TRANSACTIONS, lane)
+            had = ends if part is None else self._all(_TRANSACTIONS, part)
             end = max(itertools.compress(ends, had))
         seconds = end - self._doubles[_OPENED]
-        transactions = sum(self._all(_TRANSACTIONS_INSIDE, lane))
-        queries = sum(self._all(_QUERIES_INSIDE, lane))
+        transactions = sum(self._all(_TRANSACTIONS_INSIDE, part))
+        queries = sum(self._all(_QUERIES_INSIDE, part))
         return {
             "tps": transactions / seconds,
             "qps": queries / seconds,
             "transactions": round(transactions),
             "queries": round(queries),
             "seconds": seconds,
-            **self._spread("latency", _LATENCY, lane),
-            **self._percentiles(lane),
+            **self._spread("latency", _LATENCY, part),
+            **self._percentiles(part),
         }
 
-    def _spread(self, name: str, at: int, lane: int | None) -> dict[str, float]:
-        counts, sums, least, greatest = (self._all(at + step, lane) for step in range(4))
+    def _spread(self, name: str, at: int, part: int | None) -> dict[str, float]:
+        counts, sums, least, greatest = (self._all(at + step, part) for step in range(4))
         if not any(counts):
             return {}
         return {
@@ -119,10 +119,10 @@ class SysbenchClient:
             f"{name}_max_ms": 1000 * max(greatest),
         }
 
-    def _percentiles(self, lane: int | None) -> dict[str, float]:
+    def _percentiles(self, part: int | None) -> dict[str, float]:
         words = self._memory.cast("I")
-        starts = range(4 * _BLOCK, len(words), 2 * _LANE)
-        chosen = starts if lane is None else starts[lane :: len(self._lanes)]
+        starts = range(4 * _BLOCK, len(words), 2 * _PART)
+        chosen = starts if part is None else starts[part :: len(self._parts)]
         histograms = (words[start : start + _BUCKETS] for start in chosen)
         running = list(itertools.accumulate(map(sum, zip(*histograms, strict=True))))
         metrics = {}
