@@ -14,7 +14,7 @@ from pathlib import Path
 from pipeline.formats import perf_script
 from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import Calls
-from pipeline.system import packages, process
+from pipeline.system import files, packages, process
 from pipeline.system.scratch import scratch
 
 # For a window: enough to see a function gain half a percent. More would slow the server, above all
@@ -61,7 +61,7 @@ def recording(pid: int, per_second: int) -> Iterator[Recording]:
         argv = [*_record(folder, per_second), "--pid", str(pid), "--", "cat", gate]
         child = stack.enter_context(process.spawn(argv, log=log, env=_ENVIRONMENT))
         if (held := _when_sampling(child, gate)) is None:
-            recorded.failure = _complaint(log.read_text(errors="replace"))
+            recorded.failure = _complaint(files.read_log(log))
             yield recorded
             return
         try:
@@ -69,7 +69,7 @@ def recording(pid: int, per_second: int) -> Iterator[Recording]:
         finally:
             os.close(held)
         if child.wait(END_SECONDS) != 0:
-            recorded.failure = _complaint(log.read_text(errors="replace"))
+            recorded.failure = _complaint(files.read_log(log))
         else:
             _read(folder, recorded)
 
@@ -106,7 +106,7 @@ def _read(folder: Path, recorded: Recording) -> None:
     except SqldynoError as error:
         recorded.failure = f"perf could not read its own samples: {error.cause.splitlines()[-1]}"
         return
-    text = os.fsencode(done.stdout).decode(errors="replace")
+    text = files.decode(os.fsencode(done.stdout))
     recorded.stacks, recorded.microseconds_each = perf_script.parse(text.splitlines())
     # What is lost on one side only would pass for time that the other side gained.
     if re.search(r"\blost \d", done.stderr):

@@ -11,6 +11,7 @@ from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import Access, Plans
 from pipeline.servers import Server
 from pipeline.suites.protocol import Example
+from pipeline.system import files
 
 _HAS_A_PLAN = re.compile(
     r"(\s|\(|/\*.*?\*/|(--|#)[^\n]*\n)*(select|with|update|delete|(insert|replace)\b.*\bselect)\b",
@@ -51,4 +52,4 @@ def _plan(server: Server, example: Example) -> list[Access]:
 def _access(row: Sequence[bytes | None]) -> Access:
     if len(row) not in _COLUMNS:
         raise SqldynoError("Its EXPLAIN has columns that sqldyno does not know.")
-    return Access(*((row[place] or b"").decode(errors="replace") for place in _COLUMNS[len(row)]))
+    return Access(*(files.decode(row[place] or b"") for place in _COLUMNS[len(row)]))

@@ -13,7 +13,7 @@ from pipeline.model.sample import Caveat
 from pipeline.model.units import format_duration
 from pipeline.servers import Server
 from pipeline.suites.protocol import Client, Outcome, Workload
-from pipeline.system import patience, process
+from pipeline.system import files, patience, process
 
 START_SECONDS = 120
 END_SECONDS = 30
@@ -136,7 +136,7 @@ class Side:
         if status or self.server.failure():
             raise self._failure(status)
         try:
-            outcome = self.client.outcome(self._log.read_text(errors="replace"))
+            outcome = self.client.outcome(files.read_log(self._log))
         except SqldynoError as error:
             raise SqldynoError(f"{error.cause} (log: {self._log})", error.remedy) from error
         if outcome.skipped:
@@ -153,7 +153,7 @@ class Side:
                 f"The client ended by itself after {format_duration(self.active)}.",
                 "A script must keep working for the whole of --warmup and --time.",
             )
-        cause = self.workload.cause(self._log.read_text(errors="replace"))
+        cause = self.workload.cause(files.read_log(self._log))
         return SqldynoError(
             f"The client {process.describe_exit(status)}: {cause} (log: {self._log})"
         )

@@ -9,7 +9,7 @@ from pipeline.model.errors import SqldynoError, suggest
 from pipeline.model.sample import Caveat
 from pipeline.servers import Server
 from pipeline.suites.protocol import Target, Workload
-from pipeline.system import process
+from pipeline.system import files, process
 from pipeline.system.scratch import scratch
 
 # Their rows do not survive a restart, so they are loaded again in every round.
@@ -39,7 +39,7 @@ def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
             began = time.monotonic()
             while (status := child.wait(detector.interval)) is None:
                 detector.look(time.monotonic() - began)
-    output = log.read_text(errors="replace")
+    output = files.read_log(log)
     # sysbench exits 0 when a thread of a parallel prepare fails.
     if status or "FATAL:" in output:
         raise SqldynoError(

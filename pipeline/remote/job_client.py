@@ -12,7 +12,7 @@ from pipeline.remote.hosts import Host
 from pipeline.remote.install import install
 from pipeline.remote.link import Link, Unreachable
 from pipeline.remote.registry import Job, JobPart
-from pipeline.system import paths
+from pipeline.system import files, paths
 
 # Each answer wakes sshd and the agent on the machine that measures.
 WATCH_SECONDS = 1.0
@@ -155,7 +155,7 @@ class JobClient:
                     data = link.call("jobs.result", job=part.id, name=f"{jobs.OUTPUT}/{name}")
                     result.files[transfer.inside(link, name)] = data or b""
                 said = link.call("jobs.result", job=part.id, name=jobs.STDOUT) or b""
-                result.stdout = said.decode(errors="replace")
+                result.stdout = files.decode(said)
                 if not result.stdout.startswith("{"):
                     result.stdout = self._as_seen_here(link, part, result.stdout)
                 result.exit_status = facts["exit_status"]

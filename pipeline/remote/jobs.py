@@ -31,7 +31,7 @@ def folder(job: str) -> Path:
 
 
 def _text(path: Path) -> str:
-    return path.read_text(errors="replace") if path.exists() else ""
+    return files.read_log(path) if path.exists() else ""
 
 
 def read(job: str, name: str) -> dict[str, Any]:
@@ -167,7 +167,7 @@ def watch(offsets: dict[str, int | None], seconds: float) -> dict[str, dict[str,
         facts["more"] = len(data) == _LOG_BYTES
         if job not in ended and not facts["more"]:
             data = data[: data.rfind(b"\n") + 1]
-        facts |= {"log": data.decode(errors="replace"), "offset": offset + len(data)}
+        facts |= {"log": files.decode(data), "offset": offset + len(data)}
     return found
 
 

@@ -1,6 +1,5 @@
 """Reading users' files, and writing ours so that a crash leaves them whole or absent."""
 
-import codecs
 import errno
 import hashlib
 import json
@@ -15,40 +14,31 @@ from pipeline.model.errors import InputError, SqldynoError
 MAX_TEXT_BYTES = 4_000_000
 
 
-def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("latin-1"), error.end
-
-
-codecs.register_error("as-latin-1", _as_latin_1)
-
-
-def decode(data: bytes, *, strict: bool = False) -> str:
-    """UTF-8, or what a byte order mark names. Unless `strict`, any other byte is Latin-1."""
+def decode(data: bytes) -> str:
+    """The one place where bytes become text: UTF-8, UTF-16 with its mark, or Windows-1252."""
     # Late, as a host imports this module to learn whether the libraries can be imported.
-    import webencodings
+    import ftfy
 
-    return webencodings.decode(data, webencodings.UTF8, "strict" if strict else "as-latin-1")[0]
+    return ftfy.guess_bytes(data)[0].removeprefix("\ufeff")
 
 
 def read_text(path: Path, fallback: str | None = None) -> str:
-    """A user's UTF-8 file, with any line endings. With a `fallback`, it may be Latin-1 too."""
+    """A user's file, with any line endings. Released callers give a `fallback`, which is unused."""
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path} is larger than 4 MB.", "Check that it is the right file.")
-        # UTF-16 is refused too, as a bundle could not take the credentials out of it.
-        if (at := (data := path.read_bytes()).find(b"\0")) >= 0:
-            raise UnicodeDecodeError("utf-8", data, at, at + 1, "binary data")
-        return re.sub(r"\r\n?", "\n", decode(data, strict=not fallback))
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text.", "Save it as UTF-8.") from error
+        data = path.read_bytes()
     except OSError as error:
         raise unreadable(path, error) from error
+    # UTF-16 is refused too, as a bundle could not take the credentials out of it.
+    if found := re.search(rb"\0|\A\xff\xfe|\A\xfe\xff", data):
+        line = data.count(b"\n", 0, found.start()) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text.", "Save it as UTF-8.")
+    return re.sub(r"\r\n?", "\n", decode(data))
 
 
 def read_log(path: Path, start: int = 0) -> str:
-    """What a tool wrote, from that byte on. No content is an error."""
+    """What a tool wrote, from that byte on."""
     with path.open("rb") as file:
         file.seek(start)
         return re.sub(r"\r\n?", "\n", decode(file.read()))

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.model.errors import InputError
-from pipeline.system import files, noise, paths, scratch, settings
+from pipeline.system import noise, paths, scratch, settings
 
 
 def test_a_sweep_removes_orphans_and_spares_folders_in_use():
@@ -58,12 +58,6 @@ def test_a_mistake_in_the_settings_names_file_and_key(text, message):
     Path("sqldyno.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         settings.load()
-
-
-def test_a_file_that_is_not_utf8_is_refused_with_its_line():
-    Path("f").write_bytes(b"a\nb\xe9\n")
-    with pytest.raises(InputError, match="f:2: this is not UTF-8"):
-        files.read_text(Path("f"))
 
 
 def test_noisy_settings_get_advice_and_quiet_or_absent_ones_do_not(tmp_path, monkeypatch):

@@ -14,14 +14,9 @@ def test_a_byte_order_mark_names_the_encoding_and_is_no_part_of_the_text(encodin
     assert files.decode(f"\ufeff{TEXT}".encode(encoding)) == TEXT
 
 
-@pytest.mark.parametrize("text", ["", "é", "Åre", "naïve façade", "\x80\x9f\xff", "ÇÃO"])
-def test_even_a_short_latin_1_text_is_read_as_that(text):
-    assert files.decode(text.encode("latin-1")) == text
-
-
-def test_a_stray_byte_or_a_cut_leaves_the_rest_as_it_is():
-    assert files.decode(TEXT.encode() + b"\xff" + TEXT.encode()) == f"{TEXT}ÿ{TEXT}"
-    assert files.decode(TEXT.encode("utf-16") + b"x") == f"{TEXT}x"
+@pytest.mark.parametrize("text", ["", "é", "Åre", "naïve façade", "5 €", "ÇÃO"])
+def test_even_a_short_western_text_is_read_as_that(text):
+    assert files.decode(text.encode("cp1252")) == text
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
@@ -31,9 +26,10 @@ def test_a_users_file_may_have_any_line_endings(ending, encoding):
     assert files.read_text(Path("f")) == files.read_text(Path("f"), fallback="latin-1") == TEXT
 
 
-def test_latin_1_is_taken_where_the_caller_allows_it():
+@pytest.mark.parametrize("fallback", [None, "latin-1"])
+def test_a_users_file_may_be_latin_1(fallback):
     Path("f").write_bytes(b"a\r\nb\xe9\n")
-    assert files.read_text(Path("f"), fallback="latin-1") == "a\nbé\n"
+    assert files.read_text(Path("f"), fallback) == "a\nbé\n"
 
 
 @pytest.mark.parametrize("fallback", [None, "latin-1"])
@@ -47,5 +43,5 @@ def test_a_binary_file_is_refused(data, line, fallback):
 
 
 def test_a_log_is_read_from_any_byte_and_under_any_name():
-    (log := Path(os.fsdecode(b"caf\xe9.log"))).write_bytes(b"old\n\xe9\0\r\n" + TEXT.encode())
-    assert files.read_log(log, 4) == f"é\0\n{TEXT}"
+    (log := Path(os.fsdecode(b"caf\xe9.log"))).write_bytes(b"\xe9ld\n\0\r\n" + TEXT.encode())
+    assert files.read_log(log, 4) == f"\0\n{TEXT}"

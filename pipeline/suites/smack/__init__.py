@@ -25,7 +25,7 @@ def load_file(path: Path, request: Request) -> list[Workload]:
 
 
 def _scenario(path: Path, request: Request) -> Scenario:
-    file = smack_file.parse(files.read_text(path, fallback="latin-1"))
+    file = smack_file.parse(files.read_text(path))
     sections = Sections(file, path, request.notes)
     tables = sections.tables()
     main = Main(file, path, request)

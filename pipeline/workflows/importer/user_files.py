@@ -66,7 +66,6 @@ def _natural(path: Path) -> list[str]:
 
 
 def parsed(path: Path, parse: Callable[[str], Found], most_bytes: int) -> Found:
-    """The chatter in a log can be in any encoding, so bytes that are no text are let pass."""
     try:
         if path.stat().st_size > most_bytes:
             remedy = "Check that it is the right file, or split it."
@@ -74,5 +73,7 @@ def parsed(path: Path, parse: Callable[[str], Found], most_bytes: int) -> Found:
         return parse(decode(path.read_bytes()))
     except OSError as error:
         raise unreadable(path, error) from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is damaged UTF-16 text.", "Save it as UTF-8.") from error
     except FormatError as error:
         raise error.within(path) from None
