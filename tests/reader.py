@@ -12,16 +12,19 @@ import sys
 import tomllib
 from pathlib import Path
 
-from pipeline import suites
+from pipeline import api, suites
+from pipeline.api import bench
 from pipeline.system import paths, settings
 from pipeline.tasks import program
 from pipeline.tasks.common import command_line
 from tests import outputs
+from tests.command import ROOT
 from tests.projects import GitRepository, answer, cmake_project, write
 
 HOSTED = ("--host", "--detach", "--split")
 OF_JOBS = ("jobs", "logs", "pull", "cancel")
 OF_RUNS = ("runs", "show", "compare", "report", "explain", "resume")
+SUITE_TABLES = ("BUILT_IN", "BY_SUFFIX")
 SHORT = {"--rounds": "1", "--time": "0.1", "--warmup": "0", "--schedule": "whole"}
 # Most of a short round goes into copying and clearing these.
 SMALL = ("innodb_log_file_size=4M", "aria_pagecache_buffer_size=8M")
@@ -50,6 +53,8 @@ class Reader:
     def __init__(self, monkeypatch, capfd, stock):
         self._monkeypatch, self._capfd, self._stock = monkeypatch, capfd, stock
         self._suite, self._run = "sysbench", None
+        # What the page's Python examples have defined so far.
+        self._names = {}
         monkeypatch.setenv("HOME", str(Path.cwd()))
         monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
         # Invoke and the tasks set these for a process that is about to end.
@@ -165,7 +170,8 @@ class Reader:
     def save(self, block):
         """Gives the commands that use the file, for when the page has none."""
         if block.language == "python":
-            return self._add_to_suites(block)
+            self._python(block)
+            return []
         name = block.file or f"example.{block.language}"
         write(Path(), {name: block.text})
         match block.language, tomllib.loads(block.text) if block.language == "toml" else {}:
@@ -187,16 +193,37 @@ class Reader:
                 return [["convert", "--path", name]]
         raise AssertionError(f"Nothing checks a block of {block.language}; see tests/reader.py.")
 
+    def _python(self, block):
+        if block.file and (ROOT / block.file).exists():
+            assert block.text.partition("\n")[2] in (ROOT / block.file).read_text()
+        elif block.file or block.text.startswith(SUITE_TABLES):
+            self._add_to_suites(block)
+        else:
+            with self._monkeypatch.context() as patch:
+                patch.setattr(api, "bench", self._bench_shortly)
+                exec(block.text, self._names)
+
+    def _bench_shortly(self, experiment=None, *, progress=None, **settings):
+        """Every call is planned. The page's first is measured, and its run answers the others."""
+        api.plan(experiment, **settings)
+        if not self._run:
+            short = {flag.removeprefix("--"): value for flag, value in SHORT.items()}
+            settings |= short | {"rows": 2000, "set": SMALL}
+            run = bench(experiment, progress=progress or api.Progress(), **settings)
+            assert run.status == "complete"
+            assert {sample.status for sample in run.samples} == {"ok"}
+            self._run = run.id
+        return api.load(self._run)
+
     def _add_to_suites(self, block):
         if block.file:
             write(Path(), {block.file: block.text})
             folder = os.fspath(Path(block.file).parent.absolute())
             self._monkeypatch.setattr(suites, "__path__", [*suites.__path__, folder])
         else:
-            for table in ("BUILT_IN", "BY_SUFFIX"):
+            for table in SUITE_TABLES:
                 self._monkeypatch.setattr(suites, table, dict(getattr(suites, table)))
             exec(block.text, vars(suites))
-        return []
 
 
 def _repository(path, old=None, new=None):
