@@ -150,11 +150,12 @@ def add_files(folder: Path, names: Collection[str], index: Path) -> str:
     """Store these files. An index kept from last time spares reading the unchanged ones."""
     index.parent.mkdir(parents=True, exist_ok=True)
     _unlock(index)
-    if gone := set(split(git("ls-files", "-z", index=index, folder=folder))).difference(names):
-        git("update-index", "-z", "--index-info", index=index, stdin="".join(map(_removal, gone)))
     listing = "".join(f"{name}\0" for name in sorted(names))
     flags = ("--add", "--remove", "--replace", "-z", "--stdin")
     git("update-index", *flags, index=index, folder=folder, stdin=listing)
+    # Last, as a newer index would hide an edit made in the second in which the old one was written.
+    if gone := set(split(git("ls-files", "-z", index=index, folder=folder))).difference(names):
+        git("update-index", "-z", "--index-info", index=index, stdin="".join(map(_removal, gone)))
     return write(index)
 
 

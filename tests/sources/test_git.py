@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import pytest
 
@@ -99,6 +100,15 @@ def test_a_working_folder_has_its_uncommitted_changes_and_is_left_alone(repo):
     assert fingerprint(repo.path) == before
     write(repo.path, {"a": "3", "new": None})
     assert contents(repo.path) == {".gitignore": "*.o\n", "a": "3"}
+
+
+def test_an_edit_in_the_second_of_the_last_fetch_is_seen_beside_a_removal(repo):
+    time.sleep(1 - time.time() % 1)  # git's timestamps count whole seconds
+    write(repo.path, {"a": "2", "new": ""})
+    fetch(repo.path)
+    write(repo.path, {"a": "3", "new": None})
+    time.sleep(1.1)
+    assert contents(repo.path) == {"a": "3"}
 
 
 def test_nested_submodules_with_relative_urls_come_along(repo, tmp_path):
