@@ -10,7 +10,7 @@ from pipeline.remote import agent
 from pipeline.system import files, process
 
 # Those with compiled parts, which another machine may fail to load, and those it may lack.
-_LIBRARIES = "invoke,jinja2,numpy,platformdirs,psutil,pydantic_core,scipy.special,webencodings"
+_LIBRARIES = "invoke,jinja2,numpy,platformdirs,psutil,pydantic_core,scipy.special,ftfy"
 # In a job's inputs: for each copy of a local source, where the user has it.
 ORIGINS = "origins.json"
 

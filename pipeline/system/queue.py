@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
-from pipeline.system import files, locks
+from pipeline.system import locks
 
 _held_throughout = False
 
@@ -44,7 +44,7 @@ def _live_tickets(folder: Path) -> list[tuple[Path, str]]:
         for ticket in sorted(folder.glob("*.ticket")):
             with contextlib.suppress(OSError):  # gone by now, or another account's to remove
                 if locks.is_held(ticket):
-                    live.append((ticket, files.read_log(ticket)[:200] or "a job"))
+                    live.append((ticket, os.fsdecode(ticket.read_bytes())[:200] or "a job"))
                 else:
                     ticket.unlink()
     return live

@@ -1,5 +1,6 @@
 """`explain`: why a cell changed."""
 
+import contextlib
 from dataclasses import dataclass
 
 from pipeline import api
@@ -35,5 +36,8 @@ def explain(asked: ExplainFlags, terminal: Terminal) -> None:
     if asked.all and output.format == "svg":
         raise InputError("An SVG file holds one flame graph.", "Leave --all out.")
     names = ("case", "engine", "threads", "candidate", "all", "rounds", "time", "no_queue")
-    folder, given = runs.find(asked.run or "last"), {name: getattr(asked, name) for name in names}
-    output.explained(folder, api.explain(folder.name, **given, progress=terminal))
+    run, given = asked.run or "last", {name: getattr(asked, name) for name in names}
+    with contextlib.suppress(InputError):  # the call names a wrong flag first, and then this
+        run = runs.find(run).name
+    made = api.explain(run, **given, progress=terminal)
+    output.explained(runs.find(run), made)

@@ -160,7 +160,8 @@ with start(server, config, data, log, limits=Limits(300, 20000)) as running:
 def test_an_ordinary_user_can_run_a_server():
     # Root's checkout and interpreter may be closed to others, so the user gets copies.
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("pipeline", "pymysql", "jinja2", "markupsafe", "platformdirs"):
+        libraries = ("pymysql", "jinja2", "markupsafe", "platformdirs", "ftfy", "wcwidth")
+        for name in ("pipeline", *libraries):
             shutil.copytree(Path(__import__(name).__file__).parent, f"{folder}/{name}")
         shutil.copytree(paths.shipped("server_templates"), f"{folder}/server_templates")
         python, account = sys.executable, {}

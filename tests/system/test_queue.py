@@ -28,9 +28,9 @@ def holder(prelude=""):
     script = f"""
 import os, time
 from pipeline.model.progress import Progress
-from pipeline.system.queue import machine_turn
+from pipeline.system.queue import reserve_machine
 {prelude}
-with machine_turn("a build", Progress()):
+with reserve_machine("a build", Progress()):
     print(flush=True)
     time.sleep(60)
 """
