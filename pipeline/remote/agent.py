@@ -156,15 +156,14 @@ def _answer(name: str, arguments: "dict[str, Any]", data: bytes) -> "tuple[Any, 
         scope = vars(importlib.import_module("pipeline.remote." + module)) if module else globals()
         value = scope[name](**arguments, **({"data": data} if name == "put" else {}))
     except Exception as error:
-        ours = hasattr(error, "remedy")
         cause = str(error) if isinstance(error, OSError) else traceback.format_exc(limit=-1)
-        return {"error": vars(error)["cause"] if ours else cause, **_remedy(error)}, b""
+        general = "Check the free space and the permissions of sqldyno's folder there."
+        return {
+            "error": getattr(error, "cause", cause),
+            "remedy": getattr(error, "remedy", general),
+            "status": getattr(error, "exit_status", 1),
+        }, b""
     return ({"value": None}, value) if isinstance(value, bytes) else ({"value": value}, b"")
-
-
-def _remedy(error: Exception) -> "dict[str, Any]":
-    general = "Check the free space and the permissions of sqldyno's folder there."
-    return {"remedy": getattr(error, "remedy", general), "status": getattr(error, "exit_status", 1)}
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pipeline import sources
 from pipeline.experiment import loader
 from pipeline.experiment.plan import Plan, with_cells
 from pipeline.model.errors import InputError, SqldynoError
@@ -118,7 +119,8 @@ def _pack(request: JobRequest, plan: Plan, values: dict[str, Any], packed: uploa
     revs, source = [key for key in _REVISIONS if values.get(key)], str(plan.variants[0].source)
     for key in revs:
         ends = values[key].rsplit("..", 1) if key == "range" else [values[key]]
-        values[key] = "..".join(packed.rev(rev, source) for rev in ends)
+        # With no source in front, as that is in the plan.
+        values[key] = "..".join(packed.rev(sources.split_rev(rev)[1], source) for rev in ends)
     several = request.task == "bench" and (request.split or len(request.hosts) > 1)
     if several and plan.experiment.seed is None:
         plan = plan.with_settings(seed=secrets.randbelow(2**31))
@@ -136,11 +138,8 @@ def _send(
     job.flags = {key: request.values[key] for key in (*_NO_REPORT, "plan") if key in request.values}
     if job.is_gathered:
         each = {name: own | _NO_REPORT for name, own in each.items()}
-    submission = submissions.Submission(request.entry, each)
-    if packed:
-        submission = replace(
-            submission, contents=packed.contents(), source_copies=[*packed.source_copies.values()]
-        )
+    contents, copies = (packed.contents(), [*packed.source_copies.values()]) if packed else ({}, [])
+    submission = submissions.Submission(request.entry, each, contents, copies)
     try:
         submissions.run(client, submission, follow=request.follow)
     except KeyboardInterrupt:

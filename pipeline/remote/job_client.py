@@ -40,13 +40,9 @@ class _Prefixed(Progress):
 
 
 def on_hosts(
-    hosts: Sequence[Host],
-    work: Callable[[Link, list[str]], None],
-    progress: Progress,
-    *,
-    tell: bool = False,
+    hosts: Sequence[Host], work: Callable[[Link], None], progress: Progress, *, tell: bool = False
 ) -> dict[Host, SqldynoError]:
-    """`work` gets a link and the installed trees. Gives what went wrong, for each host.
+    """`work` gets a link with sqldyno installed. Gives what went wrong, for each host.
     That is also said at once if there are several hosts, or with `tell`."""
     hosts = list(dict.fromkeys(hosts))
     failures: dict[Host, BaseException] = {}
@@ -55,7 +51,8 @@ def on_hosts(
         prefixed = _Prefixed(progress, host.name if len(hosts) > 1 else None)
         try:
             with Link(host, prefixed) as link:
-                work(link, install(link))
+                install(link)
+                work(link)
         except BaseException as error:
             failures[host] = error
             if (tell or len(hosts) > 1) and isinstance(error, SqldynoError):
@@ -96,12 +93,12 @@ class JobClient:
         self._saving = threading.Lock()
 
     def on_each_host(
-        self, work: Callable[[Link, list[str], list[JobPart]], None], only: Sequence[JobPart] = ()
+        self, work: Callable[[Link, list[JobPart]], None], only: Sequence[JobPart] = ()
     ) -> None:
         parts = only or self.job.parts
 
-        def on_one(link: Link, trees: list[str]) -> None:
-            work(link, trees, [part for part in parts if part.host == link.host])
+        def on_one(link: Link) -> None:
+            work(link, [part for part in parts if part.host == link.host])
 
         several = len(self.job.parts) > 1
         failures = on_hosts([part.host for part in parts], on_one, self.progress, tell=several)

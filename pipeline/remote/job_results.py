@@ -11,11 +11,11 @@ from pipeline.remote.registry import Job, JobPart
 
 
 def pull(client: JobClient) -> None:
-    client.on_each_host(lambda link, _, parts: client.fetch(link, parts))
+    client.on_each_host(client.fetch)
 
 
 def cancel(client: JobClient, only: list[JobPart]) -> None:
-    def work(link: Link, trees: list[str], parts: list[JobPart]) -> None:
+    def work(link: Link, parts: list[JobPart]) -> None:
         if not link.call("jobs.cancel", names=[part.id for part in parts]):
             link.progress.note(f"Job {client.job.id} had already ended.")
         client.fetch(link, parts)

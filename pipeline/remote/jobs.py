@@ -38,14 +38,6 @@ def read(job: str, name: str) -> dict[str, Any]:
     return dict(json.loads(_text(folder(job) / name) or "{}"))
 
 
-def _birth(pid: int) -> str | None:
-    """Tells a live process from a later one with its id."""
-    with contextlib.suppress(OSError):
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return None if fields[0] == b"Z" else fields[19].decode()
-    return None
-
-
 def start(job: str, request: dict[str, Any]) -> None:
     place = folder(job)
     place.mkdir(parents=True, exist_ok=True)
@@ -71,7 +63,11 @@ def start(job: str, request: dict[str, Any]) -> None:
             files.write_atomically(place / STARTED, json.dumps(started | {"slurm": number}))
             return
         with process.spawn(argv, log=place / LOG, cwd=place) as child:
-            started |= {"pid": child.pid, "birth": _birth(child.pid), "boot": watchdog.boot()}
+            started |= {
+                "pid": child.pid,
+                "birth": watchdog.start_time(child.pid),
+                "boot": watchdog.boot(),
+            }
             files.write_atomically(place / STARTED, json.dumps(started))
             child.release()
 
@@ -101,7 +97,7 @@ def _runs(job: str) -> list[str]:
 
 def _alive(started: dict[str, Any]) -> bool:
     ours = started.get("boot") == watchdog.boot() and started["birth"] is not None
-    return ours and _birth(started["pid"]) == started["birth"]
+    return ours and watchdog.start_time(started["pid"]) == started["birth"]
 
 
 def _state(job: str, started: dict[str, Any]) -> tuple[str, str]:
@@ -204,11 +200,12 @@ def _end(started: dict[str, Any]) -> None:
         with contextlib.suppress(psutil.Error, ProcessLookupError):
             if _alive(started):
                 children = psutil.Process(started["pid"]).children(recursive=True)
-                family |= {child.pid: _birth(child.pid) for child in children}
+                family |= {child.pid: watchdog.start_time(child.pid) for child in children}
                 os.kill(started["pid"], number)
         deadline = time.monotonic() + GRACE_SECONDS
         while time.monotonic() < deadline:
-            if not _alive(started) and not any(b and _birth(p) == b for p, b in family.items()):
+            left = (birth and watchdog.start_time(pid) == birth for pid, birth in family.items())
+            if not _alive(started) and not any(left):
                 return
             time.sleep(0.05)
 

@@ -39,7 +39,7 @@ class Link:
         self.facts: dict[str, Any] = {}
         self._route = hosts.route(host.setting.ssh, host.setting.ssh_config)
         self._stack = contextlib.ExitStack()
-        self._trees: list[str] = []
+        self.trees: list[str] = []
 
     def __enter__(self) -> Self:
         try:
@@ -61,7 +61,7 @@ class Link:
     def use(self, trees: list[str]) -> None:
         """Put installed trees on the agent's import path, now and after each cut."""
         self.call("use", trees=trees)
-        self._trees = trees
+        self.trees = trees
 
     def call(self, function: str, data: bytes = b"", /, **arguments: Any) -> Any:
         """`function` is the agent's, or MODULE.NAME in this package. Bytes come back as bytes."""
@@ -95,7 +95,7 @@ class Link:
             moved = {"SQLDYNO_HOME": setting.home, "SQLDYNO_CACHE": setting.cache}
             environment = {name: folder for name, folder in moved.items() if folder}
             self.facts = self._exchange("hello", {"environment": environment})
-            self._exchange("use", {"trees": self._trees})
+            self._exchange("use", {"trees": self.trees})
         except BaseException:
             self.__exit__()
             raise

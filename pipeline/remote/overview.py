@@ -28,7 +28,7 @@ def survey(hosts: Sequence[Host], name: str | None, progress: Progress) -> tuple
     # No host is woken for a job that is known to have ended.
     unsure = [part for job in found for part in job.parts if name or _is_open(part)]
 
-    def ask(link: Link, trees: list[str]) -> None:
+    def ask(link: Link) -> None:
         for part in unsure:
             if part.host == link.host:
                 update_part(part, link.call("jobs.describe", job=part.id))

@@ -26,7 +26,7 @@ def root() -> Path:
     return agent.root() / "sources"
 
 
-def _git(folder: Path, *arguments: str | Path, stdin: str = "", tree: Path | None = None) -> str:
+def _git(folder: Path, *arguments: str | Path, tree: Path | None = None) -> str:
     env = {
         **store.NO_REPOSITORY,
         "GIT_DIR": str(folder),
@@ -34,7 +34,7 @@ def _git(folder: Path, *arguments: str | Path, stdin: str = "", tree: Path | Non
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
     }
-    return process.run(["git", *arguments], cwd=tree, env=env, stdin=stdin, timeout=None).stdout
+    return process.run(["git", *arguments], cwd=tree, env=env, timeout=None).stdout
 
 
 def tips(repository: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.run import Run
 from pipeline.model.sample import Caveat, Cell
 from pipeline.remote import transfer
-from pipeline.remote.registry import Job, JobPart
+from pipeline.remote.registry import Job
 from pipeline.results import folder as runs
 from pipeline.results import index, journals, records
 from pipeline.results.run_state import RunState
@@ -136,23 +137,17 @@ def _repeated(run: str, cells: set[Cell]) -> Caveat:
     )
 
 
-def _caveats(job: Job, found: dict[str, RunState]) -> list[Caveat]:
-    measured = [part for part in job.parts if part.id in found]
-    where = ", ".join(f"{part.label} (run {part.id})" for part in measured)
-    caveats = [
-        Caveat(
-            "split",
-            f"The cells were shared out: {where}. Each ratio comes from one machine, but absolute "
-            "figures of different cells may not.",
-        )
-    ]
-    caveats += map(_missing, (part for part in job.parts if part.id not in found))
-    return caveats + _differences(found, merged=True)
-
-
-def _missing(part: JobPart) -> Caveat:
-    return Caveat(
-        "part-missing",
-        f"Nothing has come back from {part.label}, so its cells are missing. "
-        f"The same experiment with --part {part.share} measures them.",
+def _caveats(job: Job, found: dict[str, RunState]) -> Iterator[Caveat]:
+    where = ", ".join(f"{part.label} (run {part.id})" for part in job.parts if part.id in found)
+    yield Caveat(
+        "split",
+        f"The cells were shared out: {where}. Each ratio comes from one machine, but absolute "
+        "figures of different cells may not.",
     )
+    for part in (part for part in job.parts if part.id not in found):
+        yield Caveat(
+            "part-missing",
+            f"Nothing has come back from {part.label}, so its cells are missing. "
+            f"The same experiment with --part {part.share} measures them.",
+        )
+    yield from _differences(found, merged=True)

@@ -26,7 +26,7 @@ def new_job(task: str, command: list[str], hosts: Sequence[Host], cells: int | N
     places = list(hosts)
     if cells is not None:
         most = max(host.setting.parts for host in hosts)
-        places = [h for turn in range(most) for h in hosts if turn < h.setting.parts][:cells]
+        places = [h for used in range(most) for h in hosts if used < h.setting.parts][:cells]
     # The job's own id comes last, so that `last` means the whole and not a part.
     ids: set[str] = set()
     while len(ids) < len(places) + (len(places) > 1):
@@ -49,13 +49,13 @@ class Submission:
 
 
 def run(client: JobClient, submission: Submission, *, follow: bool) -> None:
-    """Start the parts that the order names. With `follow`, also see them end and fetch all."""
+    """Start the parts that the submission names. With `follow`, also see them end and fetch all."""
     job = client.job
     # Such a job leaves nothing to come back for.
     brief = job.began_as in ("doctor", "clean") or bool(job.flags.get("plan"))
 
-    def work(link: Link, trees: list[str], parts: list[JobPart]) -> None:
-        _submit(client, submission, link, trees, parts)
+    def work(link: Link, parts: list[JobPart]) -> None:
+        _submit(client, submission, link, parts)
         started = [part for part in parts if part.id in client.started]
         if started and not brief:
             link.progress.note(f"Job {job.id} is on {link.host.name}.")
@@ -71,9 +71,7 @@ def run(client: JobClient, submission: Submission, *, follow: bool) -> None:
         registry.remove(job)
 
 
-def _submit(
-    client: JobClient, submission: Submission, link: Link, trees: list[str], parts: list[JobPart]
-) -> None:
+def _submit(client: JobClient, submission: Submission, link: Link, parts: list[JobPart]) -> None:
     job, setting = client.job, link.host.setting
     for source_copy in submission.source_copies:
         repositories.send(link, source_copy)
@@ -91,7 +89,7 @@ def _submit(
             "submitted": job.submitted,
             "entry": submission.entry,
             "flags": submission.flags[part.id],
-            "trees": trees,
+            "trees": link.trees,
             "inputs": inputs,
             "replicas": [source_copy.state() for source_copy in submission.source_copies],
             "sbatch": setting.sbatch if setting.slurm else None,
@@ -120,7 +118,7 @@ def jobs_on(
     """All jobs of the user's account there, whichever machine they were submitted from."""
     found: list[Job] = []
 
-    def ask(link: Link, trees: list[str]) -> None:
+    def ask(link: Link) -> None:
         for name, facts in link.call("jobs.everything").items():
             update_part(part := JobPart(name, link.host), facts)
             task = facts["task"]

@@ -43,31 +43,20 @@ def _batches(sizes: Mapping[str, int]) -> Iterator[list[Piece]]:
         yield batch
 
 
-def _blobs(contents: Contents) -> dict[str, str]:
-    return {
+def send_once(link: Link, what: str, key: str, contents: Callable[[], Contents]) -> str:
+    """For a large folder whose key is known without reading it."""
+    return key if link.call("has_tree", key=key) else send(link, what, contents(), key)
+
+
+def send(link: Link, what: str, contents: Contents, key: str = "") -> str:
+    """Make the folder on the host, and give its key. Only files new to the host are sent."""
+    blobs = {
         name: files.sha256(path) + "x" * bool(path.stat().st_mode & 0o100)
         for name, path in contents.items()
     }
-
-
-def send(link: Link, what: str, contents: Contents) -> str:
-    """Make the folder on the host, and give its key. Only files new to the host are sent."""
-    blobs = _blobs(contents)
-    key = files.key_of(blobs)
-    if not link.call("has_tree", key=key):
-        _send(link, what, key, contents, blobs)
-    return key
-
-
-def send_once(link: Link, what: str, key: str, contents: Callable[[], Contents]) -> str:
-    """For a large folder whose key is known without reading it."""
-    if not link.call("has_tree", key=key):
-        found = contents()
-        _send(link, what, key, found, _blobs(found))
-    return key
-
-
-def _send(link: Link, what: str, key: str, contents: Contents, blobs: dict[str, str]) -> None:
+    key = key or files.key_of(blobs)
+    if link.call("has_tree", key=key):
+        return key
     holders = {blob: contents[name] for name, blob in blobs.items()}
     sizes = {blob: holders[blob].stat().st_size for blob in link.call("lacking", blobs=[*holders])}
     total, sent = sum(sizes.values()), 0
@@ -80,6 +69,7 @@ def _send(link: Link, what: str, key: str, contents: Contents, blobs: dict[str, 
     link.call("make_tree", key=key, files=blobs)
     if total >= NOTED_BYTES:
         link.progress.note(f"Sent {what} to {link.host.name}: {format_size(total)}.")
+    return key
 
 
 def inside(link: Link, name: str) -> str:
@@ -98,7 +88,7 @@ def pull(link: Link, run: str) -> None:
         inside(link, name)
     with replacing(run) as draft:
         earlier = journals.whole_lines(draft)
-        sizes = {name: size for name, (size, _) in _differing(draft, listing).items()}
+        sizes = _differing(draft, listing)
         for name in sizes:
             (draft / name).unlink(missing_ok=True)
         for batch in _batches(sizes):
@@ -119,9 +109,9 @@ def pull(link: Link, run: str) -> None:
             )
 
 
-def _differing(folder: Path, listing: Mapping[str, tuple[int, str]]) -> dict[str, tuple[int, str]]:
+def _differing(folder: Path, listing: Mapping[str, tuple[int, str]]) -> dict[str, int]:
     return {
-        name: (size, digest)
+        name: size
         for name, (size, digest) in listing.items()
         if not (path := folder / name).is_file()
         or path.stat().st_size != size

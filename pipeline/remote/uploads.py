@@ -45,7 +45,7 @@ class Upload:
         for variant in (plan := packer.pack(plan, self.folder)).variants:
             if source := variant.source:
                 if variant.rev and not revs:
-                    variant = replace(variant, rev=self._rev(variant.rev, source))
+                    variant = replace(variant, rev=self.rev(variant.rev, source))
                 elif not revs:
                     self._add_files_on_disk(source)
                 variant = replace(variant, source=self._source(source))
@@ -54,12 +54,8 @@ class Upload:
             plan = plan.with_settings(source=(variants[0].source,))
         return replace(plan, variants=tuple(variants))
 
-    def rev(self, text: str, source: str) -> str:
-        """`[SOURCE@]REV` as the host knows it, with no source in front: that is in the plan."""
-        return self._rev(sources.split_rev(text)[1], source)
-
-    def _rev(self, rev: str, named: str) -> str:
-        """One that a local source lacks is refused here."""
+    def rev(self, rev: str, named: str) -> str:
+        """The revision as the host knows it. One that a local source lacks is refused here."""
         if source := _local(named):
             commit = commits.commit_at(source, rev, Progress())
             if source.kind == "git":

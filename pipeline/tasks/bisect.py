@@ -1,7 +1,6 @@
 """`bisect`: the commit behind a change."""
 
 import math
-from dataclasses import dataclass
 
 from pipeline import api
 from pipeline.model.errors import InputError
@@ -12,7 +11,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class BisectFlags(SeriesFlags):
     good: str | None = one("A revision from before the change, slowdown or gain.", "[SOURCE@]REV")
     bad: str | None = one("A later revision that has the change.", "[SOURCE@]REV")

@@ -1,7 +1,5 @@
 """`build`: a server from a revision."""
 
-from dataclasses import dataclass
-
 from pipeline import api
 from pipeline.model.experiment import BuildSettings
 from pipeline.tasks.common.flags import HostFlags, PlanFlags, QueueFlags
@@ -9,7 +7,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class BuildFlags(HostFlags, QueueFlags, PlanFlags):
     takes = BuildSettings
 

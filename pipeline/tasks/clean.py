@@ -1,7 +1,5 @@
 """`clean`: free disk space."""
 
-from dataclasses import dataclass
-
 from pipeline.model.flags import many, switch
 from pipeline.model.units import format_size
 from pipeline.tasks.common.flags import HostFlags, QueueFlags
@@ -9,7 +7,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class CleanFlags(HostFlags, QueueFlags):
     sources: bool = switch("Free mirrors and downloads.")
     builds: bool = switch("Free builds, their workspaces, the compiler cache and conda releases.")

@@ -1,6 +1,6 @@
 """`compare`: stored runs against each other."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from pipeline import api
 from pipeline.model.flags import many, one
@@ -9,7 +9,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class CompareFlags(OutputFlags):
     run: tuple[str, ...] = many(
         "A run's id, a unique prefix, or `last`. The first holds the baseline."

@@ -1,14 +1,11 @@
 """`convert`: old configuration files to profiles and experiments."""
 
-from dataclasses import dataclass
-
 from pipeline.model.flags import many
 from pipeline.tasks.common.flags import JsonFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class ConvertFlags(JsonFlags):
     path: tuple[str, ...] = many("A file, folder or quoted pattern of old configuration.")
     label: tuple[str, ...] = many("The name of the new files, for each --path.")

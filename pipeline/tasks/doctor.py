@@ -1,16 +1,10 @@
 """`doctor`: what this machine lacks."""
 
-from dataclasses import dataclass
-
-from pipeline.tasks.common.flags import (
-    HostFlags,
-    JsonFlags,
-)
+from pipeline.tasks.common.flags import HostFlags, JsonFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class DoctorFlags(HostFlags, JsonFlags):
     pass
 

@@ -1,7 +1,6 @@
 """`explain`: why a cell changed."""
 
 import contextlib
-from dataclasses import dataclass
 
 from pipeline import api
 from pipeline.model.errors import InputError
@@ -11,7 +10,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class ExplainFlags(RunFlags, HostFlags, QueueFlags):
     case: str | None = one("Only this case (default: the most clearly changed cell).")
     engine: str | None = one("Only this engine.")

@@ -1,6 +1,6 @@
 """`fetch`: a revision in a folder."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from pipeline import api
 from pipeline.model.experiment import TreeSettings
@@ -9,7 +9,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class FetchFlags(QueueFlags, PlanFlags):
     takes = TreeSettings
 

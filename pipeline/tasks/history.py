@@ -1,7 +1,6 @@
 """`history`: a range of commits against one reference."""
 
 import re
-from dataclasses import dataclass
 
 from pipeline import api
 from pipeline.model.errors import InputError
@@ -12,7 +11,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class HistoryFlags(SeriesFlags):
     range: str | None = one("The commits after A, up to B.", "A..B")
     every: str | None = one("Measure only every Nth commit, counted from A, and the last.", "N")

@@ -1,14 +1,11 @@
 """`import`: other tools' results, or a bundle, as a run."""
 
-from dataclasses import dataclass
-
 from pipeline.model.flags import many, one
 from pipeline.tasks.common.flags import OutputFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class ImportFlags(OutputFlags):
     path: tuple[str, ...] = many("A file, folder or quoted pattern of results, or a bundle.")
     label: tuple[str, ...] = many("The variant's name: one for each --path, or one for all.")

@@ -1,14 +1,11 @@
 """`jobs`: what runs on other machines."""
 
-from dataclasses import dataclass
-
 from pipeline.model.flags import one
 from pipeline.tasks.common.flags import JobFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class JobsFlags(JobFlags):
     run: str | None = one("Only this job: its run's id, a unique prefix, or `last`.")
 

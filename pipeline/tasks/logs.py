@@ -1,6 +1,6 @@
 """`logs`: what a job on another machine has said."""
 
-from dataclasses import dataclass
+from functools import partial
 
 from pipeline.model.errors import InputError
 from pipeline.model.flags import switch
@@ -9,7 +9,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class LogsFlags(JobFlags):
     follow: bool = switch("Stay until the job ends, and end as its command would have.")
 
@@ -28,11 +27,7 @@ def logs(asked: LogsFlags, terminal: Terminal) -> int:
         remedy = f"Leave --json out; afterwards, {shows} gives it."
         raise InputError(f"Job {job.id} was not submitted with --json.", remedy)
     try:
-        client.on_each_host(
-            lambda link, _, parts: client.read_log(
-                link, parts, whole=True, follow=follow, show=follow
-            )
-        )
+        client.on_each_host(partial(client.read_log, whole=True, follow=follow, show=follow))
     except KeyboardInterrupt:
         return job_output.detached(job, terminal)
     if follow:

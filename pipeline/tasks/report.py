@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-from dataclasses import dataclass
 
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.flags import many, one
@@ -11,7 +10,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class ReportFlags(JsonFlags):
     run: tuple[str, ...] = many(
         "A run's id, a unique prefix, or `last` (the default). The first holds the baseline."

@@ -1,7 +1,5 @@
 """`resume`: the rest of a run, a bisection or a history."""
 
-from dataclasses import dataclass
-
 from pipeline import api
 from pipeline.model.flags import one
 from pipeline.tasks.common.flags import HostFlags, OutputFlags, QueueFlags, RunFlags
@@ -9,7 +7,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class ResumeFlags(RunFlags, HostFlags, QueueFlags, OutputFlags):
     budget: str | None = one("Measure undecided cells for up to this much longer.", "TIME")
 

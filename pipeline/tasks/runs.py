@@ -1,7 +1,5 @@
 """`runs`: the list of stored runs."""
 
-from dataclasses import dataclass
-
 from pipeline import api
 from pipeline.model.flags import one
 from pipeline.tasks.common.flags import JsonFlags
@@ -9,7 +7,6 @@ from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class RunsFlags(JsonFlags):
     limit: str | None = one("How many of the newest runs to list (default: 50).", "N")
 

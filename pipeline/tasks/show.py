@@ -1,14 +1,11 @@
 """`show`: a stored run."""
 
-from dataclasses import dataclass
-
 from pipeline import api
 from pipeline.tasks.common.flags import OutputFlags, RunFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class ShowFlags(RunFlags, OutputFlags):
     pass
 

@@ -1,17 +1,11 @@
 """`start`: a private server that stays up."""
 
-from dataclasses import dataclass
-
 from pipeline.model.experiment import ServerSettings
-from pipeline.tasks.common.flags import (
-    PlanFlags,
-    QueueFlags,
-)
+from pipeline.tasks.common.flags import PlanFlags, QueueFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class StartFlags(QueueFlags, PlanFlags):
     takes = ServerSettings
 

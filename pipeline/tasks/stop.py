@@ -1,14 +1,11 @@
 """`stop`: the end of what `start` left up."""
 
-from dataclasses import dataclass
-
 from pipeline.model.flags import many
 from pipeline.tasks.common.flags import JsonFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
 
-@dataclass(frozen=True)
 class StopFlags(JsonFlags):
     id: tuple[str, ...] = many("The server to stop (default: all that `start` left up).")
 

@@ -112,7 +112,7 @@ def test_a_host_or_the_id_of_a_part_means_only_that_part():
 
 def test_a_part_that_is_refused_leaves_the_others_started():
     class Refusing:
-        host = host("lab")
+        host, trees = host("lab"), ()
 
         def call(self, name, job, request):
             if job == "two":
@@ -120,7 +120,7 @@ def test_a_part_that_is_refused_leaves_the_others_started():
 
     client = JobClient(job := job_of("one", "two", "three"), said := Said())
     order = submissions.Submission("", {part.id: {} for part in job.parts})
-    submissions._submit(client, order, Refusing(), [], job.parts)
+    submissions._submit(client, order, Refusing(), job.parts)
     assert [part.state for part in job.parts] == ["running", "missing", "running"]
     assert client.started == {"one", "three"} and said.warnings == [
         "[h2 2/3] Slurm refused the job."

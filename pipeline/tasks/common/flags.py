@@ -1,7 +1,7 @@
 """The flags that several tasks share. Those of an experiment are in model/experiment.py."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment, GateSettings
@@ -11,20 +11,25 @@ if TYPE_CHECKING:
     from pipeline.experiment.plan import Plan
 
 
-@dataclass(frozen=True)
-class JsonFlags:
+@dataclass_transform(frozen_default=True)
+class Flags:
+    """Each subclass is a frozen dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
+
+
+class JsonFlags(Flags):
     topic = "Output"
     json: bool = switch("Print one JSON document on stdout.")
 
 
-@dataclass(frozen=True)
 class QueueFlags(JsonFlags):
     topic = "Where and when"
     no_queue: bool = switch("Do not wait for other benchmarks and builds on this machine.")
 
 
-@dataclass(frozen=True)
-class HostFlags:
+class HostFlags(Flags):
     topic = "Where and when"
     host: tuple[str, ...] = many(
         "Run on another machine: a name from sqldyno.toml, an ssh config alias or user@host:port."
@@ -33,7 +38,6 @@ class HostFlags:
     split: bool = switch("With several hosts or a Slurm lab: share a benchmark's cells out.")
 
 
-@dataclass(frozen=True)
 class OutputFlags(GateSettings, JsonFlags):
     topic = "Output"
     format: str | None = one(
@@ -45,19 +49,16 @@ class OutputFlags(GateSettings, JsonFlags):
     )
 
 
-@dataclass(frozen=True)
-class RunFlags:
+class RunFlags(Flags):
     run: str | None = one("A run's id, a unique prefix of it, or `last` (the default).")
 
 
-@dataclass(frozen=True)
 class JobFlags(JsonFlags):
     host: tuple[str, ...] = many("Ask this host, also for jobs from other machines.")
     run: str | None = one("The job's run: an id, a unique prefix, or `last` (the default).")
 
 
-@dataclass(frozen=True)
-class PlanFlags:
+class PlanFlags(Flags):
     """For a task that has a flag for each setting of the class that it `takes`."""
 
     takes: ClassVar[type] = Experiment
@@ -83,7 +84,6 @@ class PlanFlags:
         return plan.of_builds(experiment)
 
 
-@dataclass(frozen=True)
 class BenchFlags(HostFlags, QueueFlags, OutputFlags, PlanFlags):
     experiment: str | None = one(
         "A name from experiments/, a TOML file or a bundle. Other flags replace its keys."
@@ -102,7 +102,6 @@ class BenchFlags(HostFlags, QueueFlags, OutputFlags, PlanFlags):
         return plan.expand(experiment)
 
 
-@dataclass(frozen=True)
 class SeriesFlags(BenchFlags):
     rev: tuple[str, ...] = many("Not for this task, which chooses the revisions itself.")
     server: tuple[str, ...] = many("Not for this task, which builds its servers.")

@@ -29,10 +29,8 @@ def submit(task: str, asked: Any, terminal: Terminal) -> int | None:
     from pipeline.remote import dispatch
     from pipeline.tasks.common import job_output
 
-    values, plan = (
-        _values(asked, terminal),
-        asked.to_plan() if isinstance(asked, PlanFlags) else None,
-    )
+    values = _values(asked, terminal)
+    plan = asked.to_plan() if isinstance(asked, PlanFlags) else None
     request = dispatch.JobRequest(
         task, ENTRY, values, plan, asked.host, asked.split, not asked.detach
     )

@@ -32,10 +32,8 @@ class FlagTask(Task[Callable[..., None]]):
         body.__name__, body.__doc__ = action.__name__.removesuffix("_"), action.__doc__
         super().__init__(body, positional=())
         self.action, self.flags = action, flags
-        self._settings = declared(flags.takes) if issubclass(flags, PlanFlags) else {}
-        self.declared = (
-            declared(flags.takes, flags) if issubclass(flags, PlanFlags) else declared(flags)
-        )
+        takes = [flags.takes] if issubclass(flags, PlanFlags) else []
+        self._settings, self.declared = declared(*takes), declared(*takes, flags)
 
     def asked(self, values: dict[str, Any]) -> Any:
         """The task's flags, from their values as Invoke parsed them."""
