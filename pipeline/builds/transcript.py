@@ -1,5 +1,6 @@
 """The flags that really reached the compiler and the linker, read from their command lines."""
 
+import contextlib
 import re
 import shlex
 from collections import Counter
@@ -50,10 +51,8 @@ def parse(text: str, server_name: str) -> Transcript:
 def _split(command: str) -> Flags:
     # shlex is slow, and few of a server's 700 commands need it.
     if re.search(r"""['"\\]""", command):
-        try:
+        with contextlib.suppress(ValueError):
             return tuple(shlex.split(command))
-        except ValueError:
-            pass
     return tuple(command.split())
 
 

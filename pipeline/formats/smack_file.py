@@ -96,17 +96,16 @@ def _parser() -> lark.Lark:
 
 def parse(text: str) -> SmackFile:
     try:
-        tree = _parser().parse(text)
+        tree: Any = _parser().parse(text)
     except lark.UnexpectedInput as error:
         raise _mistake(error) from None
     found = SmackFile({kind: {} for kind in KEYS}, [])
     for node in tree.children:
-        assert isinstance(node, lark.Tree)
-        first, *rest = _children(node)
+        first, *rest = node.children
         if node.data == "section":
             _check(first, first.line, KEYS, "kind of section")
             settings = {}
-            for key, value in map(_children, rest[1:]):
+            for key, value in (setting.children for setting in rest[1:]):
                 _check(key, key.line, KEYS[first], f"setting of a {first}")
                 settings[str(key)] = Text(_unquoted(value), value.line or 1)
             section = Section(_unquoted(rest[0]), first.line or 1, settings)
@@ -115,16 +114,11 @@ def parse(text: str) -> SmackFile:
             client, method = (
                 (None, first[1:]) if node.data == "assignment" else (first, rest.pop(0))
             )
-            arguments = tuple(tuple(map(_term, _children(each))) for each in rest)
+            arguments = tuple(tuple(map(_term, each.children)) for each in rest)
             found.main.append(
                 Statement(first.line or 1, client and str(client), str(method), arguments)
             )
     return found
-
-
-def _children(node: object) -> list[Any]:
-    assert isinstance(node, lark.Tree)
-    return list(node.children)
 
 
 def _check(word: str, line: int, known: Collection[str], what: str) -> None:

@@ -1,7 +1,5 @@
 """super-smack's "Query Barrel Report", one for each variant and round."""
 
-from collections import defaultdict
-
 from pipeline.analysis import Analysis
 from pipeline.formats.barrel_report import COLUMNS, TITLE
 from pipeline.model.errors import InputError
@@ -24,14 +22,13 @@ def render(run: Run, analysis: Analysis) -> str:
             f"Run {run.id} has no round of a super-smack file or a scenario.",
             "Choose another --format.",
         )
-    clients: dict[Cell, str] = defaultdict(str)
-    clients |= {facts.cell: facts.workload.get("client", "") for facts in run.cells}
+    clients = {facts.cell: facts.workload.get("client", "") for facts in run.cells}
     blocks = []
     for variant, rounds in barrels.items():
         blocks.append([_RULE, f"Variant: {plain(variant)}", _RULE])
         for (cell, number), samples in rounds.items():
             where = ", ".join(filter(None, (cell.case, cell.engine, f"round {number}")))
-            client = clients[samples[0].cell] or cell.case or "smacker"
+            client = clients.get(samples[0].cell) or cell.case or "smacker"
             blocks.append([f"# {plain(where)}", *_report(plain(client), samples)])
     return "\n\n".join(map("\n".join, blocks)) + "\n"
 

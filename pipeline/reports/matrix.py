@@ -49,7 +49,9 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
     by_variant = grouped(figures, lambda f: f.variant)
 
     def entry(f: Figures) -> GridEntry:
-        return _ratio(f, comparisons.get((f.cell, f.variant))) if several else _level(f)
+        if several:
+            return _ratio(f, comparisons.get((f.cell, f.variant)))
+        return GridEntry(level(f) + ("!" if f.failures and f.rounds else " "))
 
     baselines = parts.baselines(run, analysis)
     for variant in (v for v in run.variants if v.name in baselines or not several):
@@ -63,10 +65,6 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
                 for part, own in grouped(test, lambda f: f.within and parts.short(f)).items()
             ]
             yield Grid(title, sorted({f.threads for f in alike}), rows)
-
-
-def _level(figures: Figures) -> GridEntry:
-    return GridEntry(level(figures) + ("!" if figures.failures and figures.rounds else " "))
 
 
 def _ratio(figures: Figures, comparison: Comparison | None) -> GridEntry:

@@ -100,11 +100,10 @@ def _column(
 def _typical(samples: Sequence[Sample]) -> Timing:
     """A geometric mean, so that ratios agree with the verdicts. Old files' 0 s have none."""
     seconds = [sample.metrics["seconds"] for sample in samples]
-    others = (
+    count, user, system = (
         fmean(sample.metrics.get(name, 0) for sample in samples)
         for name in ("queries", "client_user_seconds", "client_system_seconds")
     )
-    count, user, system = others
     marks = frozenset(mark for sample in samples for mark in sample.marks)
     typical = geometric_mean(seconds) if min(seconds) > 0 else fmean(seconds)
     return Timing(typical, round(count), user, system, marks)

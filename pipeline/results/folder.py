@@ -25,8 +25,7 @@ _TORN = (
 
 def all_runs() -> list[Path]:
     """Oldest first."""
-    top = index.root()
-    return [top / name for name in index.ids()][::-1]
+    return [index.root() / name for name in index.ids()][::-1]
 
 
 def find(name: str) -> Path:

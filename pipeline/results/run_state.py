@@ -29,17 +29,13 @@ class RunState:
         self._places = {variant.name: place for place, variant in enumerate(manifest.variants)}
 
     def apply(self, record: records.Record) -> None:
+        if not isinstance(record, records.Explained | records.Traced):
+            self.ended = isinstance(record, records.Ended)
         match record:
             case records.Explained(explanation=found):
                 self.explanations[found.cell, found.baseline, found.candidate] = found
             case records.Traced():
                 self.history = record.history
-            case _:
-                self._measured(record)
-
-    def _measured(self, record: records.Record) -> None:
-        self.ended = isinstance(record, records.Ended)
-        match record:
             case records.Paced():
                 self.paces[record.cell] = record.pace
                 self.warnings += record.warnings

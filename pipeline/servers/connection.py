@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pymysql.constants import CLIENT
 
 DATABASE = "sbtest"
 Row = tuple[bytes | None, ...]
+_as_root = partial(pymysql.connect, user="root", autocommit=True, ssl_disabled=True)
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,9 @@ class Address:
 
 def rows(socket: Path, sql: str, session: Sequence[str], seconds: float) -> Iterator[Row]:
     """A statement's rows as they come, unconverted, on a new connection that sends `session`."""
-    with pymysql.connect(
+    with _as_root(
         unix_socket=str(socket),
-        user="root",
         database=DATABASE,
-        autocommit=True,
-        ssl_disabled=True,
         read_timeout=seconds,
         use_unicode=False,
         conv={},
@@ -55,11 +54,8 @@ class Control:
 
     def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
         if self._connection is None or not self._connection.open:
-            self._connection = pymysql.connect(
+            self._connection = _as_root(
                 unix_socket=str(self._socket),
-                user="root",
-                autocommit=True,
-                ssl_disabled=True,
                 read_timeout=self._seconds,
                 write_timeout=self._seconds,
                 # The template's limits are for the workload; this connection idles through it.

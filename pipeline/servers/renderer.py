@@ -3,7 +3,7 @@
 import itertools
 import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -40,13 +40,10 @@ class _Marks(Extension):
             yield token
 
 
-class _Files(jinja2.BaseLoader):
-    def get_source(
-        self, environment: jinja2.Environment, template: str
-    ) -> tuple[str, str, Callable[[], bool]]:
-        if not Path(template).is_absolute() or not Path(template).is_file():
-            raise jinja2.TemplateNotFound(template)
-        return read_text(Path(template)) + "\n", template, lambda: True
+def _source(name: str) -> tuple[str, str, None]:
+    if not Path(name).is_absolute() or not Path(name).is_file():
+        raise jinja2.TemplateNotFound(name)
+    return read_text(Path(name)) + "\n", name, None
 
 
 class _Environment(jinja2.Environment):
@@ -86,7 +83,7 @@ def referenced(path: Path) -> Iterator[Path]:
 def render(path: Path, facts: Mapping[str, object]) -> tuple[str, list[str]]:
     """The text, and FILE:LINE for each of its lines."""
     environment = _Environment(
-        loader=_Files(),
+        loader=jinja2.FunctionLoader(_source),
         extensions=[_Marks],
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
@@ -142,7 +139,7 @@ def _blocks(environment: _Environment, name: str) -> set[str] | None:
 
     Jinja2 silently drops a child's text outside blocks, and blocks that no ancestor has.
     """
-    tree = environment.parse(_Files().get_source(environment, name)[0], name, name)
+    tree = environment.parse(_source(name)[0], name, name)
     own = {block.name for block in tree.find_all(nodes.Block)}
     extends = tree.find(nodes.Extends)
     if extends is None:

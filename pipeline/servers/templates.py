@@ -1,11 +1,13 @@
 """Finds a template, and reads the options in it and in the files that it includes."""
 
 import contextlib
+import operator
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pipeline.formats import option_file
 from pipeline.formats.readings import FormatError
@@ -25,31 +27,20 @@ class Line:
     value: str | None
 
 
+def _by_number(relation: Callable[[list[int], list[int]], bool]) -> Any:
+    def compare(self: str, other: object) -> bool:
+        mine, theirs = ([int(n) for n in re.findall(r"\d+", str(side))] for side in (self, other))
+        return relation(mine[: len(theirs)], theirs)
+
+    return compare
+
+
 class Version(str):
     """Prints as 10.11.19 and compares by number, with "8.0" or (8, 0). As text, 10 is below 8."""
 
-    def _minus(self, other: object) -> int:
-        mine, theirs = ([int(n) for n in re.findall(r"\d+", str(side))] for side in (self, other))
-        return (mine[: len(theirs)] > theirs) - (mine[: len(theirs)] < theirs)
-
-    def __eq__(self, other: object) -> bool:
-        return self._minus(other) == 0
-
-    def __ne__(self, other: object) -> bool:
-        return self._minus(other) != 0
-
-    def __lt__(self, other: object) -> bool:
-        return self._minus(other) < 0
-
-    def __le__(self, other: object) -> bool:
-        return self._minus(other) <= 0
-
-    def __gt__(self, other: object) -> bool:
-        return self._minus(other) > 0
-
-    def __ge__(self, other: object) -> bool:
-        return self._minus(other) >= 0
-
+    __eq__, __ne__ = _by_number(operator.eq), _by_number(operator.ne)
+    __lt__, __le__ = _by_number(operator.lt), _by_number(operator.le)
+    __gt__, __ge__ = _by_number(operator.gt), _by_number(operator.ge)
     __hash__ = str.__hash__
 
 

@@ -53,10 +53,11 @@ def validate_at(model: type[Model], data: dict[str, Any], where: Callable[[Keys]
         error = next((e for e in errors if e["type"] in _UNKNOWN), errors[0])
         place = where(error["loc"])
         if error["type"] in _UNKNOWN:
-            known = _keys_at(model, error["loc"][:-1])
-            raise InputError(
-                f"{place}: unknown key.", suggest(str(error["loc"][-1]), known)
-            ) from None
+            table: type = model
+            for part in error["loc"][:-1]:
+                table = _model_in(_fields(table).get(str(part))) or table
+            remedy = suggest(str(error["loc"][-1]), _fields(table))
+            raise InputError(f"{place}: unknown key.", remedy) from None
         cause = error["msg"].removeprefix("Value error, ")
         cause = cause[0].lower() + cause[1:] if error["type"] != "value_error" else cause
         if error["type"] not in ("value_error", "missing", "too_long", "too_short"):
@@ -103,12 +104,6 @@ def in_file(path: Path) -> Callable[[str], str]:
 
 def load(model: type[Model], path: Path) -> Model:
     return validate(model, read(path), in_file(path))
-
-
-def _keys_at(model: type, location: Keys) -> list[str]:
-    for part in location:
-        model = _model_in(_fields(model).get(str(part))) or model
-    return list(_fields(model))
 
 
 def _fields(model: Any) -> dict[str, object]:

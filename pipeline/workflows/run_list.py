@@ -16,19 +16,17 @@ def newest(limit: int | None) -> tuple[list[dict[str, Any]], int]:
 
 def _summary(folder: Path) -> dict[str, Any]:
     try:
-        summary = index.recall(folder) or _read(folder)
+        if not (summary := index.recall(folder)):
+            # Late, as its imports take longer than a cached listing.
+            from pipeline.results import folder as runs
+
+            stamp = index.stamp(folder)
+            summary = index.remember(folder, runs.read(folder).run(), stamp)
     except SqldynoError as error:
         return {"run": folder.name, "status": "unreadable", "reason": error.cause}
     except OSError as error:
         return {"run": folder.name, "status": "unreadable", "reason": error.strerror}
     return summary | {"status": "running"} if locks.is_held(folder) else summary
-
-
-def _read(folder: Path) -> dict[str, Any]:
-    from pipeline.results import folder as runs  # its imports take longer than a cached listing
-
-    stamp = index.stamp(folder)
-    return index.remember(folder, runs.read(folder).run(), stamp)
 
 
 def describe(rows: list[dict[str, Any]], total: int) -> str:

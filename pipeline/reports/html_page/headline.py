@@ -11,10 +11,8 @@ from pipeline.reports.phrases import CellNames, bounds, grouped, level, pct
 
 def sentences(run: Run, analysis: Analysis) -> list[str]:
     """The headline, and then what goes with it."""
-    if not run.history:
-        return _of_results(run, analysis)
-    own = _of_results(run, analysis) if analysis.figures else []
-    return [*history_rows.findings(run.history), *own]
+    own = _of_results(run, analysis) if analysis.figures or not run.history else []
+    return [*history_rows.findings(run.history), *own] if run.history else own
 
 
 def _of_results(run: Run, analysis: Analysis) -> list[str]:
@@ -37,11 +35,9 @@ def _of_results(run: Run, analysis: Analysis) -> list[str]:
         return [parts.tally(analysis.comparisons) or "No verdict: no round can be compared."]
     candidates = grouped(analysis.comparisons, lambda c: c.candidate)
     said = [
-        " ".join(
-            [_about([c for c in own if not c.within], run, analysis, name), parts.tally(own)]
-        ).strip()
+        f"{_about(cases, run, analysis, name)} {parts.tally(own)}".strip()
         for own in candidates.values()
-        if not all(c.within for c in own)
+        if (cases := [c for c in own if not c.within])
     ]
     if len(said) == 1:
         tally = parts.tally(analysis.comparisons)

@@ -12,6 +12,7 @@ from pipeline.suites.scenario.model import Generator, Load, Preparation, Query, 
 RUNNER = Path(__file__).with_name("runner.lua")
 # Of one INSERT. The oldest servers take packets of 1 MB.
 _BATCH_BYTES = 200_000
+_FIELD = re.compile(r"(?:^|,)((?:[^,\\]|\\.?)*)")
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 
 
@@ -127,17 +128,12 @@ def _inserts(load: Load) -> Iterator[str]:
     size = 0
     for line in itertools.chain(load.rows.lines(), [None]):
         if line is not None:
-            batch.append(f"({','.join(map(_value, _fields(line)))})")
+            fields = _FIELD.findall(line) if "\\" in line else line.split(",")
+            batch.append(f"({','.join(map(_value, fields))})")
             size += len(batch[-1])
         if batch and (line is None or size > _BATCH_BYTES):
             yield f"INSERT INTO {load.table} VALUES {','.join(batch)}\n"
             batch, size = [], 0
-
-
-def _fields(line: str) -> list[str]:
-    if "\\" not in line:
-        return line.split(",")
-    return re.findall(r"(?:^|,)((?:[^,\\]|\\.?)*)", line)
 
 
 def _value(field: str) -> str:

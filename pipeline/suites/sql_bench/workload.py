@@ -94,10 +94,8 @@ class SqlBench(Usual):
 
     def cause(self, output: str) -> str:
         lines = [line.strip() for line in output.splitlines() if line.strip()]
-        said = [line for line in lines if not _AFTER_THE_ERROR.match(line)] or [
-            "it printed nothing"
-        ]
-        return said[-1].removeprefix("-> ")[:400]
+        said = [line for line in lines if not _AFTER_THE_ERROR.match(line)]
+        return said[-1].removeprefix("-> ")[:400] if said else "it printed nothing"
 
 
 def _data_source(address: Address) -> str:

@@ -184,11 +184,7 @@ class Pairs:
 
 @contextlib.contextmanager
 def logged(
-    task: str,
-    name: str,
-    series: CommitSeries,
-    arguments: dict[str, Any],
-    resumed: SeriesLog | None,
+    task: str, name: str, series: CommitSeries, arguments: dict[str, Any], resumed: SeriesLog | None
 ) -> Iterator[SeriesLog]:
     """The series' log. It stays unfinished, for `resume`, unless the block ends well."""
     if resumed and resumed.name != name:

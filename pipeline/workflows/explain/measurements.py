@@ -45,10 +45,7 @@ def measure(
     work = session.work[cell]
     pair = [variant for variant in session.variants if variant.name in names]
     found = _plans(session, recorder, work, pair) if work.workload.examples() else Findings()
-    if effort.rounds == 0:
-        obstacle: str | None = "--rounds 0 leaves it out."
-    else:
-        obstacle = perf.obstacle()
+    obstacle = "--rounds 0 leaves it out." if effort.rounds == 0 else perf.obstacle()
     rounds: list[tuple[CpuProfile, CpuProfile]] = []
     if not obstacle:
         try:

@@ -2,9 +2,7 @@
 
 import json
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -73,7 +71,7 @@ def import_results(
     for label in dict.fromkeys(labels):
         if not any(f"{name}/".startswith(f"{label}/") for name in names):
             progress.note(f"The files name their own variants, so --label {label} is not used.")
-    folder = _store(arranged, entries, [*_ignored(ignored), *_copies(entries)])
+    folder = _store(arranged, entries, [*_doubts(ignored, entries)])
     count = counted(len({entry.file for entry in entries}), "file")
     progress.note(f"Imported {count} as run {folder.name}, kept in {folder}")
     if len(names) > 1 and baseline is None:
@@ -88,13 +86,10 @@ def _path_names(patterns: Sequence[str]) -> list[str]:
     return short if len(set(short)) == len(set(patterns)) else list(patterns)
 
 
-def _ignored(ignored: Sequence[Path]) -> Iterator[Caveat]:
+def _doubts(ignored: Sequence[Path], entries: Sequence[FileResult]) -> Iterator[Caveat]:
     if ignored:
         message = f"No result was recognised in {counted(len(ignored), 'file')}"
         yield Caveat("files-ignored", f"{message}: {listed(ignored)}.")
-
-
-def _copies(entries: Sequence[FileResult]) -> Iterator[Caveat]:
     named = dict.fromkeys((e.label or e.path_name, e.file) for e in entries)
     alike = grouped(named, lambda pair: (pair[0], files.sha256(pair[1])))
     if copies := [file for same in alike.values() for _, file in same[1:]]:
@@ -110,9 +105,6 @@ def _store(arranged: Arranged, entries: Sequence[FileResult], warnings: Sequence
     # A name may be as long as the file system allows already.
     kept = {f"raw/import/{n}-{file.name[-50:]}": file for n, file in enumerate(sources, 1)}
     manifest = records.Manifest(
-        started=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=(Path(sys.argv[0]).name, *sys.argv[1:]),
-        folder=str(Path.cwd()),
         seed=0,
         machine={},
         tools=arranged.tools,
