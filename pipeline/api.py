@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pipeline.model.errors import InputError, Interrupted, from_os_error
+from pipeline.model.errors import InputError, Interrupted, SqldynoError, from_os_error
 from pipeline.model.progress import Progress
 
 if TYPE_CHECKING:
@@ -33,8 +33,22 @@ if TYPE_CHECKING:
     from pipeline.sources import Tree
 
 __all__ = [
-    *("InputError", "Interrupted", "Progress", "Result", "RunSummary", "SqldynoError"),
-    *("bench", "bisect", "build", "explain", "fetch", "history", "load", "plan", "resume", "runs"),
+    "InputError",
+    "Interrupted",
+    "Progress",
+    "Result",
+    "RunSummary",
+    "SqldynoError",
+    "bench",
+    "bisect",
+    "build",
+    "explain",
+    "fetch",
+    "history",
+    "load",
+    "plan",
+    "resume",
+    "runs",
 ]
 
 _SILENT = Progress()
