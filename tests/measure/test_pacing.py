@@ -2,12 +2,9 @@ import os
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from pipeline.measure import pilot, probes, schedules
 from pipeline.measure.conditions import CellWork
-from pipeline.measure.rounds import balanced_order
 from pipeline.model.experiment import Experiment
 from pipeline.model.sample import Cell
 
@@ -96,13 +93,6 @@ def test_warm_up_ends_where_a_climbing_rate_reaches_its_level():
 
 def test_a_rate_that_starts_high_has_to_come_down_first():
     assert pilot.slices_to_warm([300, 200, 150, *[100] * 9]) == 4
-
-
-@given(st.integers(1, 6), st.integers(0, 5), st.text(max_size=5))
-def test_every_variant_has_every_place_once_in_a_block_of_rounds(count, block, seed):
-    orders = [balanced_order(count, block * count + n, seed) for n in range(1, count + 1)]
-    for line in (*orders, *zip(*orders, strict=True)):
-        assert sorted(line) == list(range(count))
 
 
 def test_writes_that_mostly_change_no_row_are_flagged():

@@ -1,0 +1,229 @@
+"""The runner with a real run folder and the real analysis, on a fake clock."""
+
+import pytest
+
+from pipeline import analysis
+from pipeline.analysis.verdicts import MIN_ROUNDS
+from pipeline.experiment.plan import Plan
+from pipeline.experiment.variants import Variant
+from pipeline.measure.conditions import Conditions
+from pipeline.model.experiment import Experiment
+from pipeline.model.run import CellFacts, Stopping, VariantFacts
+from pipeline.model.sample import OPEN_ROUND
+from pipeline.results import folder as runs
+from pipeline.results import records
+from pipeline.runner.runner import Runner
+from pipeline.runner.session import Session
+from pipeline.system import suspension
+from tests.measure import fakes
+from tests.measure.fakes import Behaviour, Machine
+from tests.support import Said
+
+USUAL, CRASH, CTRL_C = Behaviour(), Behaviour(crashes_at=1), Behaviour(refusal=KeyboardInterrupt())
+# These settings need no pilot. A round of two variants then takes ROUND seconds of wall time.
+FIXED = {"seed": 1, "schedule": "whole", "time": 2, "warmup": 0}
+ROUND = 2 * (fakes.START_SECONDS + 2 + 2 * fakes.COUNTERS_SECONDS)
+
+
+class Job:
+    """A new run. Each call of `run` is one `bench` or `resume` of it."""
+
+    def __init__(self, machine, cases=("read",), workload=None, **settings):
+        names, self.said = machine.behaviours, Said()
+        work = [fakes.work(names, case, **workload or {}) for case in cases]
+        experiment = Experiment(**FIXED | settings)
+        plan = Plan(experiment, tuple(map(Variant, names)), tuple(each.cell for each in work))
+        self.session = Session(
+            plan,
+            fakes.variants(names),
+            dict(zip(plan.cells, work, strict=True)),
+            Conditions(experiment, progress=self.said, clock=machine.clock),
+            fakes.Store(machine),
+            machine.launch,
+        )
+        manifest = records.Manifest(
+            seed=1,
+            machine={},
+            tools={},
+            stopping=plan.stopping,
+            experiment={},
+            pins=(),
+            variants=tuple(map(VariantFacts, names)),
+            cells=tuple(map(CellFacts, plan.cells)),
+        )
+        self.folder = runs.create(manifest)
+
+    def run(self, stopping=None, undecided=None):
+        with runs.recording(self.folder) as recorder:
+            if stopping:
+                recorder.add(records.Resumed(stopping))
+            Runner(self.session, recorder, undecided).run()
+        return self.stored()
+
+    def stored(self):
+        return runs.read(self.folder).run()
+
+
+def once(behaviour, in_round):
+    """For a variant that is as usual in every other round, and in a second attempt at that one."""
+    left = {in_round: behaviour}
+    return lambda case, number: left.pop(number, USUAL)
+
+
+def started(machine, name="a"):
+    return [(client.case, client.round) for client in machine.started if client.name == name]
+
+
+def statuses(run, name):
+    return [sample.status for sample in run.samples if sample.variant == name]
+
+
+def verdicts(run):
+    return [(c.case, c.verdict, c.rounds) for c in analysis.analyse(run).comparisons]
+
+
+@pytest.fixture
+def suspend(monkeypatch):
+    """A call of it is a Ctrl-Z and an `fg`."""
+    continuations = []
+    monkeypatch.setattr(suspension, "_continuations", lambda: continuations)
+    return lambda: continuations.append(None)
+
+
+def test_cells_take_their_rounds_in_rotation():
+    run = Job(machine := Machine(a=USUAL, b=USUAL), ["x", "y", "z"], rounds=2).run()
+    assert started(machine) == [(case, number) for number in (1, 2) for case in "xyz"]
+    assert (run.status, len(run.samples)) == ("complete", 12)
+    assert list(run.round_seconds.values()) == [(ROUND, ROUND)] * 3
+
+
+def test_fixed_rounds_heed_neither_a_verdict_nor_the_budget():
+    run = Job(Machine(0.002, a=USUAL, b=Behaviour(qps=500)), rounds=8, budget=1).run()
+    assert verdicts(run) == [("read", "slower", 8)]
+
+
+@pytest.mark.parametrize("schedule", ["turns", "whole"])
+@pytest.mark.parametrize(
+    ("qps", "verdict", "gate"), [(900, "slower", 3), (1100, "faster", 0), (1000, "same", 0)]
+)
+def test_a_planted_change_is_called_and_the_run_then_stops(schedule, qps, verdict, gate):
+    job = Job(Machine(0.0005, a=USUAL, b=Behaviour(qps=qps)), schedule=schedule)
+    found = analysis.analyse(run := job.run())
+    assert (verdicts(run), found.gate_status) == ([("read", verdict, MIN_ROUNDS)], gate)
+    assert found.comparisons[0].change_pct == pytest.approx(qps / 10 - 100, abs=0.1)
+    assert "budget" not in job.said.text
+
+
+def test_a_decided_cell_leaves_the_rest_of_the_budget_to_the_others():
+    def b(case, number):
+        return Behaviour(qps=500 if case == "clear" else 1000 + 100 * (-1) ** number)
+
+    run = Job(Machine(0.002, a=USUAL, b=b), ["clear", "noisy"], budget=12 * ROUND).run()
+    assert verdicts(run) == [("clear", "slower", 5), ("noisy", "inconclusive", 7)]
+
+
+@pytest.mark.parametrize(("budget", "rounds"), [(3 * ROUND, 3), (3 * ROUND - 0.01, 2)])
+def test_no_round_is_begun_that_the_budget_cannot_pay_for(budget, rounds):
+    job = Job(Machine(0.1, a=USUAL, b=USUAL), budget=budget)
+    run = job.run()
+    assert (run.status, verdicts(run)) == ("complete", [("read", "inconclusive", rounds)])
+    assert job.said.notes[-1].startswith(f"The budget is spent. `sqldyno resume --run {run.id} ")
+
+
+def test_every_cell_gets_one_round_however_small_the_budget():
+    Job(machine := Machine(a=USUAL, b=USUAL), ["x", "y", "z"], budget=0.1).run()
+    assert started(machine) == [("x", 1), ("y", 1), ("z", 1)]
+
+
+def test_more_budget_adds_rounds_to_those_that_are_there():
+    job = Job(machine := Machine(0.1, a=USUAL, b=USUAL), budget=2 * ROUND)
+    before, after = job.run(), job.run(Stopping(budget=4 * ROUND))
+    assert (len(before.samples), after.samples[:4]) == (4, before.samples)
+    assert started(machine) == [("read", number) for number in (1, 2, 3, 4)]
+
+
+def test_a_callers_own_rule_replaces_the_verdicts():
+    def until_seven_rounds(run, found):
+        return [facts.cell for facts in run.cells if len(run.samples) < 14]
+
+    job = Job(Machine(0.002, a=USUAL, b=Behaviour(qps=500)))
+    assert verdicts(job.run(undecided=until_seven_rounds)) == [("read", "slower", 7)]
+
+
+@pytest.mark.parametrize(("busy", "schedule"), [(1, "turns"), (0.2, "whole")])
+def test_one_pilot_chooses_the_schedule_and_the_warm_up_and_gives_no_sample(busy, schedule):
+    machine = Machine(a=USUAL, b=Behaviour(busy=busy, cold_until=0.5))
+    run = Job(machine, schedule="auto", warmup=None, rounds=2).run()
+    (pace,) = run.paces.values()
+    assert (pace.schedule, pace.warmup) == (schedule, 0.6)
+    assert started(machine) == [("read", 0), ("read", 1), ("read", 2)]
+    assert [(s.schedule, s.metrics["qps"]) for s in run.samples] == [(schedule, 1000)] * 4
+
+
+def test_short_finite_work_is_repeated_as_often_as_the_quickest_variant_needs():
+    machine = Machine(a=Behaviour(qps=500), b=USUAL)
+    Job(machine, workload={"queries": 250, "min_seconds": 1}, rounds=1).run()
+    assert sorted((c.round, c.repeats) for c in machine.started) == [(0, 1), (0, 1), (1, 8), (1, 8)]
+
+
+def test_a_variant_that_fails_its_pilot_is_not_started_again():
+    machine = Machine(a=USUAL, b=once(Behaviour(crashes_at=0.25), 0))
+    run = (job := Job(machine, warmup=None, rounds=2)).run()
+    assert (statuses(run, "a"), statuses(run, "b")) == (["ok"] * 2, ["failed"] * 2)
+    assert (run.status, started(machine, "b")) == ("partial", [("read", 0)])
+    assert job.said.warnings == ["b failed on read, innodb, 1 thread: The server crashed."]
+
+
+def test_a_variant_is_given_up_after_two_failures_in_a_row_but_not_after_one():
+    machine = Machine(a=USUAL, b=lambda case, number: CRASH if number in (2, 4, 5) else USUAL)
+    run = Job(machine, rounds=7).run()
+    assert statuses(run, "b") == ["ok", "failed", "ok", "failed", "failed", "failed", "failed"]
+    assert (statuses(run, "a"), started(machine, "b")[-1]) == (["ok"] * 7, ("read", 5))
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "lost", "status"),
+    [(fakes.CANNOT_START, "failed", "partial"), (fakes.UNSUPPORTED, "skipped", "complete")],
+)
+def test_a_cell_that_cannot_be_measured_has_one_round_and_the_others_go_on(behaviour, lost, status):
+    machine = Machine(a=lambda case, number: behaviour if case == "x" else USUAL)
+    run = Job(machine, ["x", "y"]).run()
+    assert [(s.case, s.status) for s in run.samples] == [("x", lost), *[("y", "ok")] * 3]
+    assert run.status == status
+
+
+def test_a_round_during_which_the_pipeline_was_suspended_is_measured_again(suspend):
+    machine = Machine(a=once(Behaviour(qps=5, at_end=suspend), 2), b=USUAL)
+    run = (job := Job(machine, rounds=3)).run()
+    assert [number for _, number in started(machine)] == [1, 2, 2, 3]
+    assert [(s.round, s.metrics["qps"]) for s in run.samples] == [
+        (number, 1000) for number in (1, 2, 3) for _ in "ab"
+    ]
+    assert job.said.warnings == ["sqldyno was suspended during that round; measuring it again."]
+
+
+def test_a_failure_in_a_broken_off_attempt_is_not_measured_away(suspend):
+    machine = Machine(a=once(Behaviour(at_end=suspend), 2), b=once(CRASH, 2))
+    run = Job(machine, schedule="turns", rounds=3).run()
+    assert (statuses(run, "a"), statuses(run, "b")) == (["ok"] * 3, ["ok", "failed", "ok"])
+    assert [number for _, number in started(machine, "a")] == [0, 1, 2, 2, 3]
+    assert [number for _, number in started(machine, "b")] == [0, 1, 2, 3]
+
+
+def test_a_resumed_run_repeats_only_the_round_that_was_cut_short():
+    calm = Machine(a=USUAL, b=USUAL)
+    expected = Job(calm, warmup=None, rounds=3).run()
+    first, second = [client.name for client in calm.started if client.round == 2]
+    machine = Machine(**{"a": USUAL, "b": USUAL} | {second: once(CTRL_C, 2)})
+    job = Job(machine, warmup=None, rounds=3)
+    with pytest.raises(KeyboardInterrupt):
+        job.run()
+    cut = job.stored()
+    assert (cut.status, machine.alive) == ("partial", [])
+    assert [(s.round, s.marks) for s in cut.samples] == [(1, ()), (1, ()), (2, (OPEN_ROUND,))]
+
+    run = job.run()
+    assert (run.status, run.paces, run.samples[:2]) == ("complete", expected.paces, cut.samples[:2])
+    assert [(s.round, s.marks) for s in run.samples] == [(s.round, ()) for s in expected.samples]
+    assert [number for _, number in started(machine, first)] == [0, 1, 2, 2, 3]
+    assert {(c.round, c.seed) for c in machine.started} == {(c.round, c.seed) for c in calm.started}
