@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import settings
 
@@ -20,3 +23,12 @@ def private_state(tmp_path, monkeypatch):
 def shared_cache(private_state, tmp_path_factory, monkeypatch):
     """One cache of prepared data for all tests that ask for it, as making a datadir is slow."""
     monkeypatch.setenv("SQLDYNO_CACHE", str(tmp_path_factory.getbasetemp() / "shared-cache"))
+
+
+@pytest.fixture
+def skylake(tmp_path, monkeypatch):
+    """gcc takes this machine's processor for a Skylake, which has no 3DNow!, FMA4, SSE4A or XOP."""
+    (gcc := tmp_path / "skylake/gcc").parent.mkdir()
+    gcc.write_text(f'#!/bin/bash\nexec {shutil.which("gcc")} "${{@/-march=native/-march=skylake}}"')
+    gcc.chmod(0o755)
+    monkeypatch.setenv("PATH", str(gcc.parent), prepend=os.pathsep)

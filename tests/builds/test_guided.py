@@ -106,18 +106,21 @@ def test_lto_optimises_across_files():
     assert not made.can_shuffle
 
 
-# No processor of today has 3DNow! or XOP.
 @pytest.mark.parametrize(
     ("text", "lacking"),
-    [('march = "k8"', "3dNOW"), ('cxxflags = "-march=bdver1"', "XOP"), ('flags = "-mxop"', "XOP")],
+    [
+        ('march = "k8"', "3dNOW"),
+        ('cxxflags = "-march=bdver1"', "FMA4, SSE4A, XOP"),
+        ('flags = "-msse4a"', "SSE4A"),
+    ],
 )
-def test_instructions_that_this_processor_lacks_are_named(text, lacking):
-    with pytest.raises(InputError, match=f"cannot run .* uses .*{lacking}"):
+def test_instructions_that_this_processor_lacks_are_named(text, lacking, skylake):
+    with pytest.raises(InputError, match=f"cannot run .* uses {lacking}, which it lacks"):
         builds.check_processor(profile(text))
 
 
 @pytest.mark.parametrize("name", ["m32-k8", "m64-k8", "native", "pentium-max"])
-def test_shipped_profiles_suit_this_processor(name):
+def test_shipped_profiles_suit_a_current_processor(name, skylake):
     assert builds.check_processor(profile(name)) is None
 
 
@@ -125,14 +128,14 @@ def test_a_plan_needs_no_compiler_to_check_the_processor():
     assert builds.check_processor(profile('march = "k8"\ncc = "absent-cc"')) is None
 
 
-def test_a_compiler_on_the_profiles_own_path_is_checked_too():
+def test_a_compiler_on_the_profiles_own_path_is_checked_too(skylake):
     tools = write(Path.cwd() / "tools", {"own-cc": '#!/bin/sh\nexec gcc "$@"\n'})
     text = f'march = "k8"\ncc = "own-cc"\nenv.PATH = "{tools}:{os.environ["PATH"]}"'
     with pytest.raises(InputError, match="3dNOW"):
         builds.check_processor(profile(text))
 
 
-def test_a_march_that_the_tree_adds_itself_is_caught_too():
+def test_a_march_that_the_tree_adds_itself_is_caught_too(skylake):
     with pytest.raises(InputError, match="3dNOW"):
         build(
             cmake_project(

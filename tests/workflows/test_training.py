@@ -57,7 +57,7 @@ def test_a_wrong_training_is_refused_before_anything_is_built(train, said):
     assert "Building" not in done.stderr
 
 
-def test_a_march_that_cannot_run_here_is_refused_by_the_plan_already():
+def test_a_march_that_cannot_run_here_is_refused_by_the_plan_already(skylake):
     write(Path.cwd(), {"old.toml": 'march = "bdver1"'})
     done = sqldyno("bench", "--profile", "amd64-max", "--profile", "old.toml", "--plan", status=2)
-    assert "-march=bdver1 uses FMA4, XOP, which it lacks" in done.stderr
+    assert "-march=bdver1 uses FMA4, SSE4A, XOP, which it lacks" in done.stderr
