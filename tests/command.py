@@ -13,8 +13,11 @@ from tests.support import eventually
 
 ROOT = Path(__file__).resolve().parents[1]
 INVOKE = [str(Path(sys.executable).with_name("invoke")), "--search-root", str(ROOT)]
-# The smallest run that still has every part.
+# A small redo log makes the datadir, which every round copies, a fifth of its usual size.
+SMALL_LOG = ["--set", "innodb_log_file_size=4M"]
+# A short run. With its warm-up and its schedule given, it needs no pilot.
 QUICK = ["--rows", "2000", "--time", "0.3", "--warmup", "0.1", "--threads", "2"]
+QUICK += ["--schedule", "whole", *SMALL_LOG]
 TURNS = ["--vary", "sort_buffer_size=1M,2M", "--schedule", "turns", "--time", "0.5", "--json"]
 
 
@@ -30,12 +33,12 @@ def document(*words, status=0):
 
 
 def bench(*words, status=0):
-    """A quick run. A flag among `words` takes the place of QUICK's."""
+    """A quick run. A flag among `words` takes the place of QUICK's, but --set adds to it."""
     return document("bench", *quick(*words), status=status)
 
 
 def quick(*words):
-    own = {*words, "--rows"} if "--suite" in words else words
+    own = ({*words, "--rows"} if "--suite" in words else {*words}) - {"--set"}
     pairs = zip(QUICK[::2], QUICK[1::2], strict=True)
     return [*(word for pair in pairs if pair[0] not in own for word in pair), *words]
 

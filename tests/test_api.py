@@ -16,7 +16,7 @@ from pipeline import api
 from pipeline.analysis import Comparison
 from pipeline.experiment.plan import Plan
 from pipeline.model.sample import Sample
-from tests.command import ROOT, closed_rounds, document, family, lua
+from tests.command import ROOT, SMALL_LOG, closed_rounds, document, family, lua
 from tests.support import Said, eventually
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
@@ -36,7 +36,7 @@ except api.Interrupted as stop:
 
 
 def small(**settings):
-    usual = {"server": "packaged", "set": {"innodb_log_file_size": "4M"}, "threads": 1}
+    usual = {"server": "packaged", "set": SMALL_LOG[1:], "threads": 1}
     pace = {"time": 0.1, "warmup": 0, "schedule": "whole", "rounds": 1}
     return {"suite": lua('con:query("SELECT 1")')} | usual | pace | settings
 

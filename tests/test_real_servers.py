@@ -20,7 +20,7 @@ def test_the_distributions_source_builds_with_no_configuration_and_is_benchmarke
     assert "MariaDB" in subprocess.check_output([built["server"], "--version"], text=True)
     assert (Path(built["prefix"]) / "sql-bench/run-all-tests").is_file()
 
-    twins = ["--profile", "amd64-max"] * 2
+    twins = ["--profile", "amd64-max"] * 2 + ["--schedule", "auto"]
     run = bench(
         *twins, "--case", "oltp_read_write", "--engine", "innodb,myisam,aria", "--rounds", 2
     )
@@ -40,7 +40,8 @@ def test_a_studys_patch_applies_and_its_cells_get_numbers(study, monkeypatch):
 def test_every_mysql_release_is_compared_with_the_packaged_mariadb(connection, shared_cache):
     servers = server_flags()
     work = ["--case", "oltp_read_only,oltp_read_write", "--engine", "innodb,myisam"]
-    run = bench(*servers, *work, *connection, "--rounds", 1, "--schedule", "whole")
+    sizes = ["--rows", 2000, "--time", 0.3, "--warmup", 0.1, "--threads", 2, "--rounds", 1]
+    run = document("bench", *servers, *work, *connection, *sizes, "--schedule", "whole")
     assert (run["status"], len(run["comparisons"])) == ("complete", 4 * len(MYSQL))
     assert [variant["flavour"] for variant in run["variants"][1:]] == ["mysql"] * len(MYSQL)
 

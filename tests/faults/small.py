@@ -2,9 +2,6 @@
 
 from tests.command import lua, quick
 
-# A small redo log makes the datadir, which every round copies, a fifth of its usual size.
-SMALL_DATA = ["--set", "innodb_log_file_size=4M"]
-
 
 def small(*words):
     """bench's flags for look-ups in a table of one row, with no pilot."""
@@ -16,7 +13,7 @@ def small(*words):
         """,
     )
     timing = [] if "--time" in words else ["--time", 0.1]
-    return quick("--suite", script, "--engine", "myisam", *timing, *SMALL_DATA, *words)
+    return quick("--suite", script, "--engine", "myisam", *timing, *words)
 
 
 def finished(run):

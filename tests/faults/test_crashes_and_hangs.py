@@ -8,7 +8,7 @@ import pytest
 
 from pipeline import servers
 from tests.command import TURNS, background, bench, lua, mid_round, quick, sqldyno
-from tests.faults.small import SMALL_DATA, small
+from tests.faults.small import small
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
 PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_FOR_THREADS = 0x4206, 0x4207, 0x40000000
@@ -82,7 +82,7 @@ def test_a_server_that_no_signal_stops_fails_its_own_sample():
 
 
 def only_reason(*words):
-    (sample,) = bench(*words, *SMALL_DATA, "--threads", 1, "--rounds", 1, status=1)["samples"]
+    (sample,) = bench(*words, "--threads", 1, "--rounds", 1, status=1)["samples"]
     assert (sample["status"], sample["metrics"]) == ("failed", {})
     assert "SQLDYNO_PATIENCE" in sample["reason"]
     return sample["reason"]
@@ -110,7 +110,7 @@ def test_counted_work_that_never_ends_fails_whether_it_idles_or_spins(endless, m
 def test_counted_work_that_is_only_slow_is_measured(monkeypatch):
     monkeypatch.setenv("SQLDYNO_PATIENCE", "1.5")
     Path("slow.toml").write_text('[[step]]\nname = "a"\ncount = 8\nsql = "DO SLEEP(0.4)"\n')
-    (sample,) = bench("--suite", "slow.toml", *SMALL_DATA, "--threads", 1, "--rounds", 1)["samples"]
+    (sample,) = bench("--suite", "slow.toml", "--threads", 1, "--rounds", 1)["samples"]
     assert sample["metrics"]["seconds"] > 3
 
 

@@ -92,7 +92,7 @@ def test_a_restore_that_fills_the_disk_stops_the_run_and_fails_no_sample(disk, m
 @pytest.mark.slow
 def test_data_that_does_not_fit_is_not_cached_and_fails_no_sample(disk, monkeypatch):
     monkeypatch.setenv("SQLDYNO_CACHE", str(disk.path))
-    words = ["--rows", 100_000, "--set", "innodb_log_file_size=4M", "--rounds", 1]
+    words = ["--rows", 100_000, "--rounds", 1]
     disk.fill(but=85_000_000)
     assert says_full(sqldyno("bench", *command.quick(*words), status=1), disk)
     disk.free()

@@ -1,8 +1,10 @@
-"""One run, killed at 50 moments that a seed chooses, and resumed each time."""
+"""One run, killed at moments that a seed chooses, and resumed each time."""
 
 import random
 import shutil
 import time
+
+import pytest
 
 from pipeline.results import folder as runs
 from pipeline.system import paths
@@ -20,8 +22,7 @@ MOMENTS = {
     "sample": (3, 0.002),
     "close": (3, 0.002),
 }
-# More than the kills can let pass, so that each of them meets an unfinished run.
-ROUNDS = 10
+FIFTY = [moment for moment, (times, _) in MOMENTS.items() for _ in range(times)]
 
 
 def has_come(moment, job, records):
@@ -38,13 +39,18 @@ def counted():
     return [sample for state in states for cell in state.samples.values() for sample in cell]
 
 
-def test_fifty_kills_lose_no_sample_and_leave_nothing_behind(no_process_is_left):
+# More rounds than the kills can let pass, so that each of them meets an unfinished run.
+@pytest.mark.parametrize(
+    ("moments", "rounds"),
+    [
+        pytest.param(list(MOMENTS), 4, id="one of each"),
+        pytest.param(FIFTY, 10, id="fifty", marks=pytest.mark.slow),
+    ],
+)
+def test_kills_lose_no_sample_and_leave_nothing_behind(moments, rounds, no_process_is_left):
     lots = random.Random(50)
-    moments = [moment for moment, (times, _) in MOMENTS.items() for _ in range(times)]
-    lots.shuffle(moments)
-    assert len(moments) == 50
-    twins = ["--vary", "sort_buffer_size=1M,2M", "--schedule", "turns", "--rounds", ROUNDS]
-    for moment in moments:
+    twins = ["--vary", "sort_buffer_size=1M,2M", "--schedule", "turns", "--rounds", rounds]
+    for moment in lots.sample(moments, len(moments)):
         records, samples = journal(), counted()
         if moment == "preparing":
             shutil.rmtree(paths.cache() / "data", ignore_errors=True)
@@ -59,10 +65,10 @@ def test_fifty_kills_lose_no_sample_and_leave_nothing_behind(no_process_is_left)
         assert counted()[: len(samples)] == samples
 
     kept, run = counted(), document("resume")
-    assert (run["status"], closed_rounds()) == ("complete", [*range(1, ROUNDS + 1)])
+    assert (run["status"], closed_rounds()) == ("complete", [*range(1, rounds + 1)])
     assert [(s["round"], s["status"], s["marks"]) for s in run["samples"]] == [
-        (number, "ok", []) for number in range(1, ROUNDS + 1) for _ in "ab"
+        (number, "ok", []) for number in range(1, rounds + 1) for _ in "ab"
     ]
-    assert len(kept) >= 6
+    assert len(kept) >= 2 * moments.count("close")
     assert [s["metrics"] for s in run["samples"][: len(kept)]] == [s.metrics for s in kept]
     assert list((paths.cache() / "scratch").iterdir()) == []

@@ -5,10 +5,11 @@ import pytest
 from pipeline.experiment import loader, plan
 from pipeline.measure import data
 from pipeline.runner.bench import bench as run_plan
-from tests.command import bench, lua, quick, sqldyno
+from tests.command import SMALL_LOG, bench, lua, quick, sqldyno
 from tests.support import Said
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
+SMALL = {"set": SMALL_LOG[1:]}
 
 
 def test_every_round_starts_from_the_prepared_data():
@@ -35,9 +36,9 @@ def test_data_is_prepared_once_for_each_layout(monkeypatch):
     assert preparations("--set", "innodb_page_size=8k") == 1
 
 
-@pytest.mark.parametrize(("case", "restores"), [("oltp_point_select", 1), ("oltp_insert", 3)])
+@pytest.mark.parametrize(("case", "restores"), [("oltp_point_select", 1), ("oltp_insert", 2)])
 def test_large_data_is_restored_only_after_a_workload_that_writes(monkeypatch, case, restores):
-    flags = {"case": case, "rows": 2000, "time": 0.1, "warmup": 0, "rounds": 3}
+    flags = {"case": case, "rows": 2000, "time": 0.1, "warmup": 0, "rounds": 2} | SMALL
     run_plan(plan.make(loader.load(flags | {"rounds": 1})), Said())
     monkeypatch.setattr(data, "KEEP_ABOVE_BYTES", 0)
     said = Said()
@@ -51,5 +52,7 @@ def test_comparing_the_variants_rows_costs_no_further_restore_of_large_data(monk
     Path("read.toml").write_text('[[step]]\nname = "read"\ncount = 50\nsql = "SELECT 1"\n')
     flags = {"suite": "read.toml", "vary": ["sort_buffer_size=1M,2M"], "schedule": "whole"}
     said = Said()
-    assert run_plan(plan.make(loader.load(flags | {"rounds": 1})), said).status == "complete"
+    assert (
+        run_plan(plan.make(loader.load(flags | SMALL | {"rounds": 1})), said).status == "complete"
+    )
     assert sum(text.startswith("Restoring") for text in said.statuses) == 1 + 2

@@ -1,3 +1,5 @@
+"""What only real processes can show of a round. test_rounds.py has its logic."""
+
 import json
 import os
 import signal
@@ -14,19 +16,7 @@ pytestmark = pytest.mark.usefixtures("shared_cache")
 TWINS = ["--server", "packaged", "--server", "packaged"]
 
 
-def test_frozen_time_is_in_no_rate_and_no_latency():
-    run = bench(*TWINS, "--server", "packaged", "--schedule", "turns", "--rounds", 1, "--time", 1)
-    assert len(run["samples"]) == 3
-    for sample in run["samples"]:
-        metrics = sample["metrics"]
-        assert sample["schedule"] == "turns"
-        assert 1 <= metrics["seconds"] < 1.5
-        assert metrics["qps"] * metrics["seconds"] == pytest.approx(metrics["queries"], abs=1)
-        # Little's law. With the rests counted, the latency would be three times as long.
-        assert metrics["tps"] * metrics["latency_avg_ms"] / 1000 == pytest.approx(2, rel=0.1)
-
-
-def test_the_resting_server_is_frozen_and_each_round_runs_a_new_copy_of_the_binary():
+def test_the_resting_side_is_frozen_its_rest_is_in_no_figure_and_each_round_has_a_new_binary():
     words = quick(*TWINS, "--schedule", "turns", "--rounds", "2", "--time", "1", "--json")
     with background("bench", *words) as job:
 
@@ -39,13 +29,20 @@ def test_the_resting_server_is_frozen_and_each_round_runs_a_new_copy_of_the_bina
 
         eventually(resting, 60)
         assert job.wait() == 0
-    binaries = {s["commands"]["server"][0] for s in json.loads(job.out.read_text())["samples"]}
+    samples = json.loads(job.out.read_text())["samples"]
+    assert [sample["schedule"] for sample in samples] == ["turns"] * 4
+    for metrics in (sample["metrics"] for sample in samples):
+        assert 1 <= metrics["seconds"] < 1.5
+        # Little's law. With the rests counted, the latency would be twice as long.
+        assert metrics["tps"] * metrics["latency_avg_ms"] / 1000 == pytest.approx(2, rel=0.1)
+    binaries = {sample["commands"]["server"][0] for sample in samples}
     assert len(binaries) == 4
     assert not any(Path(binary).exists() for binary in binaries)
 
 
 def test_work_that_waits_gets_whole_runs_and_its_true_rate():
-    run = bench(*TWINS, "--suite", lua('con:query("DO SLEEP(0.02)")'), "--rounds", 1, "--time", 1)
+    script = lua('con:query("DO SLEEP(0.02)")')
+    run = bench(*TWINS, "--suite", script, "--schedule", "auto", "--rounds", 1, "--time", 1)
     assert {sample["schedule"] for sample in run["samples"]} == {"whole"}
     assert "waits" in run["cells"][0]["pace"]["reason"]
     for sample in run["samples"]:
@@ -60,7 +57,7 @@ def test_a_few_slow_transactions_are_not_rounded_to_a_whole_number():
 
 
 def test_a_round_during_which_the_pipeline_was_suspended_is_measured_again():
-    words = quick(*TWINS, "--schedule", "whole", "--rounds", "1", "--time", "1")
+    words = quick("--rounds", "1", "--time", "1")
     with background("bench", *words) as job:
         eventually(lambda: journal() and "sysbench" in family(job.pid), 60)
         job.send_signal(signal.SIGSTOP)

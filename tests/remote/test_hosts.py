@@ -37,7 +37,7 @@ from tests.workflows.test_from_source import MAIN
 pytestmark = pytest.mark.xdist_group("remote")
 
 # Named, as the default would be the tiny project that one of these tests builds.
-WHOLE = ["--schedule", "whole", "--server", "packaged"]
+PACKAGED = ["--server", "packaged"]
 
 
 def rounds_there(machine, run):
@@ -66,7 +66,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
         "join_buffer_size=262144,524288",
         "--rounds",
         "2",
-        *WHOLE,
+        *PACKAGED,
         "--host",
         "pitbull",
     ]
@@ -107,11 +107,11 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
 
 def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monkeypatch):
     pitbull = lab.machines["pitbull"]
-    with background("bench", *quick("--rounds", "1000", *WHOLE, "--host", "pitbull")) as client:
+    with background("bench", *quick("--rounds", "1000", *PACKAGED, "--host", "pitbull")) as client:
         first = eventually(lambda: next(iter(Path("../home/jobs").glob("*.json")), None), 300).stem
         eventually(lambda: rounds_there(pitbull, first), 120)
         client.kill()
-    with background("bench", *quick("--rounds", "1", *WHOLE, "--host", "terrier")) as client:
+    with background("bench", *quick("--rounds", "1", *PACKAGED, "--host", "terrier")) as client:
         eventually(lambda: "1 ahead" in client.err.read_text(), 120)
         client.send_signal(signal.SIGINT)
         assert client.wait(30) == 1
@@ -148,7 +148,7 @@ def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monk
 @pytest.mark.slow
 def test_a_job_that_a_restart_ended_is_resumed_with_each_round_once(lab):
     pitbull = lab.machines["pitbull"]
-    run = bench("--rounds", 3, *WHOLE, "--host", "pitbull", "--detach")["run"]
+    run = bench("--rounds", 3, *PACKAGED, "--host", "pitbull", "--detach")["run"]
     eventually(lambda: rounds_there(pitbull, run), 120)
     os.kill(job_process(pitbull, run), signal.SIGKILL)
     started = pitbull.state / "remote/jobs" / run / "started.json"
@@ -194,7 +194,7 @@ def test_split_cells_make_one_run_and_a_failed_host_costs_only_its_part(lab, ter
     with Path("sqldyno.toml").open("a") as settings:
         settings.write(lab.setting("broken", "terrier", 'python = "/no/python"'))
     hosts = ["--host", "pitbull", "--host", "broken", "--host", "terrier", "--no-queue"]
-    words = quick("--threads", "1,2,3", "--rounds", 1, *WHOLE, *hosts, "--split", "--json")
+    words = quick("--threads", "1,2,3", "--rounds", 1, *PACKAGED, *hosts, "--split", "--json")
     done = sqldyno("bench", *words, status=1)
     run = json.loads(done.stdout)
     assert "Cannot run /no/python on broken" in done.stderr
@@ -207,7 +207,7 @@ def test_split_cells_make_one_run_and_a_failed_host_costs_only_its_part(lab, ter
 
 @pytest.mark.slow
 def test_each_hosts_ratios_stand_side_by_side(lab, terrier):
-    twins = ["--server", "packaged", "--rounds", 1, *WHOLE, "--no-queue"]
+    twins = ["--server", "packaged", "--rounds", 1, *PACKAGED, "--no-queue"]
     words = quick(*twins, "--host", "pitbull", "--host", "terrier", "--output", "both.json")
     heading, row = sqldyno("bench", *words).stdout.split("== Side by side ==\n")[1].splitlines()
     assert heading.split() == ["pitbull", "terrier"] and row.count("%") == 2

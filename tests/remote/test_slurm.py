@@ -92,7 +92,7 @@ def slurm():
 
 def test_slurm_queues_places_and_cancels_the_parts_of_a_split_run(slurm):
     login, ask = slurm
-    words = ["--threads", "1,2,3", "--schedule", "whole", "--host", "login", "--split"]
+    words = ["--threads", "1,2,3", "--host", "login", "--split"]
     run = bench(*words, "--rounds", 3, "--detach")["run"]
     eventually(
         lambda: any('"close"' in j.read_text() for j in login.state.glob("runs/*/*.jsonl")), 300

@@ -13,7 +13,7 @@ from pipeline.experiment import loader, plan
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request
 from pipeline.suites.scenario import identity, model, statements
-from tests.command import ROOT, document, sqldyno
+from tests.command import ROOT, SMALL_LOG, document, sqldyno
 
 AWKWARD = r"""]] ]=] %s %d {% x %} {# {{"a": 1}} $1 ? -- ; \ " ' `<script>` é 表 🙂"""
 
@@ -25,7 +25,7 @@ def load(text, **request):
 
 def run(scenario, *words, status=0):
     Path("s.toml").write_text(scenario if isinstance(scenario, str) else tomli_w.dumps(scenario))
-    return document("bench", "--suite", "s.toml", "--rounds", 1, *words, status=status)
+    return document("bench", "--suite", "s.toml", "--rounds", 1, *SMALL_LOG, *words, status=status)
 
 
 def must(condition):
@@ -146,7 +146,7 @@ def test_different_rows_are_warned_of_and_an_error_is_a_failed_sample(shared_cac
 def test_the_shipped_scenarios_do_their_counts(shared_cache):
     suites = ["--suite", "datetime", "--suite", "select-key", "--suite", "update-select"]
     sizes = ["--rows", 600, "--option", "lookups=20", "--option", "scans=3", "--smack-rounds", 5]
-    found = document("bench", *suites, *sizes, "--threads", 3, "--rounds", 1)
+    found = document("bench", *suites, *sizes, *SMALL_LOG, "--threads", 3, "--rounds", 1)
     samples = {sample["case"]: sample for sample in found["samples"]}
     assert {case: sample["metrics"]["queries"] for case, sample in samples.items()} == {
         "INSERT": 600,

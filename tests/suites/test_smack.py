@@ -9,7 +9,7 @@ from pipeline import suites
 from pipeline.formats import gen_data
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request
-from tests.command import document, sqldyno
+from tests.command import SMALL_LOG, document, sqldyno
 
 LIBRARY = r"""#! /usr/bin/super-smack
 client "keeper" { host "elsewhere.invalid"; port "1"; user "nobody"; pass "secret"; db "other"; }
@@ -43,9 +43,8 @@ def load(text=LIBRARY):
 
 def test_a_file_runs_unchanged_with_exact_counts_for_each_query_type(shared_cache):
     Path("library.smack").write_bytes(LIBRARY.replace("\n", " # é\r\n", 1).encode("latin-1"))
-    found = document(
-        "bench", "--suite", "library.smack", "--threads", 3, "--smack-rounds", 20, "--rounds", 1
-    )
+    sizes = ["--threads", 3, "--smack-rounds", 20, "--rounds", 1, *SMALL_LOG]
+    found = document("bench", "--suite", "library.smack", *sizes)
     whole, read, write = found["samples"]
     counts = [(sample["case"], sample["metrics"]["queries"]) for sample in found["samples"]]
     assert counts == [("library", 240), ("read", 180), ("write", 60)]

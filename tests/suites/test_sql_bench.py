@@ -15,7 +15,7 @@ from pipeline.suites.protocol import Request, Target
 from pipeline.suites.sql_bench import copies
 from pipeline.system import paths, process
 from tests import sql_bench_tree
-from tests.command import document, sqldyno
+from tests.command import SMALL_LOG, document, sqldyno
 from tests.manual import example
 from tests.support import eventually
 
@@ -183,7 +183,7 @@ def test_a_test_that_exits_0_without_a_total_has_failed_unless_it_says_that_it_s
 
 def bench(*words, status=0):
     work = ["--suite", "sql-bench", "--option", f"dir={sql_bench_tree.make()}", "--time", 0.1]
-    return document("bench", *work, "--rounds", 1, *words, status=status)
+    return document("bench", *work, *SMALL_LOG, "--rounds", 1, *words, status=status)
 
 
 def test_short_tests_are_repeated_alike_in_turns_and_give_operations_and_run_files(shared_cache):

@@ -18,7 +18,7 @@ def codes(run):
 
 def test_every_stock_test_runs():
     installed = {file.stem for file in Path("/usr/share/sysbench").glob("*.lua")} - {"oltp_common"}
-    run = bench("--case", "all", "--rounds", 1, "--warmup", 0)
+    run = bench("--case", "all", "--rounds", 1, "--warmup", 0, "--time", 0.1)
     assert {sample["case"] for sample in run["samples"]} == set(STOCK) == installed
     assert all(sample["metrics"]["tps"] > 0 for sample in run["samples"])
 
@@ -118,8 +118,9 @@ def test_at_a_fixed_rate_latency_decides():
     [
         ('con:query("SELECT * FROM missing")', "missing' doesn't exist"),
         ('error("by design")', "by design"),
-        ("return true", "ended by itself"),
-        ("local nothing", "sent no query"),
+        # tests/measure/test_rounds.py has these two on a fake client.
+        pytest.param("return true", "ended by itself", marks=pytest.mark.slow),
+        pytest.param("local nothing", "sent no query", marks=pytest.mark.slow),
     ],
 )
 def test_a_script_that_fails_gives_a_reason_and_no_number(body, reason):

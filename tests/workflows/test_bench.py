@@ -57,9 +57,7 @@ def test_tcp_works_and_its_password_is_not_recorded():
 
 
 def test_templates_that_choose_different_engines_are_each_measured_on_their_own():
-    run = bench(
-        "--template", "myisam", "--template", "innodb", "--rounds", 1, "--schedule", "whole"
-    )
+    run = bench("--template", "myisam", "--template", "innodb", "--rounds", 1)
     myisam, innodb = run["samples"]
     assert "--mysql-storage-engine=myisam" in myisam["commands"]["client"]
     assert "--mysql-storage-engine=innodb" in innodb["commands"]["client"]
@@ -79,7 +77,7 @@ def test_a_slowdown_of_known_size_is_called_early_and_fails_the_gate():
 
 
 def test_a_spent_budget_is_inconclusive_and_more_budget_adds_rounds():
-    twins = ["--vary", "sort_buffer_size=1M,1M", "--schedule", "whole"]
+    twins = ["--vary", "sort_buffer_size=1M,1M"]
     run = bench(*twins, "--budget", 0.1, "--fail-on-regression", status=4)
     (comparison,) = run["comparisons"]
     assert (comparison["verdict"], comparison["rounds"], comparison["low_pct"]) == (
@@ -100,6 +98,7 @@ def test_varied_values_that_the_server_makes_equal_are_an_error():
     assert document("runs")["runs"] == []
 
 
+@pytest.mark.slow
 def test_separate_runs_compare_with_a_warning():
     script = lua(SLEEP_BY_SETTING)
     ids = [

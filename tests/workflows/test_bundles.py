@@ -56,7 +56,7 @@ def test_a_colleague_sees_and_repeats_a_run_and_learns_no_credential(
     write(Path(), files)
     script = lua('con:query("SELECT 1")', prepare='local password = "HUSH-log"; print(password)')
     user = "init_sql=CREATE USER IF NOT EXISTS app IDENTIFIED BY 'HUSH-sql'"
-    words = ("--experiment", "e.toml", "--suite", script, "--set", user, "--schedule", "whole")
+    words = ("--experiment", "e.toml", "--suite", script, "--set", user)
     first = bench(*words, "--rounds", 1)
     assert server_ids(first) == ["1", "3"]
 

@@ -10,7 +10,7 @@ from pipeline.model.errors import InputError
 from pipeline.model.sample import Cell
 from pipeline.results import folder as runs
 from pipeline.workflows.explain import CellChoice, choose, commit_list
-from tests.command import ROOT, bench, document, lua, sqldyno
+from tests.command import ROOT, SMALL_LOG, bench, document, lua, sqldyno
 from tests.projects import GitRepository
 from tests.reports import kinds
 from tests.runs import CELL, edited, noisy_run
@@ -27,7 +27,7 @@ def test_the_manuals_lost_index_is_explained_and_the_run_is_left_as_it_was(share
     manual = (ROOT / "docs/explain.md").read_text()
     scenario = Path("lookups.toml")
     scenario.write_text(re.search(r"```toml\n(.*?)```", manual, re.S)[1])
-    pace = ["--rounds", 3, "--time", 0.2, "--warmup", 0, "--schedule", "whole"]
+    pace = ["--rounds", 3, "--time", 0.2, "--warmup", 0, "--schedule", "whole", *SMALL_LOG]
     before = document("bench", "--suite", scenario, "--vary", "hint=USE,IGNORE", *pace)
 
     answer = document("explain", "--rounds", 2, "--output", "why.md")
@@ -103,7 +103,18 @@ def test_a_wrong_flag_is_refused_before_anything_is_looked_up(words):
 @pytest.mark.slow
 def test_a_function_that_only_the_candidate_runs_is_named(shared_cache):
     script = lua('con:query("DO IF(@@server_id = 2, BENCHMARK(300, CRC32(REPEAT(1, 9000))), 0)")')
-    bench("--suite", script, "--server", "packaged", "--vary", "server_id=1,2", "--rounds", 3)
+    bench(
+        "--suite",
+        script,
+        "--server",
+        "packaged",
+        "--vary",
+        "server_id=1,2",
+        "--schedule",
+        "auto",
+        "--rounds",
+        3,
+    )
     (found,) = document("explain", "--rounds", 4, "--time", 0.5)["explanations"]
     assert names(found, "variable") == ["server_id"]
     assert "Item_func_repeat::val_str" in names(found, "function")[:3]
@@ -111,7 +122,7 @@ def test_a_function_that_only_the_candidate_runs_is_named(shared_cache):
 
 @pytest.mark.slow
 def test_nothing_stands_out_between_twins_with_perf_or_without(shared_cache, tmp_path, monkeypatch):
-    bench("--server", "packaged", "--server", "packaged", "--rounds", 4)
+    bench("--server", "packaged", "--server", "packaged", "--schedule", "auto", "--rounds", 4)
     (found,) = document("explain", "--rounds", 3)["explanations"]
     assert (found["evidence"], found["profile_rounds"]) == ([], 3)
     assert "Nothing stands out" in found["summary"]

@@ -44,7 +44,7 @@ def server_ids(run):
 
 
 def test_two_revisions_are_built_relinked_and_compared(repository):
-    run = bench("--rev", 1, "--rev", "main", "--rounds", 1)
+    run = bench("--rev", 1, "--rev", "main", "--schedule", "auto", "--rounds", 1)
     assert (run["status"], server_ids(run)) == ("complete", ["1", "3"])
     assert [(c["baseline"], c["candidate"]) for c in run["comparisons"]] == [("1", "main")]
     for variant in run["variants"]:
@@ -71,7 +71,7 @@ def test_bench_with_no_variant_flag_measures_the_latest_build(repository, monkey
 
 def test_a_run_is_not_resumed_on_a_build_that_has_changed(repository, monkeypatch):
     monkeypatch.delenv("SQLDYNO_CACHE")
-    variant, _ = bench("--rev", 2, "--rev", 3, "--rounds", 1)["variants"]
+    variant, _ = bench("--rev", 2, "--vary", "sort_buffer_size=1M,2M", "--rounds", 1)["variants"]
     (record,) = paths.cache().glob(f"builds/{variant['build']['key']}/build.json")
     record.unlink()
     assert "is gone or has changed" in sqldyno("resume", "--budget", 5, status=2).stderr

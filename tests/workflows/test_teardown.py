@@ -7,6 +7,7 @@ import pytest
 
 from pipeline.system import paths
 from tests.command import (
+    SMALL_LOG,
     TURNS,
     alive,
     background,
@@ -26,17 +27,12 @@ pytestmark = pytest.mark.usefixtures("shared_cache")
 @pytest.fixture
 def bystander():
     """A server that the benchmark did not start."""
-    up = document("start")
+    up = document("start", *SMALL_LOG)
     yield up
     sqldyno("stop")
 
 
-@pytest.mark.parametrize(
-    # SIGTERM has the same handler as SIGINT.
-    "number",
-    [signal.SIGINT, signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)],
-)
-def test_nothing_outlives_a_signal_and_resume_repeats_no_finished_round(number, bystander):
+def end_mid_round(number, bystander):
     with background("bench", *quick(*TURNS, "--rounds", "3")) as job:
         members = [process for each in mid_round(job).values() for process in each]
         job.send_signal(number)
@@ -45,6 +41,18 @@ def test_nothing_outlives_a_signal_and_resume_repeats_no_finished_round(number, 
     assert "Traceback" not in job.err.read_text()
     assert psutil.Process(bystander["pid"]).status() == psutil.STATUS_SLEEPING
 
+
+def test_nothing_but_a_bystander_outlives_a_kill(bystander):
+    """tests/faults/test_kills.py resumes such runs."""
+    end_mid_round(signal.SIGKILL, bystander)
+
+
+# SIGTERM has the same handler as SIGINT.
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
+)
+def test_nothing_outlives_a_signal_and_resume_repeats_no_finished_round(number, bystander):
+    end_mid_round(number, bystander)
     kept = document("show")
     finished = [sample for sample in kept["samples"] if not sample["marks"]]
     assert (kept["status"], len(finished) >= 2) == ("partial", True)
@@ -84,7 +92,7 @@ def test_a_second_benchmark_waits_for_the_first():
 
 
 def test_start_leaves_a_server_up_until_stop():
-    up = document("start", "--set", "sort_buffer_size=1M")
+    up = document("start", *SMALL_LOG, "--set", "sort_buffer_size=1M")
     try:
         with (
             pymysql.connect(unix_socket=up["socket"], user=up["user"]) as db,

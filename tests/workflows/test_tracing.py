@@ -14,7 +14,7 @@ from pipeline.results import folder as runs
 from pipeline.results import records, series_log
 from pipeline.workflows.commits import bisect, history, series
 from pipeline.workflows.commits.pairs import Pairs
-from tests.command import background, document, lua, sqldyno
+from tests.command import SMALL_LOG, background, document, lua, sqldyno
 from tests.projects import GitRepository, answer, cmake_project
 from tests.results.test_folder import new_run, write
 from tests.support import Said, eventually
@@ -36,7 +36,15 @@ def repository(tmp_path):
 def work(repository, *words):
     script = lua('con:query("DO SLEEP(@@server_id / 1000)")')
     sizes = ["--threads", "1", "--time", "0.15", "--warmup", "0", "--schedule", "whole"]
-    return ["--source", str(repository.path), "--suite", script, *sizes, *map(str, words)]
+    return [
+        "--source",
+        str(repository.path),
+        "--suite",
+        script,
+        *sizes,
+        *SMALL_LOG,
+        *map(str, words),
+    ]
 
 
 def journals(home):
