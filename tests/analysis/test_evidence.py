@@ -91,8 +91,10 @@ def test_another_index_sort_or_join_order_is_another_plan():
     (found,) = differing([t], [Access("t", "ALL", "", "900", "Using where; Using filesort")])
     assert found.baseline == "t: ref on k, index only, about 5 rows"
     assert found.candidate == "t: full scan, filesort, about 900 rows"
-    assert differing([t, u], [u, t])
-    assert differing([t], [replace(t, extra="Using index condition")])
+    (found,) = differing([t, u], [u, t])
+    assert (found.baseline[:2], found.candidate[:2]) == ("t:", "u:")
+    (found,) = differing([t], [replace(t, extra="Using index condition")])
+    assert ("index only" in found.baseline, "index only" in found.candidate) == (True, False)
 
 
 def test_variables_leave_out_places_spellings_and_what_each_start_has_of_its_own():

@@ -70,7 +70,14 @@ def test_a_later_run_with_a_failed_round_is_not_faster():
     assert analysis.comparisons[0].verdict == "inconclusive"
 
 
-@pytest.mark.parametrize("runs", [[], [BEFORE, BEFORE], [Run("empty"), BEFORE]])
-def test_no_run_a_run_twice_or_an_empty_run_is_bad_input(runs):
-    with pytest.raises(InputError):
+@pytest.mark.parametrize(
+    ("runs", "said"),
+    [
+        ([], "no run to compare"),
+        ([BEFORE, BEFORE], "named twice"),
+        ([Run("empty"), BEFORE], "Nothing was measured in run empty"),
+    ],
+)
+def test_no_run_a_run_twice_or_an_empty_run_is_bad_input(runs, said):
+    with pytest.raises(InputError, match=said):
         compare_runs(runs)

@@ -94,7 +94,8 @@ def only_reason(*words):
 )
 def test_timed_work_that_never_ends_is_a_failure_and_not_a_low_rate(endless):
     script = lua(f'n = (n or 0) + 1; con:query("DO SLEEP(0.02)"); if n > 10 then {endless} end')
-    assert "hangs" in only_reason("--suite", script, "--time", 0.5, "--warmup", 0)
+    reason = only_reason("--suite", script, "--time", 0.5, "--warmup", 0)
+    assert reason.startswith("The client was still at work")
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,4 @@ def test_a_signal_stops_a_task_even_where_python_drops_exceptions(moment):
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT.format(moment)], capture_output=True, text=True
     )
-    assert done.returncode
-    assert "Interrupted." in done.stderr
-    assert "Traceback" not in done.stderr
+    assert (done.returncode, done.stderr) == (1, "error: Interrupted.\n")

@@ -80,4 +80,4 @@ def test_what_is_written_reads_back_the_same(options):
 @given(st.text("[]!#;='\"\\ \nainclude") | st.text())
 def test_any_text_is_read_or_rejected_with_the_parsers_own_error(text):
     with contextlib.suppress(FormatError):
-        list(parse(f"[g]\n{text}"))
+        assert {type(each) for each in parse(f"[g]\n{text}")} <= {Entry, Include}

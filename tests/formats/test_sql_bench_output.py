@@ -59,6 +59,7 @@ def test_output_that_is_cut_off_gives_no_figure(end):
 
 
 @given(st.integers(0, len(OUTPUT)), st.text("0123456789.():- \nxé", max_size=4))
-def test_garbled_output_raises_nothing_else(at, text):
+def test_garbled_output_raises_nothing_else_and_spoils_no_other_line(at, text):
     with contextlib.suppress(Unfinished):
-        assert parse(OUTPUT[:at] + text + OUTPUT[at:]).total.seconds >= 0
+        garbled = parse(OUTPUT[:at] + text + OUTPUT[at:])
+        assert at > OUTPUT.index("Estimated total") or garbled.total.seconds == 613

@@ -208,7 +208,7 @@ def test_finite_work_that_halts_fails_and_work_that_is_only_slow_does_not():
 
 def test_a_full_disk_ends_the_round_and_is_blamed_on_no_variant():
     machine = Machine(a=USUAL, b=Behaviour(refusal=SqldynoError("No space left on device")))
-    with pytest.raises(disk.Full):
+    with pytest.raises(disk.Full, match="the disk is full"):
         measure(machine)
     assert machine.alive == []
 

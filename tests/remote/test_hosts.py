@@ -139,7 +139,7 @@ def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monk
     cancelled = document("cancel", "--run", first)
     assert (cancelled["state"], cancelled["status"]) == ("cancelled", "partial")
     assert not any(alive(process) for each in started.values() for process in each)
-    assert closed_rounds()
+    assert closed_rounds() == [*range(1, rounds_there(pitbull, first) + 1)]
     resumed = document("resume")
     assert (resumed["run"], resumed["status"]) == (second, "complete")
     assert "1 ahead" in sqldyno("logs", "--run", second).stdout

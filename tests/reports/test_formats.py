@@ -58,7 +58,7 @@ def test_every_format_renders_any_run_alone_or_beside_another(name, format):
     assert report(run, format).endswith("\n")
     if run.variants:
         other = noisy_run({"other": 0}, cells=(CELL, MANY_CELLS[0]), id="r2")
-        assert render(*compare_runs([run, other]), format)
+        assert "other" in render(*compare_runs([run, other]), format)
 
 
 def test_the_table_ends_with_the_verdict():

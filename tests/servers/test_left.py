@@ -42,7 +42,7 @@ def test_a_pid_that_now_belongs_to_another_process_is_not_signalled(mariadb, tmp
 
 
 def test_a_start_that_fails_leaves_nothing_after_the_next_command(mariadb):
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="SELEC"):
         leave_up(mariadb, configure(mariadb, "default", [("init_sql", "SELEC")]), name="bad")
     assert left_up() == []
     assert list((paths.home() / "servers").iterdir()) == []

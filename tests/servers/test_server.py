@@ -22,7 +22,9 @@ def test_a_server_answers_on_a_private_socket_and_is_gone_afterwards_even_if_fro
     with running(cpus=[cpu]) as server:
         assert server.query("SELECT DATABASE(), %s, '100%%'", [1]) == [(DATABASE, 1, "100%")]
         assert server.query("SHOW TABLES") == []
-        assert server.counters()["Questions"] > 0
+        before = server.counters()["Com_do"]
+        server.query("DO 1")
+        assert server.counters()["Com_do"] == before + 1
         assert {"innodb": True, "myisam": False}.items() < server.engines().items()
         assert server.failure() is None
         assert os.sched_getaffinity(server.pid) == {cpu}

@@ -159,7 +159,7 @@ def test_the_shipped_scenarios_do_their_counts(shared_cache):
         "update-select/update_index": 15,
     }
     assert samples["SELECT2"]["counters"]["Rows_sent"] >= 1800
-    assert samples["update-select"]["counters"]["Handler_update"] > 0
+    assert samples["update-select"]["counters"]["Com_update"] == 15
 
 
 STEP = '[[step]]\nname = "a"\nsql = "SELECT 1"\n'

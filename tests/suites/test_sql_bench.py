@@ -168,7 +168,7 @@ def test_a_table_on_another_engine_than_the_one_asked_for_is_refused(server):
     substitute = "SET sql_mode = '', enforce_storage_engine = 'InnoDB'"
     workload, client = client_of(server, "insert", connect_command=substitute)
     done = finish(client)
-    assert done.status
+    assert (done.status != 0, "Total time" in done.stdout) == (True, False)
     assert workload.cause(done.stderr).endswith("InnoDB tables when it is asked for myisam.")
 
 

@@ -1,9 +1,11 @@
 import csv
 import json
+import os
 from pathlib import Path
 
 import pytest
 
+from pipeline.model.units import format_size
 from pipeline.system import paths
 from tests.command import bench, document, lua, quick, sqldyno
 
@@ -27,14 +29,19 @@ def test_a_run_records_what_was_measured_and_reads_back_the_same():
         1,
         2,
     )
-    for name in ("tps", "qps", "queries", "seconds", "latency_p95_ms", "server_cpu_seconds"):
-        assert first["metrics"][name] > 0
-    assert first["metrics"]["client_rss_bytes"] > 0
-    assert {"server_write_bytes", "client_cpu_seconds", "ignored_errors"} <= set(first["metrics"])
+    metrics = first["metrics"]
+    assert metrics["qps"] * metrics["seconds"] == pytest.approx(metrics["queries"], abs=1)
+    assert metrics["qps"] == pytest.approx(16 * metrics["tps"], rel=0.1)
+    assert 0 < metrics["latency_p50_ms"] <= metrics["latency_p95_ms"]
+    assert metrics["server_cpu_seconds"] == pytest.approx(
+        metrics["server_cpu_us_per_query"] * metrics["queries"] / 1e6, rel=0.01
+    )
+    assert 1_000_000 < metrics["client_rss_bytes"] < metrics["server_rss_bytes"]
+    assert {"server_write_bytes", "client_cpu_seconds", "ignored_errors"} <= set(metrics)
     assert [round(i["second"] * 2) for i in first["intervals"]] == [2, 3]
     assert "--threads=1" in first["commands"]["client"]
     assert run["variants"][0]["variables"]["sort_buffer_size"] == "524288"
-    assert run["machine"]["cores"] >= 1
+    assert run["machine"]["cores"] == len(os.sched_getaffinity(0))
     assert run["tools"]["sysbench"].startswith("1.")
     assert document("show", "--run", run["run"][:-1]) == run
     assert [(row["run"], row["samples"]) for row in document("runs")["runs"]] == [(run["run"], 2)]
@@ -118,7 +125,7 @@ def test_plan_fetches_builds_and_starts_nothing(monkeypatch):
     found = json.loads(sqldyno(*words, "--json").stdout)
     assert (len(found["builds"]), len(found["cells"]), found["rounds"]) == (2, 2, 10)
     assert found["measure_seconds"] > 2 * 2 * 10 * 2
-    assert "disk:" in sqldyno(*words).stdout
+    assert f"disk: {format_size(found['disk_bytes'])}" in sqldyno(*words).stdout
     assert [path for path in paths.home().rglob("*") if path.is_file()] == []
 
 

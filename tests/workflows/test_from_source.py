@@ -85,7 +85,7 @@ def test_fetch_gives_a_copy_of_the_revision(repository):
 
 def test_a_wrong_revision_stops_the_run_before_the_first_build(repository):
     done = sqldyno("bench", "--rev", 1, "--rev", "mian", status=2)
-    assert "mian" in done.stderr
+    assert "Did you mean 'main'" in done.stderr
     assert "Building" not in done.stderr
 
 
@@ -102,7 +102,8 @@ def test_a_wrapper_script_is_a_server_if_it_ends_with_exec():
     )
     run = bench("--server", wrapper(f'exec {binary} "$@" --server-id=7'), *words)
     assert (run["status"], server_ids(run)) == ("complete", ["7"])
-    assert "exec" in bench("--server", wrapper(f'{binary} "$@"'), *words, status=2)["error"]
+    refused = bench("--server", wrapper(f'{binary} "$@"'), *words, status=2)
+    assert refused["error"].endswith("End the wrapper with `exec`.")
 
 
 def test_a_launcher_is_refused_without_being_run():

@@ -32,19 +32,21 @@ def bystander():
     sqldyno("stop")
 
 
-def end_mid_round(number, bystander):
+def status_after(number, bystander):
+    """Sends the signal in the middle of a round, and checks which processes are left."""
     with background("bench", *quick(*TURNS, "--rounds", "3")) as job:
         members = [process for each in mid_round(job).values() for process in each]
         job.send_signal(number)
-        assert job.wait() == (-number if number == signal.SIGKILL else 1)
+        job.wait()
         eventually(lambda: not any(map(alive, members)), 5)
     assert "Traceback" not in job.err.read_text()
     assert psutil.Process(bystander["pid"]).status() == psutil.STATUS_SLEEPING
+    return job.returncode
 
 
 def test_nothing_but_a_bystander_outlives_a_kill(bystander):
     """tests/faults/test_kills.py resumes such runs."""
-    end_mid_round(signal.SIGKILL, bystander)
+    assert status_after(signal.SIGKILL, bystander) == -signal.SIGKILL
 
 
 # SIGTERM has the same handler as SIGINT.
@@ -52,7 +54,7 @@ def test_nothing_but_a_bystander_outlives_a_kill(bystander):
     "number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
 )
 def test_nothing_outlives_a_signal_and_resume_repeats_no_finished_round(number, bystander):
-    end_mid_round(number, bystander)
+    assert status_after(number, bystander) == 1
     kept = document("show")
     finished = [sample for sample in kept["samples"] if not sample["marks"]]
     assert (kept["status"], len(finished) >= 2) == ("partial", True)
