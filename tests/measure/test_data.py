@@ -25,11 +25,11 @@ def test_every_round_starts_from_the_prepared_data():
     assert [sample["status"] for sample in run["samples"]] == ["ok", "ok"]
 
 
-def test_data_is_prepared_once_for_each_layout(monkeypatch):
-    monkeypatch.delenv("SQLDYNO_CACHE")
-
+def test_data_is_prepared_once_for_each_layout():
     def preparations(*words):
-        return sqldyno("bench", *quick("--rounds", 1, *words)).stderr.count("Preparing")
+        # No other test has put data of this size into the shared cache.
+        sizes = ["--rows", 321, "--rounds", 1, "--time", 0.1, "--warmup", 0]
+        return sqldyno("bench", *quick(*sizes, *words)).stderr.count("Preparing")
 
     assert preparations("--case", "oltp_read_only,oltp_insert", "--threads", "1,2") == 1
     assert preparations("--set", "sort_buffer_size=1M") == 0
