@@ -4,7 +4,7 @@ from pipeline import servers
 from tests.command import document, sqldyno
 from tests.faults.small import small
 from tests.projects import GitRepository, answer, cmake_project
-from tests.workflows.test_from_source import MAIN
+from tests.runner.test_from_source import MAIN
 
 
 @pytest.mark.parametrize(

@@ -1,87 +1,111 @@
-"""What only real processes can show of a round. test_rounds.py has its logic."""
-
-import json
 import os
-import signal
-import time
-from pathlib import Path
+from types import SimpleNamespace
 
-import psutil
 import pytest
 
-from tests.command import background, bench, closed_rounds, family, journal, lua, quick
-from tests.support import eventually
+from pipeline.measure import pilot, probes, schedules
+from pipeline.measure.conditions import CellWork
+from pipeline.model.experiment import Experiment
+from pipeline.model.sample import Cell
 
-pytestmark = pytest.mark.usefixtures("shared_cache")
-TWINS = ["--server", "packaged", "--server", "packaged"]
-
-
-def test_the_resting_side_is_frozen_its_rest_is_in_no_figure_and_each_round_has_a_new_binary():
-    words = quick(*TWINS, "--schedule", "turns", "--rounds", "2", "--time", "1", "--json")
-    with background("bench", *words) as job:
-
-        def resting():
-            try:
-                states = {p.status() for p in family(job.pid).get("mariadbd", [])}
-            except psutil.Error:
-                return False
-            return psutil.STATUS_STOPPED in states and len(states) == 2
-
-        eventually(resting, 60)
-        assert job.wait() == 0
-    samples = json.loads(job.out.read_text())["samples"]
-    assert [sample["schedule"] for sample in samples] == ["turns"] * 4
-    for metrics in (sample["metrics"] for sample in samples):
-        assert 1 <= metrics["seconds"] < 1.5
-        # Little's law. With the rests counted, the latency would be twice as long.
-        assert metrics["tps"] * metrics["latency_avg_ms"] / 1000 == pytest.approx(2, rel=0.1)
-    binaries = {sample["commands"]["server"][0] for sample in samples}
-    assert len(binaries) == 4
-    assert not any(Path(binary).exists() for binary in binaries)
+GB = 10**9
 
 
-def test_work_that_waits_gets_whole_runs_and_its_true_rate():
-    script = lua('con:query("DO SLEEP(0.02)")')
-    run = bench(*TWINS, "--suite", script, "--schedule", "auto", "--rounds", 1, "--time", 1)
-    assert {sample["schedule"] for sample in run["samples"]} == {"whole"}
-    assert run["cells"][0]["pace"]["reason"].startswith("the work waits")
-    for sample in run["samples"]:
-        assert sample["metrics"]["qps"] < 2 * 51
-        assert sample["metrics"]["latency_p50_ms"] >= 20
+def behaviour(warmup=0.1, busy=0.98, query_seconds=1e-4, memory_bytes=GB):
+    return pilot.Behaviour(warmup, busy, query_seconds, memory_bytes)
 
 
-def test_a_few_slow_transactions_are_not_rounded_to_a_whole_number():
-    script = lua('con:query("DO SLEEP(0.4)")')
-    (sample,) = bench("--suite", script, "--threads", 1, "--time", 1, "--rounds", 1)["samples"]
-    assert sample["metrics"]["tps"] == pytest.approx(2.5, abs=0.3)
+def choose(*seen, threads=4, fixed_rate=False, **settings):
+    cell = Cell("sysbench", "case", "innodb", threads)
+    return schedules.choose(
+        Experiment(**settings),
+        CellWork(
+            cell, {"a": SimpleNamespace(fixed_rate=fixed_rate, finite=False, min_seconds=None)}
+        ),
+        2,
+        [behaviour(), *seen],
+        free_memory=8 * GB,
+    )
 
 
-def test_a_round_during_which_the_pipeline_was_suspended_is_measured_again():
-    words = quick("--rounds", "1", "--time", "1")
-    with background("bench", *words) as job:
-        eventually(lambda: journal() and "sysbench" in family(job.pid), 60)
-        job.send_signal(signal.SIGSTOP)
-        time.sleep(0.2)
-        job.send_signal(signal.SIGCONT)
-        assert job.wait() == 0
-    assert "measuring it again" in job.err.read_text()
-    assert [r["kind"] for r in journal()].count("open") == 2
-    assert closed_rounds() == [1]
+def test_work_that_is_bound_by_the_cpu_takes_turns():
+    pace, warnings = choose(behaviour())
+    assert (pace.schedule, pace.turn, pace.seconds, warnings) == ("turns", 0.025, 2, [])
 
 
-def test_server_and_client_can_be_pinned():
-    first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-    pins = ["--server-cpus", str(first), "--client-cpus", str(last)]
-    with background("bench", *quick(*pins, "--time", "60")) as job:
-        eventually(lambda: len(journal()) == 2 and "sysbench" in family(job.pid), 60)
-        members = family(job.pid)
-        assert members["mariadbd"][0].cpu_affinity() == [first]
-        assert members["sysbench"][0].cpu_affinity() == [last]
+@pytest.mark.parametrize(
+    ("seen", "settings", "reason"),
+    [
+        (behaviour(busy=0.3), {}, "waits"),
+        (behaviour(memory_bytes=7 * GB), {}, "8.0 GB free"),
+        (behaviour(), {"time": 300}, "long run"),
+        (behaviour(), {"fixed_rate": True}, "wall clock"),
+    ],
+)
+def test_one_variant_that_turns_would_flatter_is_enough_for_whole_runs(seen, settings, reason):
+    pace, _ = choose(seen, **settings)
+    assert pace.schedule == "whole"
+    assert reason in pace.reason
 
 
-def test_a_cold_cache_run_reads_its_data_inside_the_measurement_and_a_warm_one_does_not():
-    common = ["--rows", 30_000, "--rounds", 1, "--option", "rand_type=uniform", "--warmup", 0]
-    (cold,) = bench(*common, "--cold-cache")["samples"]
-    (warm,) = bench(*common)["samples"]
-    assert cold["counters"]["Innodb_buffer_pool_reads"] > 50
-    assert warm["counters"].get("Innodb_buffer_pool_reads", 0) < 10
+def test_turns_that_were_asked_for_against_the_evidence_carry_a_warning():
+    pace, (warning,) = choose(behaviour(busy=0.3), schedule="turns")
+    assert (pace.schedule, warning.code) == ("turns", "turns-invalid")
+
+
+@pytest.mark.parametrize(
+    ("pins", "server", "client", "taken", "queued", "busy"),
+    [
+        ({}, 1.5, 0.5, 0, 2, True),
+        ({}, 0.8, 0.3, 0, 0.5, False),
+        ({}, 0.75, 0.25, 0.5, 3, True),
+        ({}, 0.15, 0.05, 0.9, 0.3, False),
+        ({"server_cpus": (0,), "client_cpus": (1,)}, 0.98, 0.3, 0, 2, True),
+        ({"server_cpus": (0,), "client_cpus": (1,)}, 0.55, 0.22, 0, 0.4, False),
+    ],
+)
+def test_neither_neighbours_nor_pinning_make_waiting_look_like_work(
+    monkeypatch, pins, server, client, taken, queued, busy
+):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    share = pilot.busy_share(Experiment(**pins), 4, server, client, taken, queued)
+    assert (share >= schedules.BUSY) == busy
+
+
+def test_turns_lengthen_with_the_threads_and_the_latency():
+    assert choose(threads=128)[0].turn == 0.128
+    assert choose(behaviour(query_seconds=0.01))[0].turn == 0.2
+
+
+def test_all_variants_warm_up_as_long_as_the_slowest_needs():
+    assert choose(behaviour(warmup=4.0))[0].warmup == 4
+    assert choose(behaviour(warmup=4.0), warmup=1)[0].warmup == 1
+    assert [w.code for w in choose(behaviour(warmup=None))[1]] == ["not-warm"]
+
+
+def test_warm_up_ends_where_a_climbing_rate_reaches_its_level():
+    climbing = [10, 20, 30, 40, 50, 60, 70, 80, 95]
+    assert not pilot.is_level(climbing)
+    settled = climbing + [100, 98, 102] * 4
+    assert pilot.is_level(settled)
+    assert pilot.slices_to_warm(settled) == 9
+
+
+def test_a_rate_that_starts_high_has_to_come_down_first():
+    assert pilot.slices_to_warm([300, 200, 150, *[100] * 9]) == 4
+
+
+def test_writes_that_mostly_change_no_row_are_flagged():
+    assert (
+        probes.idle_writes(
+            Cell("sysbench", "c", "innodb", 1), {"Com_delete": 100, "Handler_delete": 5}
+        )[0].code
+        == "idle-writes"
+    )
+    assert (
+        probes.idle_writes(
+            Cell("sysbench", "c", "innodb", 1), {"Com_update": 100, "Handler_update": 90}
+        )
+        == []
+    )
+    assert probes.idle_writes(Cell("sysbench", "c", "innodb", 1), {"Com_select": 100}) == []

@@ -30,8 +30,8 @@ from tests.projects import (
     tarball,
     write,
 )
+from tests.runner.test_from_source import MAIN
 from tests.support import Said, eventually
-from tests.workflows.test_from_source import MAIN
 
 # One worker installs sqldyno on the hosts, and their queue is not shared with other tests.
 pytestmark = pytest.mark.xdist_group("remote")

@@ -19,8 +19,8 @@ from tests.command import bench, document, lua, sqldyno
 from tests.projects import BazaarBranch, GitRepository, answer, cmake_project, run, tarball, write
 from tests.reports import kinds
 from tests.results.test_folder import new_run, whole_round
+from tests.runner.test_from_source import MAIN, server_ids
 from tests.support import Said
-from tests.workflows.test_from_source import MAIN, server_ids
 
 BUNDLE = Path("../run.tar.gz")
 

@@ -17,8 +17,8 @@ from pipeline.workflows.commits.pairs import Pairs
 from tests.command import SMALL_LOG, background, document, lua, sqldyno
 from tests.projects import GitRepository, answer, cmake_project
 from tests.results.test_folder import new_run, write
+from tests.runner.test_from_source import MAIN
 from tests.support import Said, eventually
-from tests.workflows.test_from_source import MAIN
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
 

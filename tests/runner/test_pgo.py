@@ -8,7 +8,7 @@ import pytest
 
 from tests.command import bench, document, lua, sqldyno
 from tests.projects import write
-from tests.workflows.test_from_source import repository  # noqa: F401
+from tests.runner.test_from_source import repository  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("shared_cache", "repository")
 
