@@ -40,6 +40,16 @@ pytestmark = pytest.mark.xdist_group("remote")
 PACKAGED = ["--server", "packaged"]
 
 
+def submitted(client):
+    """The id of the only job. A client that has failed is not waited for."""
+
+    def record():
+        assert client.poll() is None, client.err.read_text()
+        return next(Path("../home/jobs").glob("*.json"), None)
+
+    return eventually(record, 300).stem
+
+
 def rounds_there(machine, run):
     journal = machine.state / "runs" / run / "journal.jsonl"
     return journal.read_text().count('"kind": "close"') if journal.exists() else 0
@@ -73,7 +83,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
     with background(
         "bench", *quick(*words), "--output", "report.md", "--fail-on-regression"
     ) as job:
-        run = eventually(lambda: next(iter(Path("../home/jobs").glob("*.json")), None), 300).stem
+        run = submitted(job)
         for cuts in (1, 2):
             eventually(lambda: (pitbull.state / "runs" / run).exists(), 120)
             pitbull.relay.cut()
@@ -108,7 +118,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
 def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monkeypatch):
     pitbull = lab.machines["pitbull"]
     with background("bench", *quick("--rounds", "1000", *PACKAGED, "--host", "pitbull")) as client:
-        first = eventually(lambda: next(iter(Path("../home/jobs").glob("*.json")), None), 300).stem
+        first = submitted(client)
         eventually(lambda: rounds_there(pitbull, first), 120)
         client.kill()
     with background("bench", *quick("--rounds", "1", *PACKAGED, "--host", "terrier")) as client:
