@@ -69,6 +69,11 @@ def inline(page):
     return [span for span in spans if "TASK" not in span]
 
 
+def code_references(page):
+    """The paths that it names, each with the name after its colon, such as `Round.measure`."""
+    return re.findall(r"`([\w.]+/[\w./]*|\w+\.py)(?::([\w.]+))?`", prose(page))
+
+
 def words_of(line):
     """What follows the program's name, or None if the program is another."""
     return shlex.split(line)[1:] if re.match(rf"{PROGRAM}\s", line) else None

@@ -1,11 +1,14 @@
 """The manual's examples work, and its links lead somewhere."""
 
+import pkgutil
 import re
 import subprocess
 
 import pytest
 
+from pipeline import api
 from tests import manual
+from tests.command import ROOT
 from tests.manual import PAGES
 from tests.reader import Reader
 
@@ -56,6 +59,26 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
             headings = re.findall(r"^#+ (.*)", manual.prose(file.name), re.M)
             slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in slugs, f"{target}#{anchor}"
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "bench-in-the-code.md", "adding-a-suite.md"])
+def test_the_files_and_names_in_the_pages_about_the_code_exist(page):
+    references = manual.code_references(page)
+    assert references
+    for path, name in references:
+        if not path.startswith(("pipeline/", "tests/", "scripts/", "docs/")):
+            path = f"pipeline/{path}"
+        assert (ROOT / path).exists()
+        if name:
+            module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+            owner, _, last = name.rpartition(".")
+            assert hasattr(pkgutil.resolve_name(f"{module}:{owner}"), last), f"{path}:{name}"
+
+
+def test_the_page_on_python_names_all_of_the_interface():
+    members = [name for name in vars(api.Result) if not name.startswith("_")]
+    named = re.findall(r"`(?:api\.)?(\w+)", manual.prose("python.md"))
+    assert {*api.__all__, *members} <= set(named)
 
 
 def test_the_readme_lists_every_page():
