@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pipeline.model.errors import InputError, Interrupted, SqldynoError, from_os_error
+from pipeline.model.errors import InputError, Interrupted, SqldynoError, from_os_error, suggest
+from pipeline.model.experiment import SETTINGS, Experiment
 from pipeline.model.progress import Progress
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from pipeline.analysis import Analysis, Comparison
     from pipeline.builds import Build
     from pipeline.experiment.plan import Plan
-    from pipeline.model.experiment import Experiment
     from pipeline.model.explanation import Explanation
     from pipeline.model.history import History
     from pipeline.model.run import Run, Status, VariantFacts
@@ -172,6 +172,8 @@ def _given(
     from pipeline.experiment.plan import Plan
 
     settings = {key: value for key, value in settings.items() if value is not None}
+    for key in sorted(settings.keys() - (known := {*SETTINGS, "variant", "description"})):
+        raise InputError(f"There is no setting '{key}'.", suggest(key, known))
     if not isinstance(experiment, Plan):
         return loader.load(settings, None if experiment is None else os.fspath(experiment), full)
     if settings or full:

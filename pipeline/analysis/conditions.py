@@ -76,7 +76,7 @@ def _error_share(series: Series) -> tuple[float, float] | None:
     """The share of attempts that met an ignored error, and its variance."""
     errors = series.values("ignored_errors")
     done = sum(series.values("transactions")) or sum(series.values("queries"))
-    if not errors or done <= 0:
+    if not errors or done <= 0 or min(errors) < 0:
         return None
     attempts = done + sum(errors)
     return sum(errors) / attempts, sum(errors) / attempts**2
