@@ -62,6 +62,7 @@ MOVED = {
     "suites.sql_bench.copies": "Copy=SqlBenchCopy",
     "suites.sql_bench.meter": "Meter=SqlBenchClient",
     "suites.sysbench.meter": "Meter=SysbenchClient",
+    "suites.sysbench.workload": "suites.sysbench.failures",
     "system.noise": "Reading=SettingValue Setting=MachineSetting",
     "system.queue": "remote.jobs machine_turn=reserve_machine one_turn=reserve_throughout",
     "system.sealed": "system.bundle_file is_sealed=is_bundle seal=write unseal=extract",

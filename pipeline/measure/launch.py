@@ -47,7 +47,9 @@ def start_side(
             tables.load(server, workload, target, logs / "prepare-client.log")
         elif not experiment.cold_cache:
             tables.preload(server, workload.data_bytes or copy.size)
-        warnings = tables.other_engines(server, engine)
+        engines = tables.engines(server)
+        if engines == ("innodb",):
+            server.count_commits()
         client = workload.client(target, stack.enter_context(scratch("client", short=True)), seed)
         command, log = client.command, logs / "client.log"
         child = stack.enter_context(
@@ -56,7 +58,8 @@ def start_side(
             )
         )
         side = Side(server, workload, client, child, log, conditions.clock)
-        side.warnings, side.data_bytes = warnings, copy.size
+        side.engines, side.data_bytes = engines, copy.size
+        side.warnings = tables.other_engines(engines, engine)
         side.wait_ready()
         yield side
         if child.poll() == 0:

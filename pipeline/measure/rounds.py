@@ -101,6 +101,7 @@ class Round:
             name,
             metrics=_rounded(reading.metrics | totals | extra, 6),
             marks=reading.outcome.marks,
+            engines=side.engines,
             intervals=tuple(_rounded(interval, 3) for interval in reading.intervals),
             counters={key: value / repeats for key, value in reading.counters.items()},
             warnings=(*side.warnings, *probes.idle_writes(self.work.cell, reading.counters)),

@@ -40,6 +40,7 @@ class Side:
         self.server, self.client, self.child = server, client, child
         self.workload, self._log, self._clock = workload, log, clock
         self.warnings: list[Caveat] = []
+        self.engines: tuple[str, ...] = ()
         self.data_bytes = 0
         self._active = 0.0
         self._running = True

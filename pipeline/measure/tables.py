@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.measure.hangs import HangDetector
@@ -60,18 +61,22 @@ def refuse_volatile_rows(server: Server) -> None:
         )
 
 
-def other_engines(server: Server, engine: str) -> list[Caveat]:
-    """A script may name its own engine, and then the cell's label would mislead."""
+def engines(server: Server) -> tuple[str, ...]:
+    """Those that the workload's tables really have."""
     rows = server.query(
-        "SELECT DISTINCT engine FROM information_schema.tables "
-        "WHERE table_schema = %s AND engine IS NOT NULL AND LOWER(engine) <> %s",
-        (server.address.database, engine),
+        "SELECT DISTINCT engine FROM information_schema.tables WHERE engine IS NOT NULL AND "
+        "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
     )
-    found = ", ".join(sorted(str(name) for (name,) in rows))
+    return tuple(sorted(str(name).lower() for (name,) in rows))
+
+
+def other_engines(found: Sequence[str], engine: str) -> list[Caveat]:
+    """A script may name its own engine, and then the cell's label would mislead."""
+    others = ", ".join(name for name in found if name != engine)
     message = (
-        f"Some tables use {found}, not {engine}. Check the script's CREATE TABLE and --engine."
+        f"Some tables use {others}, not {engine}. Check the script's CREATE TABLE and --engine."
     )
-    return [Caveat("other-engine", message)] if rows else []
+    return [Caveat("other-engine", message)] if others else []
 
 
 def preload(server: Server, data_bytes: int) -> None:

@@ -3,8 +3,9 @@
 import itertools
 from dataclasses import dataclass
 
-from pipeline.measure import probes
+from pipeline.measure import probes, work
 from pipeline.measure.side import Side
+from pipeline.servers.server import COMMITS
 from pipeline.suites.protocol import Counts, Outcome
 
 
@@ -22,7 +23,8 @@ class Window:
 
     def __init__(self, side: Side, interval: float = 1.0) -> None:
         self._side, self._interval = side, interval
-        self._counters = side.counters()
+        earlier, self._counters = side.counters(), side.counters()
+        self._reading = probes.changed_counters(earlier, self._counters)
         self._usage, self._switches = side.usage(), probes.context_switches(side.server.pid)
         self._marks = [(side.active, side.client.counts())]
         side.client.open_window(side.since)
@@ -66,6 +68,7 @@ class Window:
             "seconds": seconds,
             "warmup_seconds": opened,
             **used,
+            **work.per_event(outcome, counters, self._reading, COMMITS in self._counters),
             **outcome.metrics,
         }
         if not done.transactions:  # a client that counts only queries

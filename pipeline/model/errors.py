@@ -43,6 +43,10 @@ def from_os_error(error: OSError) -> SqldynoError:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The remedy for an unknown name: its near miss, or else the choices."""
     choices = sorted(known)
-    if close := get_close_matches(word, choices, n=1):
-        return f"Did you mean '{close[0]}'?"
+    # Names of one family, such as mysql_*, are not alike for that alone.
+    family = word[: word.find("_") + 1]
+    for close in get_close_matches(word, choices):
+        shared = len(family) if close.startswith(family) else 0
+        if get_close_matches(word[shared:], [close[shared:]]):
+            return f"Did you mean '{close}'?"
     return f"Choose from: {', '.join(choices)}." if choices else ""

@@ -184,6 +184,9 @@ class GateSettings:
     fail_on_regression: bool = switch(
         "Exit 3 if a cell is slower by the margin or more, and 4 if that is not ruled out."
     )
+    allow_different_work: bool = switch(
+        "Give verdicts also where the variants return, change or commit different amounts."
+    )
 
 
 @dataclass(frozen=True)

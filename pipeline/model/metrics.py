@@ -29,11 +29,19 @@ METRICS = {
     "latency_p99_ms": Metric("ms", "lower"),
     "ignored_errors": Metric("errors", "lower"),
     "errors_per_second": Metric("errors/s", "lower"),
+    # The work of one event, which must be the same on all variants.
+    **{f"rows_{how}_per_event": Metric("rows/event") for how in ("sent", "changed", "queued")},
+    "commits_per_event": Metric("commits/event"),
+    "warnings_per_event": Metric("warnings/event"),
+    # Of a fixed rate: the events a second that fell due.
+    "target_tps": Metric("transactions/s"),
     "server_cpu_us_per_query": Metric("us/query", "lower"),
     "client_user_seconds": Metric("s", "lower"),
     "client_system_seconds": Metric("s", "lower"),
     # Of imported logs, which may also hold any other latency_pNN_ms.
     "rw_requests_per_s": Metric("requests/s", "higher"),
+    "read_queries": Metric("queries"),
+    "write_queries": Metric("queries"),
     "deadlocks": Metric("errors", "lower"),
     "reconnects": Metric("reconnects", "lower"),
     "server_context_switches": Metric("switches", "lower"),

@@ -8,6 +8,15 @@ from pipeline.model.history import History
 from pipeline.model.sample import Caveat, Cell, Sample, Schedule
 
 Status = Literal["complete", "partial", "failed"]
+# sysbench's versions differ in this default, so it is pinned. Older records mean it by silence.
+IMPLIED = {"rand_type": "special"}
+# Facts that are checksums, which tell a reader nothing, and what each is of.
+DIGESTS = {"scripts": "the Lua scripts", "work": "the statements", "digest": "the tests"}
+
+
+def stated(facts: dict[str, str]) -> dict[str, str]:
+    """A workload's facts in the form in which they are compared, and make keys."""
+    return {key: value for key, value in facts.items() if IMPLIED.get(key) != value}
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,8 @@ class Stopping:
     margin_pct: float = 1.0
     # Also measure until a loss of the margin is shown or ruled out (--fail-on-regression).
     gate: bool = False
+    # Give verdicts also where the variants did different work (--allow-different-work).
+    allow_different_work: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,8 @@ class VariantFacts:
     options: tuple[str, ...] = ()
     # SHOW GLOBAL VARIABLES of the running server.
     variables: dict[str, str] = field(default_factory=dict)
+    # The variables to which the user gave a value for this variant alone.
+    varied: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

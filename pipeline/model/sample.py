@@ -13,6 +13,8 @@ OWN_ENGINE = "default"
 OPEN_ROUND = "open-round"
 # sql-bench's marks: cut short and extrapolated, a wrong result, and not the baseline's count.
 ESTIMATED, WRONG, DIFFERENT_COUNT = "estimated", "wrong", "different-count"
+# Given by the analysis: one event did other work than the baseline's did.
+DIFFERENT_WORK = "different-work"
 # Suites of fixed programs that time and count their own operations. It goes by name, as that is
 # all that an imported result says of its suite.
 _PROGRAMS = ("sql-bench",)
@@ -87,3 +89,5 @@ class Sample(Placed):
     commands: dict[str, list[str]] = field(default_factory=dict)
     # For an operation or a query type: the case whose execution it was a part of.
     within: str = ""
+    # The storage engines that the workload's tables really had.
+    engines: tuple[str, ...] = ()

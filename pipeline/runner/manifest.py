@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -17,7 +17,7 @@ from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
 from pipeline.model.progress import Progress
-from pipeline.model.run import VariantFacts
+from pipeline.model.run import CellFacts, VariantFacts, stated
 from pipeline.results import folder as runs
 from pipeline.results.records import Manifest
 from pipeline.runner import variants
@@ -84,7 +84,7 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
         work = work_of(plan, ready, progress)
     with opened(plan, ready, progress, work) as session:
         if (
-            session.cells() != manifest.cells
+            _work(session.cells()) != _work(manifest.cells)
             or not session.tool_versions().items() <= manifest.tools.items()
             or any(here[key] != manifest.machine[key] for key in ("cpu", "cores"))
         ):
@@ -93,6 +93,10 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
                 "Undo the change, or start a new run.",
             )
         yield session
+
+
+def _work(cells: Iterable[CellFacts]) -> list[CellFacts]:
+    return [replace(facts, workload=stated(facts.workload)) for facts in cells]
 
 
 def _as_recorded(variant: Variant, facts: VariantFacts, pin: Mapping[str, Any]) -> ReadyVariant:

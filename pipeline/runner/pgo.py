@@ -11,6 +11,7 @@ from pipeline.measure.window import Window
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.experiment import Experiment
 from pipeline.model.progress import Progress
+from pipeline.model.run import stated
 from pipeline.runner.session import opened
 from pipeline.runner.variants import ready
 from pipeline.servers import includes
@@ -41,7 +42,9 @@ class PgoTraining:
     def identity(self) -> str:
         read = [*includes.files_of(self.plan.variants[0].template_file)]
         read += [file for workload in self.plan.workloads for file in workload.files]
-        return files.key_of([w.facts for w in self.plan.workloads], list(map(files.sha256, read)))
+        return files.key_of(
+            [stated(w.facts) for w in self.plan.workloads], list(map(files.sha256, read))
+        )
 
     def run(self, instrumented: builds.Build, logs: Path, prepared: Callable[[], None]) -> None:
         variant = ready(

@@ -30,6 +30,8 @@ _START_SECONDS = _QUERY_SECONDS = 600
 _PROBE_SECONDS = 30
 _SHUTDOWN_SECONDS = 3600
 _PORT_ATTEMPTS = 5
+# Among the counters: InnoDB's transactions that wrote or locked rows, and have ended.
+COMMITS = "Innodb_trx_rw_commits"
 _TCP_USER = "sqldyno"
 # The client library's own error numbers, which are about the connection and not the statement.
 _CONNECTION_ERRORS = range(2000, 3000)
@@ -49,6 +51,7 @@ class Server:
         self.argv = child.argv
         self.address = address
         self.warnings: tuple[Caveat, ...] = ()
+        self.counts_commits = False
         self._dialect = installation.dialect
         self._known = installation.known
         self._datadir = datadir
@@ -82,9 +85,21 @@ class Server:
     def variables(self) -> dict[str, str]:
         return {name.lower(): value or "" for name, value in self.query("SHOW GLOBAL VARIABLES")}
 
+    def count_commits(self) -> None:
+        """Where InnoDB can. No status variable counts the commits of autocommit."""
+        if self.query("SHOW GLOBAL VARIABLES LIKE 'innodb_monitor_enable'"):
+            self.query("SET GLOBAL innodb_monitor_enable = 'trx_rw_commits'")
+            self.counts_commits = True
+
     def counters(self) -> dict[str, float]:
         with self._sending(sql := "SHOW GLOBAL STATUS"):
             status = self._probe.query(sql)
+            if self.counts_commits:
+                status += self._probe.query(
+                    "SELECT %s, count FROM information_schema.innodb_metrics "
+                    "WHERE name = 'trx_rw_commits'",
+                    [COMMITS],
+                )
         return {
             name: float(value)
             for name, value in status

@@ -5,21 +5,28 @@ ffi.cdef [[
 int sqldyno_next_result(void *) asm("mysql_next_result");
 void *sqldyno_store_result(void *) asm("mysql_store_result");
 void sqldyno_free_result(void *) asm("mysql_free_result");
+uint64_t sqldyno_num_rows(void *) asm("mysql_num_rows");
 const char *sqldyno_error(void *) asm("mysql_error");
 ]]
 
 local C, floor, random = ffi.C, math.floor, math.random
 local plan = dofile(os.getenv("SQLDYNO_PLAN"))
-local driver
+local counted, driver = sqldyno.counted, nil
 
 -- sysbench reads a statement's first result only. The rest would put the connection out of step.
 local function drain(con)
-   local handle = ffi.cast("void ***", con.opaque)[0][0]
+   local handle = counted.handle(con)
    while true do
       local status = C.sqldyno_next_result(handle)
       if status < 0 then return end
       if status > 0 then error("SQL error: " .. ffi.string(C.sqldyno_error(handle)), 0) end
-      C.sqldyno_free_result(C.sqldyno_store_result(handle))
+      local result = C.sqldyno_store_result(handle)
+      if result ~= nil then
+         counted.rows_sent = counted.rows_sent + tonumber(C.sqldyno_num_rows(result))
+      else
+         counted.rows_changed = counted.rows_changed + tonumber(C.sqldyno_affected_rows(handle))
+      end
+      C.sqldyno_free_result(result)
    end
 end
 

@@ -11,8 +11,9 @@ from pipeline.servers import Limits
 from pipeline.suites.protocol import Client, Command, Example, Target
 from pipeline.suites.scenario import identity, lua
 from pipeline.suites.scenario.model import Load, Preparation, Query, Rows, Step
+from pipeline.suites.sysbench.failures import first_error
 from pipeline.suites.sysbench.meter import SysbenchClient
-from pipeline.suites.sysbench.workload import Script, first_error, version
+from pipeline.suites.sysbench.workload import Script, version
 from pipeline.system import files, packed, paths
 
 # So many sets of values are tried when the variants' rows are compared.

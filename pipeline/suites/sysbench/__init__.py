@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 
 from pipeline.model.errors import InputError
+from pipeline.model.units import truth
 from pipeline.suites.protocol import Request, Workload
-from pipeline.suites.sysbench.workload import OWN, STOCK, Script, Sysbench, first_error, neighbours
+from pipeline.suites.sysbench.failures import first_error
+from pipeline.suites.sysbench.workload import OWN, RATES, STOCK, Script, Sysbench, neighbours
 from pipeline.system import files, process
 from pipeline.system.scratch import scratch
 
@@ -28,6 +30,19 @@ _MANAGED = {
     **dict.fromkeys(("db_driver", "mysql_dry_run", "help", "version", "test"), _PRIVATE),
     **{f"mysql_{name}": _PRIVATE for name in ("host", "port", "socket", "user", "password", "db")},
 }
+# Options of other versions' tests, which users' command lines carry over.
+_GONE = {
+    **dict.fromkeys(
+        ("mysql_table_options", "create_table_options"),
+        "Set the server's default, as in --set innodb_default_row_format=compact, or write the "
+        "CREATE TABLE in a scenario.",
+    ),
+    **dict.fromkeys(("mysql_table_engine", "mysql_engine_trx"), "Use --engine."),
+    "oltp_table_size": "Use --rows.",
+    "oltp_tables_count": "Use --tables.",
+    "oltp_read_only": "Use --case oltp_read_only.",
+    "oltp_dist_type": "Use --option rand_type=uniform, or another distribution.",
+}
 
 
 def load(request: Request) -> list[Workload]:
@@ -46,6 +61,12 @@ def _checked(script: Script, request: Request) -> Sysbench:
     for name in request.options:
         if remedy := _MANAGED.get(name):
             raise InputError(f"sysbench's option '{name}' is set by sqldyno.", remedy)
+    for name, value in request.options.items():
+        if name.startswith("mysql_ssl") and truth(value) is not False:
+            raise InputError(
+                f"Option {name}: the private server offers no TLS, so sysbench would run without.",
+                "Leave the option out.",
+            )
     known, traits = _describe(script, {})
     if "has_event" not in traits or "has_own_loop" in traits:
         raise InputError(
@@ -56,11 +77,15 @@ def _checked(script: Script, request: Request) -> Sysbench:
     options = {
         k: v for k, v in request.options.items() if k in known or "has_options" not in traits
     }
+    for name in () if script.path else sorted(request.options.keys() & _GONE.keys() - known.keys()):
+        raise InputError(f"The tests of this sysbench have no option '{name}'.", _GONE[name])
     for name, value in options.items():
         # sysbench would read `ten` as 0 and `10K` as 10, and say nothing.
         number = r"\d+[KMG]?" if name == "thread_stack_size" else r"-?(\d+\.?\d*|\.\d+)"
         if known.get(name) == "number" and not re.fullmatch(number, value):
             raise InputError(f"Option {name}: '{value}' is not a number.", "Write it in digits.")
+        if value.startswith("-") and (name in RATES or (known.get(name) and not script.path)):
+            raise InputError(f"Option {name}: '{value}' is negative.", "Give 0 or more.")
     if options:
         _describe(script, options)
     sizes = {}

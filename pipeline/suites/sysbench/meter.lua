@@ -9,20 +9,21 @@ local ffi = require("ffi")
 ffi.cdef [[
 typedef struct { long seconds, nanoseconds; } sqldyno_time;
 typedef struct {
-   volatile double stop, frozen, opened, closed, parts, gated;
-   double unused[10];
+   volatile double stop, frozen, opened, closed, parts, gated, rate, random, due;
+   double unused[11];
 } sqldyno_control;
 typedef struct { volatile double count, sum, least, greatest; } sqldyno_spread;
 typedef struct {
    volatile double started, finished, errors, transactions, queries;
    volatile double transactions_inside, queries_inside;
    sqldyno_spread latency, connect;
-   double unused;
+   volatile double statements, rows_sent, rows_changed, warnings, counted_queries;
    uint32_t histogram[4096];
 } sqldyno_part;
 int sqldyno_sleep(const sqldyno_time *, void *) asm("nanosleep");
 int sqldyno_clock(int, sqldyno_time *) asm("clock_gettime");
 int sqldyno_open(const char *, int) asm("open");
+int sqldyno_lock(int, int) asm("flock");
 int sqldyno_close(int) asm("close");
 char *sqldyno_map(void *, size_t, int, int, int, long) asm("mmap");
 uint64_t sqldyno_counter(int, int) asm("sb_counter_val");
@@ -30,6 +31,7 @@ uint64_t sqldyno_counter(int, int) asm("sb_counter_val");
 
 local C = ffi.C
 local O_RDWR, PROT_READ_WRITE, MAP_SHARED, CLOCK_MONOTONIC = 2, 3, 1, 1
+local LOCK_EX, LOCK_UN = 2, 8
 local OTHER, READ, WRITE = 0, 1, 2
 local BUCKETS_PER_E, LAST_BUCKET = 200, 4095
 
@@ -39,6 +41,8 @@ local control, parts
 -- What a compiled scenario uses of the meter. It may replace `next_event`, which gives the part
 -- that the coming event counts in, or nothing once the thread's work is done.
 sqldyno = {next_event = function() return 0 end}
+local counted = dofile(os.getenv("SQLDYNO_STATEMENTS"))
+sqldyno.counted = counted
 
 function sqldyno.map(path, size)
    local file = C.sqldyno_open(path, O_RDWR)
@@ -84,9 +88,31 @@ function sqldyno.connected(began)
    add(parts.connect, seconds)
 end
 
+-- At a fixed rate all threads serve one queue of random arrivals, as sysbench's own do. Gives a
+-- function that takes the next event, waits until it falls due, and says when that was.
+local function arrivals()
+   local lock = C.sqldyno_open(os.getenv("SQLDYNO_METER"), O_RDWR)
+   return function()
+      C.sqldyno_lock(lock, LOCK_EX)
+      control.random = control.random * 48271 % 2147483647
+      local gap = -math.log(control.random / 2147483647) / control.rate
+      local due = (control.due > 0 and control.due or now()) + gap
+      control.due = due
+      C.sqldyno_lock(lock, LOCK_UN)
+      if due <= now() then return due end
+      -- A thread was free, so there was no queue, and the time it takes to wake is the client's.
+      while control.stop == 0 and due > now() do
+         sqldyno.sleep(math.max(math.min(due - now(), 0.05), 0))
+      end
+      return now()
+   end
+end
+
 local stock_thread_run = thread_run
 local script = os.getenv("SQLDYNO_SCRIPT")
-sysbench.cmdline.script_path = script
+-- Scripts in the style of 0.5 find their neighbours through `test`.
+sysbench.cmdline.script_path, test = script, script
+if sysbench.test then sysbench.test.path = script end
 if script:find("/", 1, true) then dofile(script) else require(script) end
 
 sysbench.cmdline.commands = sysbench.cmdline.commands or {}
@@ -111,20 +137,26 @@ function thread_run(thread_id)
       return tonumber(count(thread_id, OTHER) + count(thread_id, READ) + count(thread_id, WRITE))
    end
 
-   local function record(mine, began, ended, sent)
+   local function record(mine, due, began, ended, sent)
       mine.transactions, mine.queries = mine.transactions + 1, mine.queries + sent
-      local opened, closed, latency = control.opened, control.closed, ended - began
+      local opened, closed, took = control.opened, control.closed, ended - began
       if ended <= opened or began >= closed then return end
       -- An event across an edge of the window counts in part. Whole counts of slow events would
       -- be the same in every round, and pass for precision.
-      local share = latency > 0 and (math.min(ended, closed) - math.max(began, opened)) / latency or 1
+      local share = took > 0 and (math.min(ended, closed) - math.max(began, opened)) / took or 1
       mine.transactions_inside = mine.transactions_inside + share
       mine.queries_inside = mine.queries_inside + share * sent
       if ended <= closed then
+         local latency = ended - due
          local bucket = math.floor(math.log(math.max(latency * 1e6, 1)) * BUCKETS_PER_E)
          bucket = math.min(bucket, LAST_BUCKET)
          mine.histogram[bucket] = mine.histogram[bucket] + 1
          add(mine.latency, latency)
+         mine.counted_queries = mine.counted_queries + sent
+         mine.statements = mine.statements + counted.statements
+         mine.rows_sent = mine.rows_sent + counted.rows_sent
+         mine.rows_changed = mine.rows_changed + counted.rows_changed
+         mine.warnings = mine.warnings + counted.warnings
       end
    end
 
@@ -133,18 +165,21 @@ function thread_run(thread_id)
    end
    parts.started = 1
    while control.gated == 1 and control.opened == math.huge do sqldyno.sleep(0.001) end
-   local next_event = sqldyno.next_event
+   local next_event, next_arrival = sqldyno.next_event, control.rate > 0 and arrivals()
    while control.stop == 0 and C.sb_more_events(thread_id) do
       local part = next_event()
       if not part then
          parts.finished = now()
          break
       end
+      local due = next_arrival and next_arrival()
+      if control.stop ~= 0 then break end
       C.sb_event_start(thread_id)
       local began = now()
       local succeeded, result, before
       repeat
          before = queries() -- those of an attempt that is rolled back are no work done
+         counted.statements, counted.rows_sent, counted.rows_changed, counted.warnings = 0, 0, 0, 0
          succeeded, result = pcall(event, thread_id)
          if not succeeded then
             if type(result) ~= "table" or result.errcode ~= sysbench.error.RESTART_EVENT then
@@ -158,7 +193,7 @@ function thread_run(thread_id)
          end
       until succeeded
       if result then break end
-      record(parts + part, began, now(), queries() - before)
+      record(parts + part, due or began, began, now(), queries() - before)
       C.sb_event_stop(thread_id)
    end
 end

@@ -12,15 +12,18 @@ from pipeline.model.errors import SqldynoError
 from pipeline.suites.protocol import Command, Counts, Outcome, Part
 
 SCRIPT = Path(__file__).with_suffix(".lua")
+STATEMENTS = SCRIPT.with_name("statements.lua")
 
 # Positions, in doubles: a control block, then for each part of each thread a block and its
 # histogram. A part counts one kind of event. What concerns a whole thread is in its first part.
-_BLOCK = 16
-_STOP, _FROZEN, _OPENED, _CLOSED, _PARTS, _GATED = range(6)
+_BLOCK = 20
+_STOP, _FROZEN, _OPENED, _CLOSED, _PARTS, _GATED, _RATE, _RANDOM = range(8)
 _STARTED, _FINISHED, _ERRORS, _TRANSACTIONS, _QUERIES = range(5)
 _TRANSACTIONS_INSIDE, _QUERIES_INSIDE = range(5, 7)
 # Each of these is a count, a sum, a least and a greatest.
 _LATENCY, _CONNECT = 7, 11
+# Of the events that ended in the window: what statements.lua counted, and all their queries.
+_STATEMENTS, _ROWS_SENT, _ROWS_CHANGED, _WARNINGS, _COUNTED_QUERIES = range(15, 20)
 # Buckets are 0.5% wide and run from 1 microsecond to 13 minutes.
 _BUCKETS, _BUCKETS_PER_E = 4096, 200
 _PART = _BLOCK + _BUCKETS // 2
@@ -35,8 +38,10 @@ class SysbenchClient:
         parts: Sequence[str] = ("",),
         *,
         finite: bool = False,
+        rate: float = 0,
+        seed: int = 1,
     ) -> None:
-        """Only the parts that have a name are reported."""
+        """Only the parts that have a name are reported. `seed` fixes a `rate`'s arrivals."""
         path = folder / "meter"
         self.command = replace(command, env={**command.env, "SQLDYNO_METER": str(path)})
         self._parts, self._finite = parts, finite
@@ -47,6 +52,7 @@ class SysbenchClient:
         self._doubles = self._memory.cast("d")
         self._doubles[_OPENED] = self._doubles[_CLOSED] = math.inf
         self._doubles[_PARTS], self._doubles[_GATED] = float(len(parts)), float(finite)
+        self._doubles[_RATE], self._doubles[_RANDOM] = float(rate), float(seed % (2**31 - 2) + 1)
 
     def _all(self, position: int, part: int | None = None) -> list[float]:
         """That figure of every thread, in one part or in each."""
@@ -87,6 +93,8 @@ class SysbenchClient:
         )
         inside = (sum(self._all(at)) for at in (_TRANSACTIONS_INSIDE, _QUERIES_INSIDE))
         metrics = self._figures(None) | self._spread("connect", _CONNECT, None)
+        if rate := self._doubles[_RATE]:
+            metrics["target_tps"] = rate
         return Outcome(Counts(*inside), metrics, parts=tuple(parts))
 
     def _figures(self, part: int | None) -> dict[str, float]:
@@ -107,6 +115,19 @@ class SysbenchClient:
             "seconds": seconds,
             **self._spread("latency", _LATENCY, part),
             **self._percentiles(part),
+            **self._work(part),
+        }
+
+    def _work(self, part: int | None) -> dict[str, float]:
+        """Nothing if statements went past the count, as in bulk inserts and the API of 0.5."""
+        if sum(self._all(_STATEMENTS, part)) < sum(self._all(_COUNTED_QUERIES, part)) or not any(
+            self._all(_STATEMENTS, part)
+        ):
+            return {}
+        events = sum(self._all(_LATENCY, part))
+        places = {"rows_sent": _ROWS_SENT, "rows_changed": _ROWS_CHANGED, "warnings": _WARNINGS}
+        return {
+            f"{name}_per_event": sum(self._all(at, part)) / events for name, at in places.items()
         }
 
     def _spread(self, name: str, at: int, part: int | None) -> dict[str, float]:

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pipeline.model.run import IMPLIED, stated
 from pipeline.servers import Limits
 from pipeline.suites.protocol import Client, Command, Target, Usual
-from pipeline.suites.sysbench import meter
+from pipeline.suites.sysbench import failures, meter
 from pipeline.system import process
 
 _READING = ("oltp_read_only", "oltp_point_select", "select_random_points", "select_random_ranges")
@@ -15,6 +16,9 @@ _WRITING = ("read_write", "write_only", "update_index", "update_non_index", "ins
 STOCK = (*_READING, *(f"oltp_{name}" for name in _WRITING), "bulk_insert")
 # Read-only tests of the stock tables, whose scripts lie beside this file.
 OWN = ("select_pad",)
+
+# The meter makes the arrivals, as sysbench would not say how long an event had waited.
+RATES = ("rate", "tx_rate")
 
 _SHAPES_DATA = re.compile(r"auto_inc|secondary|create_.*|rand_.*")
 _IGNORED_BY_DEFAULT = "1213,1020,1205"
@@ -35,6 +39,7 @@ class Script:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
         own = Path(__file__).with_name(f"{self.name}.lua") if self.name in OWN else None
         env: dict[str, str | None] = {"SQLDYNO_SCRIPT": str(self.path or own or self.name)}
+        env["SQLDYNO_STATEMENTS"] = str(meter.STATEMENTS)
         if not self.path:
             # A stock test runs in an empty folder, where no file of its name can stand in for it.
             env["LUA_PATH"] = None
@@ -73,8 +78,12 @@ class Sysbench(Usual):
         return not self.script.path and self.case in stock_names
 
     @property
+    def rate(self) -> float:
+        return next((float(self.options[name]) for name in RATES if name in self.options), 0)
+
+    @property
     def fixed_rate(self) -> bool:
-        return self.options.get("rate", self.options.get("tx_rate", "0")) != "0"
+        return self.rate > 0
 
     @property
     def metric(self) -> str:
@@ -90,7 +99,8 @@ class Sysbench(Usual):
     @property
     def facts(self) -> dict[str, str]:
         script = {"scripts": self.script.digest} if self.script.path else {}
-        return {**{name: str(size) for name, size in self.sizes.items()}, **self.options, **script}
+        sizes = {name: str(size) for name, size in self.sizes.items()}
+        return {**sizes, **IMPLIED, **self.options, **script}
 
     @property
     def data_bytes(self) -> int:
@@ -114,7 +124,7 @@ class Sysbench(Usual):
 
     def data_key(self, threads: int) -> object:
         if self._tables_follow_threads():
-            return [self.case, self.facts, threads]
+            return [self.case, stated(self.facts), threads]
         shaping = {k: v for k, v in self.options.items() if _SHAPES_DATA.fullmatch(k)}
         # Without auto_inc, oltp_insert starts from empty tables.
         return ["oltp", self.sizes, shaping, self._is("oltp_insert") and "auto_inc" in shaping]
@@ -132,19 +142,19 @@ class Sysbench(Usual):
         if not target.transactional and ignored != "all":
             # Without transactions, two writers race between a row's DELETE and its INSERT.
             options["mysql_ignore_errors"] = f"{ignored},{_DUPLICATE_KEY}"
-        return meter.SysbenchClient(
-            self._command(target, folder, "run", options), folder, target.threads
-        )
+        command = self._command(target, folder, "run", options)
+        return meter.SysbenchClient(command, folder, target.threads, rate=self.rate, seed=seed)
 
     def _command(
         self, target: Target, folder: Path, verb: str, extra: Mapping[str, object]
     ) -> Command:
         engine = {"mysql_storage_engine": target.engine} if self.takes_engine else {}
-        options = {**engine, **self.sizes, **self.options, **extra}
+        own = {name: value for name, value in self.options.items() if name not in RATES}
+        options = {**engine, **self.sizes, **IMPLIED, **own, **extra}
         return self.script.against(target, options, verb, folder)
 
     def cause(self, output: str) -> str:
-        return first_error(output)
+        return failures.with_remedy(output)
 
 
 def version() -> dict[str, str]:
@@ -153,11 +163,3 @@ def version() -> dict[str, str]:
 
 def neighbours(script: Path) -> list[Path]:
     return sorted(file for file in script.parent.glob("*.[Ll][Uu][Aa]") if file.is_file())
-
-
-def first_error(output: str) -> str:
-    lines = [line.strip() for line in output.splitlines() if line.strip()]
-    fatal = [line.removeprefix("FATAL: ") for line in lines if line.startswith("FATAL: ")]
-    if fatal and fatal[0].endswith("aborting..."):  # a failed connection: its cause follows
-        return " ".join(fatal[:2])[:400]
-    return (fatal or lines[-1:] or ["it printed nothing"])[0][:400]

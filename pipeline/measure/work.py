@@ -1,0 +1,39 @@
+"""The work that one event did, from the server's counters where the client does not count it."""
+
+import re
+from collections.abc import Mapping
+
+from pipeline.model.sample import ESTIMATED
+from pipeline.servers.server import COMMITS
+from pipeline.suites.protocol import Outcome
+
+# These statements copy rows and commit as the server sees fit, which is no work that was asked for.
+_MAINTENANCE = re.compile(r"Com_(alter|create|drop|rename|truncate|optimize|analyze|repair).*")
+_ROWS_CHANGED = ("Handler_write", "Handler_update", "Handler_delete")
+
+
+def per_event(
+    outcome: Outcome, counters: Mapping[str, float], reading: Mapping[str, float], innodb: bool
+) -> dict[str, float]:
+    """`reading` is what one reading of the counters adds to them. `innodb` says that commits were
+    counted, and that no table is of another engine."""
+    if ESTIMATED in outcome.marks:
+        return {}  # it counts queries that it never sent
+    events = outcome.done.transactions or outcome.done.queries or 1
+
+    def each(*names: str) -> float:
+        return max(sum(counters.get(name, 0) - reading.get(name, 0) for name in names), 0) / events
+
+    found = {"rows_queued_per_event": each("Delayed_writes")} if each("Delayed_writes") else {}
+    counts_rows = "Rows_sent" in reading
+    if counts_rows:
+        found["rows_sent_per_event"] = each("Rows_sent")
+    plain = not any(map(_MAINTENANCE.fullmatch, counters))
+    # MySQL, which counts no rows sent, also counts those of its temporary tables as changed.
+    if plain and (counts_rows or not each("Created_tmp_tables")):
+        found["rows_changed_per_event"] = each(*_ROWS_CHANGED)
+    if plain and innodb:
+        # InnoDB also counts a transaction that only locked rows, or was rolled back.
+        changed = (found | outcome.metrics).get("rows_changed_per_event")
+        found["commits_per_event"] = max(each(COMMITS) - each("Com_rollback"), 0) if changed else 0
+    return found
