@@ -224,6 +224,7 @@ def resume(
     run: str | Result = "last",
     *,
     budget: float | str | None = None,
+    allow_different_work: bool = False,
     no_queue: bool = False,
     progress: Progress = _SILENT,
 ) -> Result | Bisection:
@@ -239,7 +240,15 @@ def resume(
         if log := series_log.unfinished(name):
             found = resume(log, seconds, progress, skip_queue=no_queue)
             return Result(found) if isinstance(found, Run) else found
-        return Result(bench.resume(name, seconds, progress, skip_queue=no_queue))
+        return Result(
+            bench.resume(
+                name,
+                seconds,
+                progress,
+                skip_queue=no_queue,
+                allow_different_work=allow_different_work,
+            )
+        )
 
 
 def load(run: str | Result = "last") -> Result:

@@ -8,7 +8,7 @@ from pipeline.analysis.result import Analysis
 from pipeline.analysis.series import Table, collect
 from pipeline.analysis.table import analyse, analyse_table
 from pipeline.model.errors import InputError
-from pipeline.model.run import CellFacts, Run
+from pipeline.model.run import DIGESTS, CellFacts, Run, stated
 from pipeline.model.sample import Caveat, Cell
 from pipeline.model.units import format_size
 
@@ -89,7 +89,7 @@ def _fact(run: Run, key: str) -> str:
 def _work(run: Run, facts: CellFacts) -> dict[str, str]:
     pace = run.paces.get(facts.cell)
     time = {"time": f"{pace.seconds:g} s"} if pace and not pace.repeats else {}
-    return {**time, **facts.workload, "metric": facts.metric}
+    return {**time, **stated(facts.workload), "metric": facts.metric}
 
 
 def _work_differences(
@@ -100,7 +100,8 @@ def _work_differences(
         one, other = (next(iter(table[cell].values())) for table in (first, second))
         before, after = _work(runs[0], one.facts), _work(runs[1], other.facts)
         workloads += [
-            f"{key} ({before.get(key, 'unset')} against {after.get(key, 'unset')})"
+            DIGESTS.get(key)
+            or f"{key} ({before.get(key, 'unset')} against {after.get(key, 'unset')})"
             for key in before | after
             if before.get(key) != after.get(key)
         ]

@@ -13,6 +13,7 @@ from pipeline.model.sample import DIFFERENT_COUNT, OPEN_ROUND, Caveat, Cell, Sam
 _SHOWN = ("qps", "tps", "latency_p95_ms", "server_cpu_us_per_query")
 # Kept for work that is counted, not timed.
 _COUNTED = ("queries", "connect_avg_ms")
+OWN_LATENCY = "latency_avg_ms"
 # One failure may be an accident. After this many in a row, further rounds are a waste.
 _FAILURES_IN_A_ROW = 2
 
@@ -43,6 +44,14 @@ class Series:
             return bool(self.failures or self.skipped)
         return self.failing >= _FAILURES_IN_A_ROW or self.skipped is not None
 
+    @property
+    def execution(self) -> Cell:
+        return replace(self.facts.cell, case=self.within or self.facts.cell.case)
+
+    @property
+    def engines(self) -> tuple[str, ...]:
+        return next((sample.engines for sample in self.good.values()), ())
+
     def logs(self, metric: str) -> dict[int, float]:
         """By round, for the rounds in which the metric has a logarithm."""
         return {
@@ -62,6 +71,8 @@ class Series:
             metrics = {name: fmean(self.values(name)) for name in metrics}
         if errors := self.values("errors_per_second"):
             metrics["errors_per_second"] = fmean(errors)
+        work = dict.fromkeys(k for s in self.good.values() for k in s.metrics if "_per_event" in k)
+        metrics |= {name: fmean(values) for name in work if (values := self.values(name))}
         if self.within or self.facts.metric == "seconds" or self.values("connect_avg_ms"):
             metrics |= {name: fmean(values) for name in _COUNTED if (values := self.values(name))}
         deviation = spread(logs[self.facts.metric])
@@ -104,6 +115,9 @@ def collect(run: Run) -> Table:
             metric = "qps" if any("qps" in sample.metrics for sample in samples) else "seconds"
             if whole and any(whole.metric in sample.metrics for sample in samples):
                 metric = whole.metric
+            # A part's rate, and when it ends, follow the rest of its mix. Its latency is its own.
+            if any(OWN_LATENCY in sample.metrics for sample in samples):
+                metric = OWN_LATENCY
             parts[samples[0].execution].append(
                 CellFacts(cell, metric, whole.workload if whole else {})
             )
@@ -112,9 +126,9 @@ def collect(run: Run) -> Table:
     ordered += [facts for rest in parts.values() for facts in rest]
     names = [variant.name for variant in run.variants]
     table = {facts.cell: _row(facts, names, by_cell[facts.cell]) for facts in ordered}
-    for cell, row in table.items():
+    for row in table.values():
         for name, series in row.items():
-            if series.within and (case := table.get(replace(cell, case=series.within))):
+            if series.within and (case := table.get(series.execution)):
                 series.inherited = case[name].failures
     return table
 

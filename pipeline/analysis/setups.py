@@ -1,10 +1,12 @@
 """Warnings about what the variants are: their builds and their settings."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from pipeline.analysis.findings import Finding, about_cells, about_variants, listed
 from pipeline.analysis.result import Comparison
 from pipeline.model.run import VariantFacts
+from pipeline.model.sample import Caveat, Cell, Sample
 from pipeline.model.units import truth
 
 _DURABILITY = (
@@ -23,14 +25,25 @@ _DURABILITY = (
     "flush",
     "debug_no_sync",
 )
+_WRITES = re.compile(r"Com_(insert|update|delete|replace|load|create|alter|drop|truncate|rename)")
+_TEXT_OPTION = re.compile(r"--(loose.)?(character.set|collation).server")
 # Layout alone moved throughput by up to 1.4%, and an estimate adds its own noise to that.
 _LAYOUT_PCT = 2.0
 
 
-def check(variants: Sequence[VariantFacts], comparisons: Sequence[Comparison]) -> Iterator[Finding]:
+def check(
+    variants: Sequence[VariantFacts],
+    comparisons: Sequence[Comparison],
+    samples: Sequence[Sample] = (),
+) -> Iterator[Finding]:
     yield from _builds(variants)
+    cases = [sample for sample in samples if sample.status == "ok" and not sample.within]
+    writing = {s.cell for s in cases if not s.counters or any(map(_WRITES.match, s.counters))}
     for candidate in variants[1:]:
-        yield from _durability(variants[0], candidate)
+        yield from _text_defaults(variants[0], candidate)
+        for caveat in _durability(variants[0], candidate) if writing or not cases else ():
+            cells: list[Cell | None] = [s.cell for s in samples if s.execution in writing]
+            yield Finding(caveat, frozenset((cell, candidate.name) for cell in cells or [None]))
     yield from _layout(variants, comparisons)
     yield from _training(variants, comparisons)
 
@@ -58,13 +71,14 @@ def _setting(variant: VariantFacts, name: str) -> str | bool | None:
     return value if switch is None else switch
 
 
-def _durability(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Finding]:
+def _durability(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Caveat]:
     differences = [
         f"{name} is {candidate.variables[name] or 'unset'}"
         f" against {baseline.variables[name] or 'unset'}"
         for name in _DURABILITY
         if len(values := {_setting(baseline, name), _setting(candidate, name)}) == 2
         and None not in values
+        and name not in (*baseline.varied, *candidate.varied)
     ]
     if differences:
         message = (
@@ -72,7 +86,30 @@ def _durability(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Fin
             f" {', '.join(differences)}. On writes, one may be buying speed with safety."
             " Unless that is what you are comparing, make them equal with --set."
         )
-        yield about_variants("durability-differs", message, [candidate.name])
+        yield Caveat("durability-differs", message)
+
+
+def _text_defaults(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Finding]:
+    for noun in ("character set", "collation"):
+        name = f"{noun.replace(' ', '_')}_server"
+        before, after = (
+            side.variables.get(name, "").replace("utf8mb3", "utf8")
+            for side in (baseline, candidate)
+        )
+        if before == after or not (before and after):
+            continue
+        options = (*baseline.options, *candidate.options)
+        named = [option for option in options if _TEXT_OPTION.match(option)]
+        # An option that both have is no choice of a difference.
+        if all(option in baseline.options and option in candidate.options for option in named):
+            message = (
+                f"The servers' default {noun} differs: {after} in {candidate.name}, against the"
+                f" baseline's {before}. That changes the size of text and the cost of comparing"
+                " it. To compare the servers alone, add --set character_set_server=utf8mb4 --set"
+                " collation_server=utf8mb4_general_ci."
+            )
+            yield about_variants("charset-differs", message, [candidate.name])
+        return
 
 
 def _layout(

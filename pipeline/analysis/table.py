@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
-from pipeline.analysis import conditions, setups, trends
+from pipeline.analysis import conditions, mixes, rates, setups, trends, work
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.intervals import ALPHA, Method
 from pipeline.analysis.result import Analysis, Comparison
@@ -50,6 +50,8 @@ def analyse_table(
         for name in names[1:]
         if names[0] in row and name in row
     ]
+    shared = [(old, new, new.variant in paired) for old, new in pairs]
+    other_work = list(work.check(shared, run.stopping.allow_different_work))
     comparisons, same_work, wanted = [], [], set()
     for baseline, candidate in pairs:
         if baseline.skipped and not baseline.good:
@@ -67,12 +69,15 @@ def analyse_table(
         if unsettled:
             wanted.add(comparison.cell)
 
+    comparisons = mixes.without_side_effects(comparisons, table)
     together = [pair for pair in pairs if pair[1].variant in paired]
     findings = [
         *([] if all_paired else [Finding(NOT_INTERLEAVED)]),
+        *other_work,
+        *rates.check(table),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
-        *setups.check(run.variants, comparisons),
+        *setups.check(run.variants, comparisons, run.samples),
         *trends.check(table, together),
         *trends.lucky_rounds(together, comparisons),
     ]

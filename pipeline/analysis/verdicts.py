@@ -4,14 +4,14 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Literal
 
-from pipeline.analysis import intervals
+from pipeline.analysis import intervals, rates
 from pipeline.analysis.intervals import Estimate, Method
 from pipeline.analysis.result import Comparison, Verdict
 from pipeline.analysis.series import Series, log_ratios
 from pipeline.model.errors import SqldynoError
 from pipeline.model.metrics import METRICS
 from pipeline.model.run import Stopping
-from pipeline.model.sample import DIFFERENT_COUNT, WRONG
+from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG
 
 # The interval is valid from the start, but a stop on fewer rounds would rest wholly on the noise
 # being normal, and would leave too little data for the warnings.
@@ -20,6 +20,7 @@ _MOST_ROUNDS = 100_000
 DOUBTS = {
     WRONG: "a wrong result forbids a verdict",
     DIFFERENT_COUNT: "different counts forbid a verdict",
+    DIFFERENT_WORK: "different work forbids a verdict",
 }
 
 
@@ -104,6 +105,8 @@ def compare(
 
 def doubt_about(baseline: Series, candidate: Series) -> str | None:
     """Why the two did not do the same work, if that is known."""
+    if rates.fell_behind(baseline) and rates.fell_behind(candidate):
+        return "neither variant reached the rate"
     marks = {*baseline.marks, *candidate.marks}
     return next((reason for mark, reason in DOUBTS.items() if mark in marks), None)
 
@@ -129,7 +132,7 @@ def _reason(estimate: Estimate, count: int, withheld: bool) -> str | None:
 
 def _more_rounds(estimate: Estimate, count: int, alpha: float, margin_pct: float) -> int | None:
     """How many further rounds give a verdict, if the mean and the spread stay as they are."""
-    if estimate.error is None:
+    if estimate.error is None or count < MIN_ROUNDS:  # fewer say too little of either
         return None
     total = count
     while total < _MOST_ROUNDS:

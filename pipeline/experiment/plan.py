@@ -44,7 +44,8 @@ class Plan:
         asked = self.experiment
         rounds = asked.rounds or (ROUNDS_ALONE if len(self.variants) == 1 else None)
         budget = asked.budget or Stopping.budget
-        return Stopping(rounds, budget, asked.margin, asked.fail_on_regression)
+        gate, allowed = asked.fail_on_regression, asked.allow_different_work
+        return Stopping(rounds, budget, asked.margin, gate, allowed)
 
     def stopping_notes(self) -> Iterator[str]:
         """They are kept apart from `notes`, as `bisect` and `history` stop by their own rules."""

@@ -12,6 +12,7 @@ from pipeline.model.units import counted, format_duration
 HEADINGS = {
     "qps": "qps",
     "tps": "tps",
+    "latency_avg_ms": "mean ms",
     "latency_p95_ms": "p95 ms",
     "server_cpu_us_per_query": "CPU us/query",
     "errors_per_second": "errors/s",

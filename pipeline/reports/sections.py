@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from pipeline.analysis import Analysis, Comparison, Figures
-from pipeline.model.run import Run, VariantFacts
-from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
+from pipeline.model.run import DIGESTS, Run, VariantFacts
+from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, ESTIMATED, WRONG
 from pipeline.model.units import counted, format_size
 from pipeline.reports.phrases import (
     HEADINGS,
@@ -22,6 +22,7 @@ _SCHEDULES = {"turns": "in turns", "whole": "in whole runs"}
 _MARKS = {
     ESTIMATED: "Estimated, as the test was cut short and its time extrapolated",
     WRONG: "Wrong result",
+    DIFFERENT_WORK: "Not the baseline's work in one event",
     DIFFERENT_COUNT: "Not the baseline's count, so not the same work",
 }
 _MOST_NAMED = 8
@@ -42,7 +43,7 @@ def header(run: Run, analysis: Analysis) -> list[tuple[str, str]]:
     shared = [
         f"{key}={value}"
         for key, value in (run.cells[0].workload.items() if run.cells else ())
-        if all(other.workload.get(key) == value for other in run.cells)
+        if key not in DIGESTS and all(other.workload.get(key) == value for other in run.cells)
     ]
     schedules = dict.fromkeys(_SCHEDULES[f.schedule] for f in analysis.figures if f.schedule)
     schedule = " and ".join(schedules) if run.interleaved else "imported"

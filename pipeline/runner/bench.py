@@ -41,6 +41,7 @@ def resume(
     *,
     skip_queue: bool = False,
     undecided: Undecided | None = None,
+    allow_different_work: bool = False,
 ) -> Run:
     """With `budget`, measure the undecided cells for that much longer, also in an ended run."""
     folder = runs.find(name)
@@ -48,6 +49,8 @@ def resume(
     with reserve_machine("a benchmark", progress, skip=skip_queue):
         state = runs.read(folder)
         stopping = state.stopping
+        if allow_different_work:
+            stopping = replace(stopping, allow_different_work=True)
         if budget is not None:
             if len(state.manifest.variants) == 1 and state.manifest.pins:
                 raise InputError("This run has one variant, so no verdict for --budget to decide.")

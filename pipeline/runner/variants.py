@@ -24,9 +24,14 @@ def ready(variant: Variant, build: builds.Build | None) -> ReadyVariant:
 def inspect(session: Session) -> tuple[list[VariantFacts], list[Caveat]]:
     """Start each once on empty data, to learn which settings are really in force."""
     facts, warned = [], dict[Caveat, list[str]]()
-    for variant in session.variants:
+    plan = session.plan
+    for planned, variant in zip(plan.variants, session.variants, strict=True):
         fact, caveats = _inspect(variant, session)
-        facts.append(fact)
+        own = (
+            k for k, v in planned.settings if any((k, v) not in o.settings for o in plan.variants)
+        )
+        varied = (servers.variable_for(key, fact.variables) for key in own)
+        facts.append(replace(fact, varied=tuple(dict.fromkeys(filter(None, varied)))))
         for caveat in caveats:
             warned.setdefault(caveat, []).append(variant.name)
     warnings = []

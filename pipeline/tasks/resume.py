@@ -24,5 +24,11 @@ def resume(asked: ResumeFlags, terminal: Terminal) -> int:
     else:
         output = Output(asked, terminal)
     return output.of(
-        lambda: api.resume(run, budget=asked.budget, no_queue=asked.no_queue, progress=terminal)
+        lambda: api.resume(
+            run,
+            budget=asked.budget,
+            allow_different_work=asked.allow_different_work,
+            no_queue=asked.no_queue,
+            progress=terminal,
+        )
     )

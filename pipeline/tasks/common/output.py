@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,10 @@ class Output:
         return gate_status if all(run.status == "complete" for run in runs) else 1
 
     def _print(self, runs: Sequence[Run]) -> int:
+        if self._asked.allow_different_work:
+            runs = [
+                replace(r, stopping=replace(r.stopping, allow_different_work=True)) for r in runs
+            ]
         run, found = repeats.compared(runs)
         self._deliver(runs, partial(repeats.render, runs, run, found))
         return found.gate_status

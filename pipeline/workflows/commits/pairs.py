@@ -63,7 +63,8 @@ def read(entry: PairEntry, run: Run, found: analysis.Analysis, planned: Cell) ->
     for commit, side in ((entry.old, old), (entry.new, new)):
         if side.given_up or DOUBTS.keys() & marks[side.variant]:
             failure = side.failures[-1].reason if side.given_up and side.failures else None
-            reason = side.skipped or failure or "Its results or counts are wrong."
+            other = (w.message for w in found.warnings if w.code == "work-differs")
+            reason = side.skipped or failure or next(other, "Its results or counts are wrong.")
             return PairResult(cell, run.id, broken=commit, reason=reason)
     comparison = next(each for each in found.comparisons if each.cell == cell)
     return PairResult(cell, run.id, comparison, tuple(log_ratios(old, new, old.facts.metric)))

@@ -11,6 +11,7 @@ from pipeline.experiment.variants import named
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment, VariantEntry
 from pipeline.model.progress import Progress
+from pipeline.model.run import stated
 from pipeline.model.sample import Cell
 from pipeline.servers import includes
 from pipeline.sources import Commit, commits
@@ -112,13 +113,15 @@ def series_of(
         progress.note(note)
     variant, asked = example.variants[0], plan.experiment
     work = {
-        each.case: (each.facts, [files.sha256(file) for file in each.files])
+        each.case: (stated(each.facts), [files.sha256(file) for file in each.files])
         for each in example.workloads
     }
     cells = cells_of(replace(example.experiment, engine=asked.engine), example.workloads, [""])
     read = (*includes.files_of(variant.template_file), variant.patch_file)
+    # Without it, a pair that did different work was given up after its first round.
+    allowed = {"allow_different_work": True} if asked.allow_different_work else {}
     setup = files.key_of(
-        {key: getattr(asked, key) for key in _ALWAYS_IN_KEY} | asked.conditions,
+        {key: getattr(asked, key) for key in _ALWAYS_IN_KEY} | asked.conditions | allowed,
         variant.load_profile().content,
         [files.sha256(file) for file in read if file],
         [here[key] for key in ("host", "cpu", "cores")],

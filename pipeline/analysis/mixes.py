@@ -1,0 +1,47 @@
+"""Keeps a query from being blamed for what another query of its mix did to it.
+
+A query that becomes slow evicts the others from the CPU's caches, and with several threads it makes
+them wait for a core. No measure of their latency, not even the least, is free of that.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from pipeline.analysis.result import Comparison
+from pipeline.analysis.series import OWN_LATENCY, Table
+
+# The most of another query's added time that a side effect can be. Caches alone gave up to 4%,
+# and four threads on two cores up to 17%.
+_ALONE, _WITH_THREADS = 0.1, 0.5
+# A side effect is also smaller in proportion, while a common cause moves all queries alike.
+_IN_PROPORTION = 0.75
+
+
+def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> list[Comparison]:
+    def size(c: Comparison) -> tuple[float, float]:
+        """The change in milliseconds, and as the logarithm of a ratio."""
+        before, after = (
+            fmean(table[c.cell][v].values(c.metric)) for v in (c.baseline, c.candidate)
+        )
+        return abs(after - before), abs(math.log(after / before))
+
+    mixes = defaultdict(list)
+    for c in comparisons:
+        if c.within and c.metric == OWN_LATENCY and c.change_pct is not None:
+            mixes[c.execution, c.candidate].append((c, *size(c)))
+
+    def judged(c: Comparison) -> Comparison:
+        if not (c.changed and c.within and c.metric == OWN_LATENCY):
+            return c
+        (time, ratio), share = size(c), _ALONE if c.threads == 1 else _WITH_THREADS
+        for other, their_time, their_ratio in mixes[c.execution, c.candidate]:
+            evident = other.changed or their_ratio > math.log(1.5)
+            if evident and time < share * their_time and ratio < _IN_PROPORTION * their_ratio:
+                reason = f"it may be a side effect of {other.case}, which changed far more"
+                return replace(c, verdict="inconclusive", regression="open", reason=reason)
+        return c
+
+    return list(map(judged, comparisons))
