@@ -108,6 +108,16 @@ local function arrivals()
    end
 end
 
+-- sysbench keeps pointers to the texts of its options' defaults, but not the texts. A collection
+-- at that moment would give an option another default, and nothing would say so.
+local read_cmdline_options = sysbench.cmdline.read_cmdline_options
+function sysbench.cmdline.read_cmdline_options()
+   collectgarbage("stop")
+   local succeeded = read_cmdline_options()
+   collectgarbage("restart")
+   return succeeded
+end
+
 local stock_thread_run = thread_run
 local script = os.getenv("SQLDYNO_SCRIPT")
 -- Scripts in the style of 0.5 find their neighbours through `test`.
