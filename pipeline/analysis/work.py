@@ -11,7 +11,7 @@ from pipeline.analysis.series import Series
 from pipeline.model.sample import DIFFERENT_WORK, Caveat, Cell, Sample
 
 # The chance of a false alarm at one look, for a figure that varies by more than its tolerance.
-_ALPHA = 0.002
+_ALPHA = 0.0005
 _TOLERANCE = 0.01
 # With so many events, twice as much in every round is no chance, however few the rounds.
 _ENOUGH_EVENTS = 50

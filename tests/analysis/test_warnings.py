@@ -64,7 +64,11 @@ def test_ignored_errors_warn_only_when_they_differ():
     both = edited(HEALTHY, extra={"ignored_errors": 100})
     assert codes(both) == []
     assert codes(edited(HEALTHY, is_new, extra={"ignored_errors": 1})) == []
-    assert codes(edited(both, is_new, extra={"ignored_errors": 300})) == ["errors-differ"]
+    assert codes(edited(both, is_new, extra={"ignored_errors": 300})) == [
+        "work-differs",
+        "errors-differ",
+    ]
+    assert codes(edited(HEALTHY, is_new, extra={"ignored_errors": 15})) == ["errors-differ"]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +86,45 @@ def test_ignored_errors_warn_only_when_they_differ():
 def test_durability_settings_warn_when_their_meaning_differs(base, new, warned):
     run = with_facts(HEALTHY, base={"variables": base}, new={"variables": new})
     assert codes(run) == ["durability-differs"] * warned
+
+
+def test_durability_does_not_matter_to_reads_or_where_it_is_what_is_compared():
+    base, new = ({"variables": {"innodb_doublewrite": value}} for value in ("ON", "OFF"))
+    run = with_facts(HEALTHY, base=base, new=new)
+    assert codes(edited(run, counters={"Com_select": 90})) == []
+    assert codes(edited(run, counters={"Com_select": 90, "Com_update": 1})) == [
+        "durability-differs"
+    ]
+    assert codes(with_facts(run, new={"varied": ("innodb_doublewrite",)})) == []
+
+
+@pytest.mark.parametrize(
+    ("collation", "before", "after", "warned"),
+    [
+        ("utf8mb4_0900_ai_ci", (), (), "default character set differs: utf8mb4 in new"),
+        ("utf8mb4_0900_ai_ci", (), ("--character-set-server=utf8mb4",), None),
+        ("latin1_bin", ("--character-set-server=latin1",), None, "default collation differs"),
+        ("latin1_bin", (), ("--collation_server=latin1_bin",), None),
+        ("latin1_swedish_ci", (), (), None),
+    ],
+)
+def test_text_that_differs_only_by_the_servers_defaults_is_warned_of(
+    collation, before, after, warned
+):
+    def facts(collation, options):
+        variables = {"character_set_server": collation.split("_")[0], "collation_server": collation}
+        return {"variables": variables, "options": options}
+
+    new = facts(collation, before if after is None else after)
+    run = with_facts(HEALTHY, base=facts("latin1_swedish_ci", before), new=new)
+    assert codes(run) == ["charset-differs"] * bool(warned)
+    assert not warned or warned in message(run)
+
+
+def test_no_time_to_decide_is_estimated_from_a_few_rounds():
+    few, enough = (analyse(noisy_run(rounds=n, spread=8)).comparisons[0] for n in (2, 6))
+    assert (few.verdict, few.more_rounds, few.more_seconds) == ("inconclusive", None, None)
+    assert enough.more_seconds == enough.more_rounds * 5.5
 
 
 def test_a_debug_build_is_named_even_when_it_is_measured_alone():

@@ -6,7 +6,7 @@ import pytest
 from pipeline import suites
 from pipeline.model.errors import InputError
 from pipeline.suites.protocol import Request
-from pipeline.suites.sysbench import STOCK
+from pipeline.suites.sysbench import STOCK, failures
 from tests.command import bench, lua
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
@@ -160,3 +160,91 @@ def test_select_pad_reads_one_row_by_key_with_each_statement():
         sample["metrics"]["queries"], abs=5
     )
     assert "Com_stmt_execute" not in sample["counters"]
+
+
+def test_latency_counts_from_when_an_event_fell_due():
+    # Half of the time is a stall, so a twentieth of the events wait for nine tenths of one.
+    script = lua('n = (n or 0) + 1; con:query(n % 100 == 0 and "DO SLEEP(0.25)" or "DO 1")')
+    run = bench(
+        "--suite", script, "--option", "rate=200", "--threads", 1, "--time", 2, "--rounds", 1
+    )
+    metrics = run["samples"][0]["metrics"]
+    assert 180 < metrics["latency_p95_ms"] < 750
+    assert (metrics["target_tps"], metrics["tps"]) == (200, pytest.approx(200, rel=0.3))
+    assert "rate-not-reached" not in codes(run)
+
+
+def test_a_rate_that_is_out_of_reach_gets_no_verdict():
+    words = ["--option", "rate=1000", "--threads", 1, "--vary", "server_id=1,2", "--rounds", 1]
+    run = bench("--suite", lua('con:query("DO SLEEP(0.01)")'), *words)
+    assert "rate-not-reached" in codes(run)
+    assert [c["reason"] for c in run["comparisons"]] == ["neither variant reached the rate"]
+
+
+def test_the_distribution_is_pinned_and_recorded():
+    run = bench("--rounds", 1, "--time", 0.1)
+    assert run["cells"][0]["workload"]["rand_type"] == "special"
+    assert "--rand-type=special" in run["samples"][0]["commands"]["client"]
+
+
+def test_an_old_script_finds_its_neighbours_and_every_default_survives_a_collection():
+    Path("scripts").mkdir()
+    Path("scripts/common.lua").write_text('statement = "SELECT 1"')
+    Path("scripts/old.lua").write_text("""
+        dofile(string.match(test, "(.*/)") .. "common.lua")
+        sysbench.cmdline.options = {}
+        for i = 1, 50 do sysbench.cmdline.options["o" .. i] = {"An option", 1000 + i} end
+        collectgarbage("setpause", 101); collectgarbage("setstepmul", 0); collectgarbage()
+        function thread_init()
+           collectgarbage("setpause", 200)
+           for i = 1, 50 do assert(sysbench.opt["o" .. i] == 1000 + i) end
+        end
+        function event() db_query(statement) end
+    """)
+    run = bench("--suite", "scripts/old.lua", "--rounds", 1, "--time", 0.1)
+    assert [each["status"] for each in run["samples"]] == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "words"),
+    [
+        ("rate", "-1", "negative"),
+        ("range_size", "-5", "negative"),
+        ("mysql_ssl", "on", "no TLS"),
+        ("mysql_ssl_cipher", "AES128-SHA", "no TLS"),
+        ("mysql_table_options", "ROW_FORMAT=COMPRESSED", "innodb_default_row_format"),
+        ("oltp_table_size", "1000", "Use --rows"),
+        ("mysql_compresion", "on", "Did you mean 'mysql_compression'"),
+        ("mysql_create_options", "x", "Choose from"),
+    ],
+)
+def test_an_option_that_would_not_do_what_it_says_is_refused(option, value, words):
+    with pytest.raises(InputError, match=words):
+        suites.load(["sysbench"], Request(options={option: value}))
+
+
+CALL = 'con:query("CREATE PROCEDURE p() SELECT 1")'
+TWICE = 'con:query("CREATE TABLE t (id INT PRIMARY KEY)")'
+LIMIT = 'con:query("SET GLOBAL max_prepared_stmt_count = 0"); con:prepare("SELECT 1")'
+
+
+@pytest.mark.parametrize(
+    ("body", "prepare", "words"),
+    [
+        ('con:query("CALL p()")', CALL, "Call it from a scenario"),
+        ('con:query("INSERT INTO t VALUES (1)")', TWICE, "mysql_ignore_errors=1062"),
+        (LIMIT, "", "db_ps_mode=disable"),
+        ('ffi.cast("volatile int *", 0)[0] = 1', "", "(Segmentation fault): it gave no reason"),
+    ],
+    ids=["2014", "1062", "1461", "crash"],
+)
+def test_a_failure_names_its_remedy_and_not_the_banner(body, prepare, words):
+    run = bench("--suite", lua(body, prepare=prepare), "--rounds", 1, "--threads", 1, status=1)
+    assert words in run["samples"][0]["reason"]
+
+
+def test_a_scripts_last_words_are_found_before_the_buffered_banner():
+    output = "out of memory\nsysbench 1.0.20\nInitializing worker threads...\nThreads started!\n"
+    assert failures.with_remedy(output) == "out of memory"
+    slow = "FATAL: Worker threads failed to initialize within 30 seconds!"
+    assert "Use fewer --threads or --tables" in failures.with_remedy(slow)
