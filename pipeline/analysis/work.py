@@ -128,6 +128,9 @@ def _differing(
     events = min(max(fmean(each or [math.inf]), 1) for each in counts)
     # Each thread has an event across either edge of the window.
     edges = min(baseline.facts.cell.threads / events, 0.5)
+    statements = min(fmean(side.values("queries") or [math.inf]) for side in (baseline, candidate))
+    if statements < events / 2:  # a bulk insert, whose events wait in the client for a statement
+        edges = 2 * baseline.facts.cell.threads / max(statements, 1)
     if gap <= max(figure.least, max(_TOLERANCE, edges) * max(means)):
         return None
     # An error is a rare thing, whose count is what must be large.

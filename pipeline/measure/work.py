@@ -9,6 +9,7 @@ from pipeline.suites.protocol import Outcome
 
 # These statements copy rows and commit as the server sees fit, which is no work that was asked for.
 _MAINTENANCE = re.compile(r"Com_(alter|create|drop|rename|truncate|optimize|analyze|repair).*")
+_COPIES = re.compile(r"Com_(alter_.*|create_index|drop_index|optimize|repair)")
 _ROWS_CHANGED = ("Handler_write", "Handler_update", "Handler_delete")
 
 
@@ -29,8 +30,9 @@ def per_event(
     if counts_rows:
         found["rows_sent_per_event"] = each("Rows_sent")
     plain = not any(map(_MAINTENANCE.fullmatch, counters))
-    # MySQL, which counts no rows sent, also counts those of its temporary tables as changed.
-    if plain and (counts_rows or not each("Created_tmp_tables")):
+    # MySQL, which counts no rows sent, counts those of its dictionary and its temporary tables too.
+    exact = counts_rows or (plain and not each("Created_tmp_tables"))
+    if exact and not any(map(_COPIES.fullmatch, counters)):
         found["rows_changed_per_event"] = each(*_ROWS_CHANGED)
     if plain and innodb:
         # InnoDB also counts a transaction that only locked rows, or was rolled back.

@@ -89,6 +89,12 @@ def test_the_edges_of_a_window_of_few_events_are_no_difference():
     assert outcome(with_work(slow, "commits_per_event", 1.1, 0))[0] == ["inconclusive"]
 
 
+def test_rows_that_wait_in_the_client_for_a_bulk_insert_are_no_difference():
+    few, many = (edited(FASTER, extra={"transactions": 1e6, "queries": n}) for n in (4, 400))
+    assert outcome(with_work(few, "rows_changed_per_event", 0.2, 0.6))[0] == ["faster"]
+    assert outcome(with_work(many, "rows_changed_per_event", 1, 0.6))[0] == ["inconclusive"]
+
+
 @pytest.mark.parametrize(
     ("engine", "unasked", "verdict"),
     [
