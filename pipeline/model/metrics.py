@@ -24,9 +24,8 @@ METRICS = {
     "latency_max_ms": Metric("ms", "lower"),
     **{f"connect_{name}_ms": Metric("ms", "lower") for name in ("min", "avg", "max")},
     "latency_avg_ms": Metric("ms", "lower"),
-    "latency_p50_ms": Metric("ms", "lower"),
-    "latency_p95_ms": Metric("ms", "lower"),
-    "latency_p99_ms": Metric("ms", "lower"),
+    # A run measures p50, p95 and p99. An imported log may hold any one.
+    **{f"latency_p{rank}_ms": Metric("ms", "lower") for rank in range(1, 101)},
     "ignored_errors": Metric("errors", "lower"),
     "errors_per_second": Metric("errors/s", "lower"),
     # The work of one event, which must be the same on all variants.
@@ -38,7 +37,7 @@ METRICS = {
     "server_cpu_us_per_query": Metric("us/query", "lower"),
     "client_user_seconds": Metric("s", "lower"),
     "client_system_seconds": Metric("s", "lower"),
-    # Of imported logs, which may also hold any other latency_pNN_ms.
+    # Of imported logs.
     "rw_requests_per_s": Metric("requests/s", "higher"),
     "read_queries": Metric("queries"),
     "write_queries": Metric("queries"),

@@ -34,6 +34,8 @@ def grouped(items: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:
 
 
 def heading(metric: str) -> str:
+    if metric.startswith("latency_p"):
+        return metric.removeprefix("latency_").replace("_", " ")
     return "time" if metric == "seconds" else HEADINGS.get(metric, metric)
 
 
