@@ -61,15 +61,18 @@ def paired(log_ratios: Sequence[float], alpha: float, *, fixed: bool = False) ->
     return Estimate(mean, error, factor * error)
 
 
-def welch(baseline: Sequence[float], candidate: Sequence[float], alpha: float) -> Estimate:
+def welch(
+    baseline: Sequence[float], candidate: Sequence[float], alpha: float, step: float = 0
+) -> Estimate:
     """From the logarithms of two independent series.
 
     The change is that of their plain averages, as whoever holds such a list works it out.
+    Values that were rounded to a `step` and all agree are given the spread of that rounding.
     """
     mean = _log_of_average(candidate) - _log_of_average(baseline)
     shares = []
     for side in (baseline, candidate):
-        if (deviation := spread(side)) is None:
+        if len(side) < 2 or not (deviation := spread(side) or step / math.sqrt(12)):
             return Estimate(mean)
         shares.append((deviation**2 / len(side), len(side) - 1))
     variance = sum(share for share, _ in shares)

@@ -19,6 +19,12 @@ def fell_behind(series: Series) -> bool:
     return done < _REACHED * due - 4 * math.sqrt(due)
 
 
+def differ(baseline: Series, candidate: Series) -> bool:
+    """Only separate runs can, as one run has one rate in a cell."""
+    before, after = (set(side.values("target_tps")) for side in (baseline, candidate))
+    return bool(baseline.good and candidate.good) and before != after
+
+
 def check(table: Table) -> Iterator[Finding]:
     for cell, row in table.items():
         if behind := list(filter(fell_behind, row.values())):

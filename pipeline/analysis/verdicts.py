@@ -17,6 +17,8 @@ from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG
 # being normal, and would leave too little data for the warnings.
 MIN_ROUNDS = 5
 _MOST_ROUNDS = 100_000
+# sysbench rounds a percentile to steps of this size, so its rounds often agree to the last digit.
+_PERCENTILE_STEP = 0.018
 DOUBTS = {
     WRONG: "a wrong result forbids a verdict",
     DIFFERENT_COUNT: "different counts forbid a verdict",
@@ -50,7 +52,8 @@ def compare(
     sign, failed = direction(metric), (*candidate.failures, *candidate.inherited)
     if method == "welch":
         before, after = (list(side.logs(metric).values()) for side in (baseline, candidate))
-        estimate = intervals.welch(before, after, alpha) if before and after else None
+        step = _PERCENTILE_STEP if metric.startswith("latency_p") else 0
+        estimate = intervals.welch(before, after, alpha, step) if before and after else None
     else:
         before = after = log_ratios(baseline, candidate, metric)
         estimate = intervals.paired(after, alpha, fixed=method == "t") if after else None
@@ -105,6 +108,8 @@ def compare(
 
 def doubt_about(baseline: Series, candidate: Series) -> str | None:
     """Why the two did not do the same work, if that is known."""
+    if rates.differ(baseline, candidate):
+        return "different rates forbid a verdict"
     if rates.fell_behind(baseline) and rates.fell_behind(candidate):
         return "neither variant reached the rate"
     marks = {*baseline.marks, *candidate.marks}

@@ -80,6 +80,10 @@ def _differences(baseline: Series, candidate: Series, paired: bool) -> dict[str,
     if _engines_differ(baseline, candidate):
         before, after = (" and ".join(side.engines) for side in (baseline, candidate))
         found["engines"] = f"the tables of {names[0]} are {before}, those of {names[1]} {after}"
+    old, new = _options(baseline), _options(candidate)
+    if unlike := [name for name in old if new.get(name, old[name]) != old[name]]:
+        before, after = (" ".join(f"{name}={side[name]}" for name in unlike) for side in (old, new))
+        found["options"] = f"{names[0]} ran with {before}, {names[1]} with {after}"
     for figure in _FIGURES:
         if figure.key == "commits_per_event" and baseline.engines != candidate.engines:
             continue
@@ -90,6 +94,12 @@ def _differences(baseline: Series, candidate: Series, paired: bool) -> dict[str,
                 f"{names[0]} {figure.verb} {before} {noun} an event, {names[1]} {after}"
             )
     return found
+
+
+def _options(series: Series) -> dict[str, str]:
+    """Those that imported results tell."""
+    told = (each for s in series.good.values() for each in s.commands.get("options", ()))
+    return dict(each.partition("=")[::2] for each in told)
 
 
 def _engines_differ(baseline: Series, candidate: Series) -> bool:
