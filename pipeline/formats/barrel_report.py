@@ -11,7 +11,10 @@ from pipeline.formats.readings import CUT_OFF, NUMBER, Reading, figure, unreadab
 TITLE = "Query Barrel Report for client"
 COLUMNS = ("Query_type", "num_queries", "max_time", "min_time", "q_per_s")
 
-_COMMAND = re.compile(r"super-smack(?:\s\S{1,300}){0,20}?\s(\S{1,300})\.smack\b(?:\s+(\d{1,6})\b)?")
+_COMMAND = re.compile(
+    r"super-smack(?:\s\S{1,300}){0,20}?\s(\S{1,300})\.smack\b"
+    r"(?:\s+(\d{1,6})\b(?:\s+(\d{1,12})\b)?)?"
+)
 _ERROR = re.compile(r"super-smack: .*|Error running query.*|Could not connect.*")
 _CONNECT = re.compile(
     rf"connect:\s+max=\s*({NUMBER})ms\s+min=\s*({NUMBER})ms\s+avg=\s*({NUMBER})ms"
@@ -31,13 +34,14 @@ def parse(text: str) -> list[Reading]:
     ]
     starts = [i for i, (_, line) in enumerate(lines) if TITLE in line or _command(line)]
     readings: list[Reading] = []
-    base, error = Reading(line=0, suite="smack"), None
+    base, error, rounds = Reading(line=0, suite="smack"), None, 0
     for start, end in pairwise([*starts, len(lines)]):
         number, first = lines[start]
         body = [pair for pair in lines[start + 1 : end] if pair[1]]
         if command := _command(first):
             name = PurePosixPath(command[1]).name
             base = Reading(line=number, suite="smack", family=name, threads=int(command[2] or 0))
+            rounds = base.threads * int(command[3] or 0)
             error = next((found[0] for _, line in body if (found := _ERROR.match(line))), None)
             reported = end < len(lines) and TITLE in lines[end][1]
             if not reported and (error or (end == len(lines) and len(body) < 2)):
@@ -45,10 +49,18 @@ def parse(text: str) -> list[Reading]:
             continue
         client = first.partition(TITLE)[2].strip()
         own = replace(base, line=number, family=base.family or client, workload={"client": client})
-        rows = list(_report(own, body, last=len(lines)))
+        rows = [_per_round(row, rounds) for row in _report(own, body, last=len(lines))]
         readings += [row.failed(error) for row in rows] if error else rows
-        base, error = Reading(line=0, suite="smack"), None
+        base, error, rounds = Reading(line=0, suite="smack"), None, 0
     return readings
+
+
+def _per_round(row: Reading, rounds: int) -> Reading:
+    """`rounds` are those of all clients together, or 0 if no command shows them."""
+    queries = row.metrics.get("queries")
+    if not (queries and rounds) or queries % rounds:
+        return row
+    return replace(row, options={"queries_per_round": str(queries // rounds)})
 
 
 def _command(line: str) -> re.Match[str] | None:

@@ -18,7 +18,14 @@ from pipeline.formats.readings import (
     ServerInfo,
     unreadable,
 )
-from pipeline.formats.sql_bench_results import MARKS, TOTALS, arguments_of, incomplete, operation
+from pipeline.formats.sql_bench_results import (
+    MARKS,
+    TOTALS,
+    arguments_of,
+    incomplete,
+    operation,
+    sized,
+)
 
 _HEAD = re.compile(r"Operation\s+\|(\s*1\|(?:\s*\d{1,2}\|){0,98})")
 _LEGEND = "The result logs which where found and the options:"
@@ -55,7 +62,8 @@ def _columns(base: Reading, preface: str, count: int) -> list[Reading]:
     for name, (start, end) in zip(names, spans, strict=True):
         said = legend[start:end].partition(": ")[2]
         version = re.split(r" --|\n|===", said, maxsplit=1)[0].strip()
-        columns.append(replace(base, variant=name, server=ServerInfo(version, arguments_of(said))))
+        server = ServerInfo(version, arguments_of(said))
+        columns.append(sized(replace(base, variant=name, server=server)))
     return columns
 
 

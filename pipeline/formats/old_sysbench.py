@@ -51,6 +51,7 @@ _NO_MODE = {
 }
 _IN_COMMANDS = {"table_size": "table_size", "tables": "tables", "mysql_storage_engine": "engine"}
 _IN_COMMANDS |= {"rows": "table_size", "engine": "engine", "rand_type": "rand_type", "rate": "rate"}
+_IN_COMMANDS |= {"tx_rate": "rate"}
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What the parsers of other tools' results give, and how they refuse a file."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -54,9 +55,15 @@ class Reading(Placed):
     variant: str = ""
     server: ServerInfo = ServerInfo()
     workload: dict[str, str] = field(default_factory=dict)
+    # The options that shaped the work, as far as the file tells. An unknown value is empty.
+    options: dict[str, str] = field(default_factory=dict)
+    # Whether an option that is not among them is known not to have been given.
+    all_options: bool = False
     tools: dict[str, str] = field(default_factory=dict)
     # Whether `case` was worked out from the figures, as the file does not name it.
     guessed: bool = False
+    # Whether a percentile was left out, as it was only the top of the tool's scale.
+    capped: bool = False
     # Tells apart the tables of one file. They repeat results, so are never further rounds.
     table: int = 0
 
@@ -78,7 +85,12 @@ def tidied(text: str) -> str:
     """Without what terminals, Windows and web pages add: colours, CRs, NULs, BOMs, hard spaces."""
     text = re.sub(r"\x1b\[[\d;]{0,20}[A-Za-z]", "", text.replace("\0", ""))
     text = re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
-    return text.replace("\ufeff", "").replace("\N{NO-BREAK SPACE}", " ")
+    return composed(text.replace("\ufeff", "").replace("\N{NO-BREAK SPACE}", " "))
+
+
+def composed(text: str) -> str:
+    """One spelling for an accented letter, which macOS writes as two characters."""
+    return unicodedata.normalize("NFC", text)
 
 
 def figure(text: str) -> float:

@@ -27,6 +27,10 @@ _INCIDENTAL = re.compile(
     r"--(socket|host|user|pass\w*|dir|log|machine|suffix|comments?|hw|optimization|force|hires"
     r"|server|database|only-missing-tests|use-old-results|old-headers|connect-options)\b"
 )
+# Arguments that set how much a test does. The others, such as the engine, are there to compare.
+_SIZES = re.compile(
+    r"--(small-(?:test|tables|key-tables)|(?:loop|row|field)-count|regions|groups)(?:=(.+))?"
+)
 
 
 def parse(text: str) -> list[Reading]:
@@ -40,6 +44,12 @@ def parse(text: str) -> list[Reading]:
 def arguments_of(text: str) -> tuple[str, ...]:
     """Those that shape the work. A password is not among them."""
     return tuple(w for w in text.split() if w.startswith("--") and not _INCIDENTAL.match(w))
+
+
+def sized(base: Reading) -> Reading:
+    """With the sizes among its server's arguments as its options."""
+    found = filter(None, map(_SIZES.fullmatch, base.server.arguments))
+    return replace(base, options={size[1]: size[2] or "on" for size in found}, all_options=True)
 
 
 def operation(base: Reading, name: str) -> Reading:
@@ -67,6 +77,7 @@ def _run(lines: list[tuple[int, str]]) -> list[Reading]:
         workload=limits | ({"arguments": " ".join(sorted(arguments))} if arguments else {}),
         tools={"sql-bench": suite},
     )
+    base = sized(base)
     end = next((i for i, (_, line) in enumerate(lines) if _OUTCOME.fullmatch(line)), len(lines))
     tests = list(_tests(base, lines[:end], whole=end < len(lines)))
     operations = list(_operations(base, lines[end:]))

@@ -1,9 +1,10 @@
 """What sysbench 0.4, 0.5, 1.0 and 1.1 print for a database test."""
 
+import math
 import re
 from dataclasses import dataclass, field, replace
 
-from pipeline.formats import old_sysbench
+from pipeline.formats import old_sysbench, sysbench_options
 from pipeline.formats.readings import CUT_OFF, NUMBER, FormatError, Reading, figure, unreadable
 
 _BANNER = re.compile(r"sysbench v?(\d\.\d[\w.-]{0,40})(?::\s+multi-threaded| \(using )")
@@ -13,6 +14,10 @@ _END = "Threads fairness:"
 _NO_RUN = re.compile(r"\b(Creating|Dropping|Prewarming|Preloading) table|^Usage:| options:$")
 _COMMAND = re.compile(r"sysbench\s(.{0,4000})")
 _THREADS = re.compile(r"Number of threads: +(\d{1,6})")
+_RATE = re.compile(rf"Target transaction rate:\s*({NUMBER})", re.I)
+_QUEUE = re.compile(r"\] queue length: \d")
+# The last bucket of the histogram, in the versions that there have been. It holds all above it.
+_CAPS_MS = (100_000, 180_000, 10_000_000)
 _INTERVAL = re.compile(
     rf"\[ *({NUMBER})s ?\] (?:thds|threads): +(\d{{1,6}}),? tps: ({NUMBER}),? "
     rf"(?:qps: ({NUMBER}) |reads(?:/s)?: ({NUMBER}), writes(?:/s)?: ({NUMBER}),? )"
@@ -35,8 +40,8 @@ _METRICS = {
     "other operations": (None, "other"),
     "total time": ("seconds", None),
     "time elapsed": ("seconds", None),
-    "read": ("read", None),
-    "write": ("write", None),
+    "read": ("read_queries", None),
+    "write": ("write_queries", None),
 }
 
 
@@ -55,7 +60,21 @@ class _Run:
 def parse(text: str, file_name: str = "") -> list[Reading]:
     if not any(sign in text for sign in ("sysbench", _START, " statistics:")):
         return []
-    return [reading for run in _runs(text) if (reading := _reading(run, file_name))]
+    readings, command, kind, rate = [], "", "", None
+    for run in _runs(text):
+        if not (reading := _reading(run, file_name)):
+            continue
+        # A loop shows its command once, above the first of its runs.
+        if run.command:
+            command, kind, rate = run.command, _guess(reading.metrics), reading.workload.get("rate")
+        elif (
+            command
+            and _guess(reading.metrics) in (kind, "")
+            and reading.workload.get("rate") == rate
+        ):
+            reading = _reading(replace(run, command=command), file_name) or reading
+        readings.append(reading)
+    return readings
 
 
 def _runs(text: str) -> list[_Run]:
@@ -96,6 +115,8 @@ def _reading(run: _Run, file_name: str) -> Reading | None:
     named = old_sysbench.modern_command(run.command)
     threads = _THREADS.search(body)
     tools = {"sysbench": run.version} if run.version else {}
+    rate = _rate(body, named.pop("rate", ""))
+    given = {name: value for name, value in sysbench_options.given(run.command).items() if value}
     reading = Reading(
         line=run.line,
         suite="sysbench",
@@ -103,7 +124,9 @@ def _reading(run: _Run, file_name: str) -> Reading | None:
         engine=named.pop("engine", "").lower(),
         threads=int(threads[1] if threads else run.intervals[0][2] if run.intervals else 0),
         intervals=tuple(map(_interval, run.intervals)),
-        workload=tools | named,
+        workload=tools | named | given | ({"rate": rate} if rate else {}),
+        options=sysbench_options.in_effect(run.command, run.version, body),
+        all_options=sysbench_options.is_whole(run.command),
         tools=tools,
     )
     if fatal := re.search(r"FATAL: (.{1,300})", body):
@@ -114,19 +137,34 @@ def _reading(run: _Run, file_name: str) -> Reading | None:
     if not run.ended:
         return reading.failed(CUT_OFF)
     metrics = _summary(run, _line_of(run, summary[0]))
-    reads, writes = metrics.pop("read"), metrics.pop("write")
     if not metrics["queries"]:
         return reading.failed("no query was completed")
     if run.reset and metrics["qps"]:
         # A checkpoint sets the counts to zero, but not the total time.
         metrics["seconds"] = round(metrics["queries"] / metrics["qps"], 4)
-    retried = metrics.get("ignored_errors", 0) + metrics.get("deadlocks", 0)
-    attempts = metrics["transactions"] + retried or metrics["queries"]
+    if re.fullmatch(NUMBER, rate):
+        metrics["target_tps"] = figure(rate)
+    capped = [name for name, value in metrics.items() if _is_capped(name, value)]
     return replace(
         reading,
-        case=reading.case or _guess(reads / attempts, writes / attempts),
+        case=reading.case or _guess(metrics),
         guessed=not reading.case,
-        metrics=metrics,
+        metrics={name: value for name, value in metrics.items() if name not in capped},
+        capped=bool(capped),
+    )
+
+
+def _rate(body: str, asked: str) -> str:
+    """Empty if there was no fixed rate. A log without its first lines may show only a queue."""
+    rate = found[1] if (found := _RATE.search(body)) else asked
+    if re.fullmatch(NUMBER, rate) and float(rate):
+        return f"{float(rate):.12g}"
+    return "unknown" if _QUEUE.search(body) else ""
+
+
+def _is_capped(name: str, value: float) -> bool:
+    return name.startswith("latency_p") and any(
+        math.isclose(value, cap, rel_tol=1e-4) for cap in _CAPS_MS
     )
 
 
@@ -169,17 +207,35 @@ def _summary(run: _Run, first: int) -> dict[str, float]:
     if other is not None and "rw_requests_per_s" in metrics:
         # Before 1.0 there is no `queries:` line. Today's rate counts BEGIN and COMMIT too.
         metrics.setdefault("qps", round(metrics["rw_requests_per_s"] + other, 2))
-    for name in ("read", "write", "queries", "transactions", "tps", "qps", "seconds"):
+    if "deadlocks" in metrics:
+        # They were the only errors that the early versions ignored.
+        metrics.setdefault("ignored_errors", metrics["deadlocks"])
+    for name in (
+        "read_queries",
+        "write_queries",
+        "queries",
+        "transactions",
+        "tps",
+        "qps",
+        "seconds",
+    ):
         if name not in metrics:
-            cause = f"this summary has no figure for {name}"
+            cause = f"this summary has no figure for {name.removesuffix('_queries')}"
             raise FormatError(first, cause, "Restore the missing line, or remove the run.")
     return metrics
 
 
-def _guess(reads: float, writes: float) -> str:
-    """A name for the test, from the statements in each of its transactions."""
+def _guess(metrics: dict[str, float]) -> str:
+    """A name for the test, from the statements in each of its transactions, if it ran."""
+    if not metrics:
+        return ""
+    attempts = metrics["transactions"] + metrics.get("ignored_errors", 0) or metrics["queries"]
+    reads, writes, sent = (
+        metrics[name] / attempts for name in ("read_queries", "write_queries", "queries")
+    )
     if reads and writes:
         return "oltp_read_write"
     if reads:
         return "oltp_read_only" if reads > 1.5 else "oltp_point_select"
-    return "oltp_write_only" if writes > 1.5 else "single_write"
+    # An update that matched no row counts as "other", like BEGIN and COMMIT.
+    return "oltp_write_only" if writes > 1.5 or sent > 3.5 else "single_write"

@@ -21,5 +21,7 @@ def import_(asked: ImportFlags, terminal: Terminal) -> int:
     output = Output(asked, terminal)
     if restored := imported_runs.restore(asked.path, bool(asked.label or asked.baseline), terminal):
         return output.stored(restored)
-    run = imported_runs.import_results(asked.path, asked.label, asked.baseline, terminal)
+    run = imported_runs.import_results(
+        asked.path, asked.label, asked.baseline, terminal, asked.allow_different_work
+    )
     return output.stored([run]) or int(run.status != "complete")

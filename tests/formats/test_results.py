@@ -26,6 +26,7 @@ def figures(text):
 def test_every_sysbench_version_gives_the_same_figures(version):
     (found,) = parse(sysbench_log(version, tps=123.4))
     expected = {"tps": 123.4, "qps": 2468, "queries": 24680, "transactions": 1234, "seconds": 10}
+    expected |= {"read_queries": 17276, "write_queries": 4936, "ignored_errors": 0}
     assert found.metrics.items() >= {**expected, "latency_p95_ms": 12.75}.items()
     assert (found.threads, found.case, found.guessed) == (8, "oltp_read_write", True)
     assert found.tools == {"sysbench": version.partition("-")[0]}

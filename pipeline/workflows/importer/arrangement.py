@@ -1,5 +1,6 @@
 """From the results in users' files to the variants, cells and rounds of a run."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from pipeline.formats.readings import Reading
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.run import CellFacts, VariantFacts
 from pipeline.model.sample import Caveat, Cell, Sample
+from pipeline.workflows.importer import workloads
 
 MAX_VARIANTS = 200
 # Each variant has a place in each cell of the report, whether it was measured there or not.
@@ -35,12 +37,14 @@ class Arranged:
 
 
 def arrange(entries: Sequence[FileResult], baseline: str | None) -> Arranged:
-    readings = _placed([entry.reading for entry in entries])
+    names = _names(entries)
+    placed = workloads.with_unset(_placed([entry.reading for entry in entries]))
+    readings, separated = workloads.separated(placed, names)
     rounds: dict[tuple[str, Cell], list[Reading]] = defaultdict(list)
     by_variant: dict[str, list[Reading]] = defaultdict(list)
     by_cell: dict[Cell, list[Reading]] = defaultdict(list)
     samples = []
-    for entry, name, reading in zip(entries, _names(entries), readings, strict=True):
+    for entry, name, reading in zip(entries, names, readings, strict=True):
         cell = reading.cell
         for group in (rounds[name, cell], by_variant[name], by_cell[cell]):
             group.append(reading)
@@ -60,7 +64,7 @@ def arrange(entries: Sequence[FileResult], baseline: str | None) -> Arranged:
         cells=tuple(_facts(cell, own) for cell, own in by_cell.items()),
         samples=tuple(samples),
         tools=_merged(reading.tools for reading in readings),
-        warnings=tuple(_doubts(rounds, by_cell)),
+        warnings=(*separated, *_doubts(rounds, by_cell)),
     )
 
 
@@ -126,6 +130,7 @@ def _placed(readings: Sequence[Reading]) -> list[Reading]:
 def _sample(file: Path, reading: Reading, variant: str, number: int) -> Sample:
     place = f"{file}:{reading.line}"
     failed = reading.status == "failed"
+    options = [f"{name}={value}" for name, value in reading.options.items() if value]
     return Sample(
         variant,
         **vars(reading.cell),
@@ -136,7 +141,7 @@ def _sample(file: Path, reading: Reading, variant: str, number: int) -> Sample:
         marks=reading.marks,
         intervals=reading.intervals,
         within=reading.within,
-        commands={"import": [place]},
+        commands={"import": [place]} | ({"options": options} if options else {}),
     )
 
 
@@ -160,14 +165,29 @@ def _variant(name: str, readings: Sequence[Reading]) -> VariantFacts:
 def _facts(cell: Cell, readings: Sequence[Reading]) -> CellFacts:
     timed = cell.is_program or any("qps" not in r.metrics for r in readings if r.metrics)
     metric = "seconds" if timed else "tps" if cell.case == "bulk_insert" else "qps"
-    return CellFacts(cell, metric, _merged(reading.workload for reading in readings))
+    measured = [reading for reading in readings if reading.metrics]
+    if any("rate" in reading.workload for reading in measured):
+        # The throughput is then the same on every variant that keeps up.
+        shared = set.intersection(*(set(reading.metrics) for reading in measured))
+        percentiles = sorted(name for name in shared if re.fullmatch(r"latency_p\d+_ms", name))
+        metric = percentiles[0] if percentiles else "latency_avg_ms"
+    return CellFacts(cell, metric, _merged(_workloads(readings)))
+
+
+def _workloads(readings: Sequence[Reading]) -> list[dict[str, str]]:
+    """An option that one command gives has its default in those that leave it out."""
+    named = {key for reading in readings for key in reading.workload}
+    return [
+        r.workload | {key: value for key, value in r.options.items() if value and key in named}
+        for r in readings
+    ]
 
 
 def _differences(readings: Sequence[Reading], servers: bool) -> list[str]:
+    good = [reading for reading in readings if reading.status == "ok"]
     facts = [
-        r.workload | ({"server": r.server.version} if servers else {})
-        for r in readings
-        if r.status == "ok"
+        workload | ({"server": r.server.version} if servers else {})
+        for r, workload in zip(good, _workloads(good), strict=True)
     ]
     found = {key: {each.get(key) or "unset" for each in facts} for key in _merged(facts)}
     return [f"{key} ({' against '.join(sorted(v)[:3])})" for key, v in found.items() if len(v) > 1]
@@ -185,6 +205,14 @@ def _doubts(
         )
     elif unlike := [d for own in by_cell.values() for d in _differences(own, False)]:
         yield Caveat("workload-differs", f"The variants' workloads differ: {listed(unlike)}.")
+    if capped := [
+        f"{n} in {cell}" for (n, cell), own in rounds.items() if any(r.capped for r in own)
+    ]:
+        yield Caveat(
+            "percentile-capped",
+            f"A percentile was at the top of sysbench's scale, so the real one may be far higher: "
+            f"{listed(capped)}. It was left out; read the mean and the maximum instead.",
+        )
     if guessed := [cell.case for cell, own in by_cell.items() if any(r.guessed for r in own)]:
         yield Caveat(
             "case-guessed",

@@ -1,5 +1,6 @@
 """Storing results that were measured by other tools as a run."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from pipeline.analysis.findings import listed
 from pipeline.formats import results
+from pipeline.formats.readings import Reading, composed
 from pipeline.model.errors import InputError
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run, Stopping
@@ -18,7 +20,7 @@ from pipeline.results import folder as runs
 from pipeline.results import records
 from pipeline.system import bundle_file, files, paths
 from pipeline.workflows import bundles
-from pipeline.workflows.importer import user_files
+from pipeline.workflows.importer import compressed, user_files
 from pipeline.workflows.importer.arrangement import Arranged, FileResult, arrange
 
 MAX_BYTES = 64_000_000
@@ -40,23 +42,29 @@ def restore(patterns: Sequence[str], named: bool, progress: Progress) -> list[Ru
 
 
 def import_results(
-    patterns: Sequence[str], labels: Sequence[str], baseline: str | None, progress: Progress
+    patterns: Sequence[str],
+    labels: Sequence[str],
+    baseline: str | None,
+    progress: Progress,
+    allow_different_work: bool = False,
 ) -> Run:
     """Every file is read before anything is stored."""
     entries: list[FileResult] = []
-    read: set[tuple[str, Path]] = set()
+    # For each variant and text, the files that hold it, by a name that all their forms share.
+    read: dict[tuple[str, str], dict[str, Path]] = {}
     ignored = []
     named = zip(patterns, user_files.labels(patterns, labels), _path_names(patterns), strict=True)
     for pattern, label, name in named:
         usable = False
         for file in user_files.files(pattern):
             progress.status(f"Reading {file}")
-            found = user_files.parsed(file, partial(results.parse, file_name=file.name), MAX_BYTES)
+            found, digest = user_files.parsed(file, partial(_read, file.name), MAX_BYTES)
+            identity = compressed.plain_name(composed(str(file.resolve())))
             usable |= bool(found)
             if not found:
                 ignored.append(file)
-            elif (key := (label or name, file.resolve())) not in read:
-                read.add(key)
+            elif identity not in (same := read.setdefault((label or name, digest), {})):
+                same[identity] = file
                 entries += [FileResult(file, reading, label, name) for reading in found]
             if len(entries) > MAX_RESULTS:
                 cause = f"With {file} there are over {MAX_RESULTS:,} results."
@@ -64,14 +72,18 @@ def import_results(
         if not usable:
             line = ":1" if paths.expand(pattern) in ignored else ""
             raise InputError(
-                f"{pattern}{line}: no result was recognised.", f"import reads {results.KINDS}."
+                f"{pattern}{line}: no result was recognised.",
+                f"import reads {results.KINDS}. They may be compressed with gzip, bzip2 or xz; "
+                "unpack a tar, zip or zstd file first.",
             )
-    arranged = arrange(entries, baseline)
+    arranged = arrange(entries, baseline and composed(baseline))
     names = [variant.name for variant in arranged.variants]
-    for label in dict.fromkeys(labels):
+    for label in dict.fromkeys(map(composed, labels)):
         if not any(f"{name}/".startswith(f"{label}/") for name in names):
             progress.note(f"The files name their own variants, so --label {label} is not used.")
-    folder = _store(arranged, entries, [*_doubts(ignored, entries)])
+    copies = [file for same in read.values() for file in list(same.values())[1:]]
+    stopping = Stopping(allow_different_work=allow_different_work)
+    folder = _store(arranged, entries, [*_doubts(ignored, copies)], stopping)
     count = counted(len({entry.file for entry in entries}), "file")
     progress.note(f"Imported {count} as run {folder.name}, kept in {folder}")
     if len(names) > 1 and baseline is None:
@@ -79,20 +91,24 @@ def import_results(
     return runs.read(folder).run()
 
 
+def _read(file_name: str, text: str) -> tuple[list[Reading], str]:
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return results.parse(text, file_name), digest
+
+
 def _path_names(patterns: Sequence[str]) -> list[str]:
     """The last part of each path, or the whole where that would not tell them apart."""
+    patterns = list(map(composed, patterns))
     places = [paths.expand(pattern).absolute() for pattern in patterns]
-    short = [(p.parent if "*" in p.name else p).name or "imported" for p in places]
+    short = [composed((p.parent if "*" in p.name else p).name) or "imported" for p in places]
     return short if len(set(short)) == len(set(patterns)) else list(patterns)
 
 
-def _doubts(ignored: Sequence[Path], entries: Sequence[FileResult]) -> Iterator[Caveat]:
+def _doubts(ignored: Sequence[Path], copies: Sequence[Path]) -> Iterator[Caveat]:
     if ignored:
         message = f"No result was recognised in {counted(len(ignored), 'file')}"
         yield Caveat("files-ignored", f"{message}: {listed(ignored)}.")
-    named = dict.fromkeys((e.label or e.path_name, e.file) for e in entries)
-    alike = grouped(named, lambda pair: (pair[0], files.sha256(pair[1])))
-    if copies := [file for same in alike.values() for _, file in same[1:]]:
+    if copies:
         yield Caveat(
             "files-repeated",
             f"Some files are exact copies of others: {listed(copies)}. Each counts as a round, "
@@ -100,15 +116,23 @@ def _doubts(ignored: Sequence[Path], entries: Sequence[FileResult]) -> Iterator[
         )
 
 
-def _store(arranged: Arranged, entries: Sequence[FileResult], warnings: Sequence[Caveat]) -> Path:
+def _store(
+    arranged: Arranged,
+    entries: Sequence[FileResult],
+    warnings: Sequence[Caveat],
+    stopping: Stopping,
+) -> Path:
     sources = dict.fromkeys(entry.file for entry in entries)
     # A name may be as long as the file system allows already.
-    kept = {f"raw/import/{n}-{file.name[-50:]}": file for n, file in enumerate(sources, 1)}
+    kept = {
+        f"raw/import/{n}-{compressed.plain_name(file.name)[-50:]}": file
+        for n, file in enumerate(sources, 1)
+    }
     manifest = records.Manifest(
         seed=0,
         machine={},
         tools=arranged.tools,
-        stopping=Stopping(),
+        stopping=stopping,
         experiment={"imported": {copy: str(file) for copy, file in kept.items()}},
         pins=(),
         variants=arranged.variants,
@@ -121,7 +145,8 @@ def _store(arranged: Arranged, entries: Sequence[FileResult], warnings: Sequence
     try:
         (folder / "raw/import").mkdir(parents=True)
         for copy, file in kept.items():
-            shutil.copyfile(file, folder / copy)
+            # Unpacked, so that a bundle can take the credentials out of it.
+            (folder / copy).write_bytes(compressed.content(file, MAX_BYTES))
         files.write_atomically(folder / runs.JOURNAL, "\n".join(journal) + "\n")
     except BaseException:
         shutil.rmtree(folder)

@@ -3,15 +3,17 @@
 import glob
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from pipeline.formats.readings import FormatError
+from pipeline.formats.readings import FormatError, composed
 from pipeline.model.errors import InputError
-from pipeline.model.units import counted, format_size
+from pipeline.model.units import counted
 from pipeline.system import paths
 from pipeline.system.files import decode, unreadable
+from pipeline.workflows.importer import compressed
 
 MAX_FILES = 100_000
 
@@ -29,14 +31,22 @@ def labels(patterns: Sequence[str], given: Sequence[str]) -> list[str | None]:
             f"There are {len(given)} labels for {counted(len(patterns), 'path')}.",
             "Give one --label for each --path, or one for all.",
         )
-    return [given[index % len(given)] if given else None for index in range(len(patterns))]
+    return [
+        composed(given[index % len(given)]) if given else None for index in range(len(patterns))
+    ]
 
 
 def files(pattern: str) -> list[Path]:
     """A file, all below a folder, or all that a pattern matches. run2 comes before run10."""
-    path = paths.expand(pattern)
-    literal = bool(pattern) and os.path.exists(path)  # noqa: PTH110 - never raises
-    matches = [str(path)] if literal else glob.iglob(str(path), recursive=True)  # noqa: PTH207
+    path = str(paths.expand(pattern))
+    # A name from macOS spells its accents in another way than a keyboard does.
+    forms = dict.fromkeys([path, composed(path), unicodedata.normalize("NFD", path)])
+    literal = [form for form in forms if os.path.exists(form)]  # noqa: PTH110 - never raises
+    matches = literal[:1] or (
+        match
+        for form in forms
+        for match in glob.iglob(form, recursive=True)  # noqa: PTH207
+    )
     found: dict[str, Path] = {}
     for file in (file for match in matches if pattern for file in _below(Path(match))):
         # A link such as latest.log is no further round.
@@ -67,10 +77,7 @@ def _natural(path: Path) -> list[str]:
 
 def parsed(path: Path, parse: Callable[[str], Found], most_bytes: int) -> Found:
     try:
-        if path.stat().st_size > most_bytes:
-            remedy = "Check that it is the right file, or split it."
-            raise InputError(f"{path} is larger than {format_size(most_bytes)}.", remedy)
-        return parse(decode(path.read_bytes()))
+        return parse(decode(compressed.content(path, most_bytes)))
     except OSError as error:
         raise unreadable(path, error) from error
     except UnicodeDecodeError as error:
