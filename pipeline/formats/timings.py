@@ -19,9 +19,9 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '])\d{3}(\1\d{3})*")
 
 def parse_lines(text: str) -> list[Reading]:
     readings = []
-    lines, places = text.split("\n") if " time for port " in text else [], 0
+    lines, places = text.split("\n") if re.search(r"time\s+for\s+port\s", text) else [], 0
     for number, line in enumerate(lines, 1):
-        if found := _LINE.search(line):
+        if found := _LINE.search(" ".join(line.split())):
             settings = [s for s in found[3].split(", ")[1:] if not s.startswith("cycle ")]
             reading = Reading(
                 line=number,

@@ -154,6 +154,10 @@ def test_a_csv_may_come_as_spreadsheets_save_it(text):
     assert figures(text) == figures(CSV)
 
 
+def test_timing_lines_may_have_any_spacing():
+    assert figures(PORTS.replace(" ", " \t", 9)) == figures(PORTS)
+
+
 def test_timing_lines_give_ports_as_variants_and_the_script_that_printed_them_nothing():
     found = parse('print "SCAN time for port $port, cycle $cycle: $took\\n";\n' + PORTS)
     assert [(r.variant, r.case, r.family, r.metrics["seconds"]) for r in found] == [

@@ -154,6 +154,12 @@ def test_other_formats_tell_their_work(text, old, new, said):
     assert said in message(compared(text, text.replace(old, new)), "work-differs")
 
 
+def test_run_files_with_other_arguments_are_no_rounds_of_each_other():
+    run = take(write("log", run_file() + run_file().replace("--fast", "")))
+    totals = [(s.case, s.within) for s in run.samples if "TOTALS" in s.case]
+    assert totals == [(f"all/TOTALS arguments={a}", f"all arguments={a}") for a in ("fast", "none")]
+
+
 def test_names_that_differ_only_in_normalisation_are_one():
     joined, apart = (unicodedata.normalize(form, "après") for form in ("NFC", "NFD"))
     one, two = write(f"1/{joined}", logs()), write(f"2/{apart}", logs(tps=90))

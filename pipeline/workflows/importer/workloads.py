@@ -60,7 +60,7 @@ def _renamed(reading: Reading, suffix: str) -> Reading:
 def _by_options(readings: Sequence[Reading], variants: Sequence[str]) -> list[str]:
     """What to add to each case's name, or nothing if they belong together."""
     good = [(name, r) for name, r in zip(variants, readings, strict=True) if r.status == "ok"]
-    values = {(name, *pair) for name, r in good for pair in r.options.items() if pair[1]}
+    values = {(name, *pair) for name, r in good for pair in _settings(r).items() if pair[1]}
     alike = grouped(values, lambda value: value[:2])
     keys = sorted({key for (_, key), each in alike.items() if len(each) > 1})
     rates = len({r.workload.get("rate") for _, r in good}) > 1
@@ -69,10 +69,17 @@ def _by_options(readings: Sequence[Reading], variants: Sequence[str]) -> list[st
     return [
         " ".join(
             [f"rate={r.workload.get('rate', 'unlimited')}"] * rates
-            + [f"{key}={r.options[key]}" for key in keys if r.options.get(key)]
+            + [f"{key}={value}" for key in keys if (value := _settings(r).get(key))]
         )
         for r in readings
     ]
+
+
+def _settings(reading: Reading) -> dict[str, str]:
+    """Variants may differ in sql-bench's other arguments, such as the engine. Rounds may not."""
+    words = (word.removeprefix("--") for word in reading.server.arguments)
+    others = ",".join(sorted(w for w in words if w.partition("=")[0] not in reading.options))
+    return reading.options | ({"arguments": others or "none"} if reading.cell.is_program else {})
 
 
 def _by_counts(readings: Sequence[Reading], variants: Sequence[str]) -> list[str]:
