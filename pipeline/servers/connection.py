@@ -34,6 +34,7 @@ def rows(socket: Path, sql: str, session: Sequence[str], seconds: float) -> Iter
         read_timeout=seconds,
         use_unicode=False,
         conv={},
+        autocommit=None,  # as the workload's clients have it
         client_flag=CLIENT.MULTI_STATEMENTS,
     ) as connection:
         cursor = connection.cursor(pymysql.cursors.SSCursor)
