@@ -32,6 +32,12 @@ _SHAPES_TABLES = re.compile(
     r"|(default|enforce)-storage-engine|disabled-storage-engines|sql-mode|old|old-mode"
     r"|auto-increment-.*|sql-generate-invisible-primary-key|mysql56-temporal-format"
     r"|explicit-defaults-for-timestamp|use-stat-tables|histogram-.*|ngram-token-size"
+    r"|default-(time-zone|week-format|regex-flags|tmp-storage-engine)|lc-time-names"
+    r"|(foreign-key|unique|check-constraint)-checks|group-concat-max-len|div-precision-increment"
+    r"|max-(recursive-iterations|allowed-packet|sort-length)|cte-max-recursion-depth"
+    r"|character-set-client-handshake|sql-(auto-is-null|require-primary-key|if-exists)"
+    r"|(myisam|aria|innodb)-stats-method|analyze-.*|alter-algorithm|old-alter-table"
+    r"|innodb-instant-alter-column-allowed|system-versioning-.*|event-scheduler"
 )
 # Groups that nobody expects this server to read: those of clients, and of other servers' versions.
 _FOR_OTHERS = re.compile(

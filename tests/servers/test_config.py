@@ -59,3 +59,15 @@ def test_only_options_that_shape_the_data_change_the_layout_key(mariadb):
     assert key(innodb_page_size="8k") == key(loose_innodb_page_size="8192")
     others = [key(innodb_page_size="8k"), key(character_set_server="utf8mb4"), key(init_sql="DO 1")]
     assert len({key(), *others}) == 4
+
+
+def test_settings_that_change_what_a_setup_loads_get_data_of_their_own(mariadb):
+    changes = {
+        "default_time_zone": "+05:00",
+        "max_recursive_iterations": "5",
+        "group_concat_max_len": "5",
+        "enforce_storage_engine": "myisam",
+        "innodb_default_row_format": "compact",
+    }
+    each = [[], *([pair] for pair in changes.items())]
+    assert len({configure(mariadb, "default", s).layout_key for s in each}) == len(each)
