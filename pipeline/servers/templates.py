@@ -15,7 +15,7 @@ from pipeline.model.errors import InputError, suggest
 from pipeline.model.sample import Caveat
 from pipeline.servers import renderer
 from pipeline.servers.dialect import USUAL, Dialect
-from pipeline.system import packed, paths
+from pipeline.system import memory, packed, paths
 from pipeline.system.files import read_text
 
 
@@ -72,7 +72,7 @@ def read_template(path: Path, dialect: Dialect) -> Iterator[Line | Caveat]:
     facts = {
         "flavour": dialect.flavour,
         "version": Version(".".join(map(str, dialect.version))),
-        "memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        "memory": memory.limit(),
         "cores": len(os.sched_getaffinity(0)),
     }
     return _read(*renderer.render(path, facts), parents=(path.resolve(),))
