@@ -28,7 +28,7 @@ _LEFT_OUT = {
             innodb-undo-directory innodb-directories innodb-doublewrite-dir
             innodb-temp-tablespaces-dir innodb-redo-log-archive-dirs innodb-buffer-pool-filename
             log-error-services log-syslog* syseventlog* server-audit-output-type debug debug-dbug
-            rocksdb-datadir rocksdb-wal-dir""",
+            rocksdb-datadir rocksdb-wal-dir symbolic-links""",
         "the server uses the files of its own installation": """basedir plugin-dir language
             lc-messages-dir character-sets-dir""",
         _NO_NETWORK: """socket port bind-address skip-networking networking extra-port
