@@ -33,6 +33,13 @@ class ReadyVariant:
     def default_engine(self) -> str:
         return (self.config.engine or "innodb").lower()
 
+    @property
+    def count_folders(self) -> list[Path]:
+        """Where a build that is instrumented for profile-guided optimisation writes its counts."""
+        flags = self.build.record.get("profile_content", {}).get("flags", ()) if self.build else ()
+        parts = (flag.partition("=") for flag in flags)
+        return [Path(to) for name, _, to in parts if name == "-fprofile-generate" and to[:1] == "/"]
+
 
 @dataclass(frozen=True)
 class CellWork:
@@ -73,6 +80,8 @@ class Conditions:
     def serve(
         self, variant: ReadyVariant, datadir: Path, log: Path, binary: Path | None = None
     ) -> AbstractContextManager[servers.Server]:
+        for folder in variant.count_folders:
+            folder.mkdir(parents=True, exist_ok=True)
         return servers.start(
             variant.installation,
             variant.config,
@@ -82,4 +91,5 @@ class Conditions:
             tcp=self.experiment.tcp,
             binary=binary,
             cpus=self.experiment.server_cpus,
+            writable=variant.count_folders,
         )

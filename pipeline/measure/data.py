@@ -20,6 +20,8 @@ from pipeline.system.scratch import scratch
 # Below this a restore is quicker than the clean shutdown that keeping a copy needs.
 KEEP_ABOVE_BYTES = 500_000_000
 _CHECKSUMS = "checksums.json"
+# Raise it when data that was prepared earlier may be wrong.
+_RECIPE = 2
 
 
 @dataclass
@@ -77,10 +79,11 @@ class DataStore:
                 target = tables.aim(server, engine, work.cell.threads)
                 tables.load(server, workload, target, logs / "prepare-client.log")
                 tables.refuse_volatile_rows(server)
+                tables.refuse_files_elsewhere(server, datadir)
                 server.shutdown()
 
         data_key = workload.data_key(work.cell.threads)
-        key = files.key_of(variant.config.layout_key, work.cell.suite, engine, data_key)
+        key = files.key_of(_RECIPE, variant.config.layout_key, work.cell.suite, engine, data_key)
         return self._cached(key, make)
 
     @contextlib.contextmanager

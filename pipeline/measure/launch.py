@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.measure import data, tables
+from pipeline.measure import data, statements, tables
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.measure.side import Side, Skipped
 from pipeline.system import disk, process
@@ -59,7 +59,9 @@ def start_side(
         )
         side = Side(server, workload, client, child, log, conditions.clock)
         side.engines, side.data_bytes = engines, copy.size
-        side.warnings = tables.other_engines(engines, engine)
+        side.warnings = tables.other_engines(engines, engine) + statements.directory_clauses(
+            workload
+        )
         side.wait_ready()
         yield side
         if child.poll() == 0:

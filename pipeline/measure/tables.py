@@ -2,19 +2,31 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pipeline.measure import statements
 from pipeline.measure.hangs import HangDetector
 from pipeline.model.errors import SqldynoError, suggest
 from pipeline.model.sample import Caveat
-from pipeline.servers import Server
+from pipeline.servers import Server, confinement
 from pipeline.suites.protocol import Target, Workload
 from pipeline.system import files, process
 from pipeline.system.scratch import scratch
 
 # Their rows do not survive a restart, so they are loaded again in every round.
 VOLATILE_ENGINES = ("memory",)
+# Settings for the measured clients, under which loading would lose rows or be refused.
+_NOT_FOR_LOADING = (
+    "autocommit",
+    "completion_type",
+    "sql_select_limit",
+    "sql_safe_updates",
+    "tx_read_only",
+    "transaction_read_only",
+    "max_statement_time",
+    "max_execution_time",
+)
 
 
 def aim(server: Server, engine: str, threads: int) -> Target:
@@ -26,25 +38,57 @@ def aim(server: Server, engine: str, threads: int) -> Target:
     return Target(server.address, engine, engines[engine], threads)
 
 
+def heap_bytes(workload: Workload) -> int:
+    """MEMORY pads every row to its widest form: four bytes a character in utf8mb4."""
+    return 8 * workload.data_bytes
+
+
 def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
     if target.engine in VOLATILE_ENGINES:
-        # MEMORY pads every row to its widest form: four bytes a character in utf8mb4.
-        needed = 8 * workload.data_bytes
         larger = "CAST(GREATEST(@@max_heap_table_size, %s) AS UNSIGNED)"
-        server.query(f"SET GLOBAL max_heap_table_size = {larger}", (needed,))
+        server.query(f"SET GLOBAL max_heap_table_size = {larger}", (heap_bytes(workload),))
     with scratch("load", short=True) as folder:
         if not (command := workload.prepare(target, folder)):
             return
-        with process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env) as child:
+        with (
+            _set_for_loading(server, workload),
+            process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env) as child,
+        ):
             detector = HangDetector("Preparing the data", (server.pid, child.pid), log)
             began = time.monotonic()
             while (status := child.wait(detector.interval)) is None:
                 detector.look(time.monotonic() - began)
-    output = files.read_log(log)
-    # sysbench exits 0 when a thread of a parallel prepare fails.
-    if status or "FATAL:" in output:
+            output = files.read_log(log)
+            # sysbench exits 0 when a thread of a parallel prepare fails.
+            if status or "FATAL:" in output:
+                cause = f"Preparing the data failed: {workload.cause(output)} (log: {log})"
+                raise SqldynoError(server.with_advice(server.failure() or cause))
+
+
+@contextlib.contextmanager
+def _set_for_loading(server: Server, workload: Workload) -> Iterator[None]:
+    """Variants share prepared data, so it must not depend on which of them came first."""
+    known = server.variables()
+    values = {name: "DEFAULT" for name in _NOT_FOR_LOADING if name in known}
+    if server.dialect.needs_no_dir_mode and statements.directory_clauses(workload):
+        values["sql_mode"] = "CONCAT_WS(',', NULLIF(@@GLOBAL.sql_mode, ''), 'NO_DIR_IN_CREATE')"
+    server.query("SET " + ", ".join(f"@{name} = @@GLOBAL.{name}" for name in values))
+    server.query("SET " + ", ".join(f"GLOBAL {name} = {new}" for name, new in values.items()))
+    yield
+    server.query("SET " + ", ".join(f"GLOBAL {name} = @{name}" for name in values))
+
+
+def refuse_files_elsewhere(server: Server, datadir: Path) -> None:
+    """Before prepared data is stored. A copy of the datadir would lack these, or share them."""
+    found = [path.name for path in datadir.rglob("*") if path.is_symlink() or path.suffix == ".isl"]
+    listed = server.query(
+        "SELECT file_name FROM information_schema.files WHERE file_name LIKE '/%' OR "
+        "file_name LIKE '%../%'"
+    )
+    for name in (*found, *(name for (name,) in listed)):
         raise SqldynoError(
-            server.failure() or f"Preparing the data failed: {workload.cause(output)} (log: {log})"
+            f"The prepared data depends on a path ({name}), so it cannot be restored for a round.",
+            confinement.REMEDY,
         )
 
 

@@ -50,6 +50,7 @@ def command(
         f"--socket={folder / SOCKET}",
         f"--pid-file={folder / 'mysqld.pid'}",
         f"--secure-file-priv={folder}",
+        *installation.dialect.no_table_links,
         *installation.dialect.no_other_listeners,
         *network,
     ]

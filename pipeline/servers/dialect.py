@@ -102,8 +102,35 @@ class Dialect:
         return ["--validate-config"] if self._since(mysql=(8, 0, 16)) else ["--verbose", "--help"]
 
     @property
+    def option_groups(self) -> tuple[str, ...]:
+        """For when there is no binary to ask."""
+        own = ("mariadb", "mariadbd") if self.flavour == "mariadb" else ()
+        series = ".".join(map(str, self.version[:2]))
+        return ("server", "mysqld", *own, *(f"{name}-{series}" for name in ("mysqld", *own)))
+
+    @property
+    def has_redo_capacity(self) -> bool:
+        return self._since(mysql=(8, 0, 30))
+
+    @property
+    def redo_files(self) -> int:
+        """How many files of innodb_log_file_size it makes by default."""
+        return 1 if self._since(mariadb=(10, 5)) else 2
+
+    @property
     def no_other_listeners(self) -> list[str]:
         return ["--mysqlx=OFF"] if self._since(mysql=(8, 0)) else []
+
+    @property
+    def no_table_links(self) -> list[str]:
+        """Makes MyISAM and Aria ignore DATA DIRECTORY. From 8.0 on, that is the default."""
+        return [] if self._since(mysql=(8, 0, 2)) else ["--skip-symbolic-links"]
+
+    @property
+    def needs_no_dir_mode(self) -> bool:
+        """Whether InnoDB obeys DATA DIRECTORY despite `no_table_links`, unless sql_mode has
+        NO_DIR_IN_CREATE. In MariaDB's strict mode, that would turn the clause into an error."""
+        return self.flavour == "mysql"
 
     @property
     def delete_binary_logs(self) -> str:

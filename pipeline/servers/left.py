@@ -17,6 +17,7 @@ from typing import Any
 from pipeline.formats import option_file
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
+from pipeline.servers import confinement
 from pipeline.servers.config import Config
 from pipeline.servers.connection import Address
 from pipeline.servers.datadir import initialise
@@ -93,7 +94,7 @@ def leave_up(
                     folder=folder,
                     connect_command=_connect_command(installation, server.address, folder),
                     facts=dict(facts or {}),
-                    warnings=server.warnings,
+                    warnings=(*server.warnings, *confinement.gaps(installation)),
                 )
                 write_atomically(folder / _RECORD, json.dumps(asdict(left), default=str, indent=1))
                 server.child.release()

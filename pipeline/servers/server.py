@@ -14,6 +14,7 @@ import pymysql
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat
+from pipeline.servers import confinement
 from pipeline.servers.command import ENVIRONMENT, LOOPBACK, SOCKET, Limits, command, raise_limits
 from pipeline.servers.config import Config
 from pipeline.servers.connection import Address, Control, Row, rows
@@ -21,7 +22,7 @@ from pipeline.servers.datadir import forget_buffer_pool
 from pipeline.servers.effective import not_obeyed
 from pipeline.servers.installation import Installation
 from pipeline.servers.options import number
-from pipeline.servers.server_log import Log, describe_exit
+from pipeline.servers.server_log import Log, describe_exit, errors
 from pipeline.system import patience, process
 from pipeline.system.scratch import scratch
 
@@ -52,7 +53,7 @@ class Server:
         self.address = address
         self.warnings: tuple[Caveat, ...] = ()
         self.counts_commits = False
-        self._dialect = installation.dialect
+        self.dialect = installation.dialect
         self._known = installation.known
         self._datadir = datadir
         self._log = log
@@ -119,7 +120,12 @@ class Server:
         status = self.child.poll()
         if status is None:
             return None
-        return self._log.explain(f"{self._dialect} {describe_exit(status, self._log.text())}")
+        return self._log.explain(f"{self.dialect} {describe_exit(status, self._log.text())}")
+
+    def with_advice(self, cause: str) -> str:
+        """Adds the remedy to the cause of a failed statement, if a path was refused."""
+        refused = confinement.REFUSAL.search("\n".join([cause, *errors(self._log.text())]))
+        return f"{cause}\n{confinement.REMEDY}" if refused else cause
 
     def shutdown(self) -> None:
         """Stop so that the next start on this datadir has nothing to recover, purge or load."""
@@ -128,12 +134,12 @@ class Server:
         if "innodb_fast_shutdown" in variables:
             self.query("SET GLOBAL innodb_fast_shutdown = 0")
         if variables.get("log_bin") == "ON":
-            self.query(self._dialect.delete_binary_logs)
+            self.query(self.dialect.delete_binary_logs)
         self._disconnect()
         self.child.send(signal.SIGTERM)
         if self.child.wait(_SHUTDOWN_SECONDS) != 0:
             raise SqldynoError(
-                self.failure() or self._log.explain(f"{self._dialect} did not shut down in an hour")
+                self.failure() or self._log.explain(f"{self.dialect} did not shut down in an hour")
             )
         forget_buffer_pool(self._datadir)
 
@@ -151,10 +157,10 @@ class Server:
                     return True
             except (pymysql.Error, OSError) as error:
                 if not _is_lost(error):
-                    event = f"{self._dialect} refused root's connection ({_reason(error)})"
+                    event = f"{self.dialect} refused root's connection ({_reason(error)})"
                     raise SqldynoError(self._log.explain(event)) from error
             if time.monotonic() > deadline:
-                raise SqldynoError(self._log.explain(f"{self._dialect} was not ready in time"))
+                raise SqldynoError(self._log.explain(f"{self.dialect} was not ready in time"))
         return False
 
     def _admit_tcp_user(self) -> None:
@@ -187,7 +193,8 @@ class Server:
             except SqldynoError as error:
                 if self.failure():
                     raise
-                raise InputError(error.cause, f"Correct init_sql in {config.template}.") from error
+                cause = self.with_advice(error.cause)
+                raise InputError(cause, f"Correct init_sql in {config.template}.") from error
 
 
 @contextlib.contextmanager
@@ -202,11 +209,12 @@ def start(
     binary: Path | None = None,
     cpus: Collection[int] = (),
     folder: Path | None = None,
+    writable: Collection[Path] = (),
 ) -> Iterator[Server]:
     """A server that is ready for queries, and is killed at the end of the block.
 
     `binary` is a copy or a new link of the installation's. `folder` takes the socket and temporary
-    files, in place of a scratch folder.
+    files, in place of a scratch folder. It can write only there, in `datadir` and in `writable`.
     """
     raised, warnings = raise_limits(installation, config.asked, limits)
     options = [*config.options, *(f"--{name}={value}" for name, value in raised.items())]
@@ -220,8 +228,9 @@ def start(
             address = _new_address(folder / SOCKET, tcp)
             argv = command(installation, options, datadir, folder, port=address.port, binary=binary)
             written = Log.from_here(log)
+            places = confinement.writable(installation, config, [datadir, folder, log, *writable])
             child = stack.enter_context(
-                process.spawn(argv, log=log, cwd=folder, env=env, cpus=cpus)
+                process.spawn(argv, log=log, cwd=folder, env=env, cpus=cpus, writable=places)
             )
             server = Server(installation, child, address, datadir, written)
             stack.callback(server._disconnect)

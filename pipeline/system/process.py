@@ -18,14 +18,14 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
 from pipeline.model.errors import SqldynoError
 from pipeline.model.units import format_duration
-from pipeline.system import packages, watchdog
+from pipeline.system import landlock, packages, watchdog
 
 Argv = Sequence[str | Path]
 # Added to the pipeline's own environment; None removes a variable.
@@ -97,7 +97,9 @@ class Child:
         cwd: Path | None = None,
         env: Environment | None = None,
         cpus: Collection[int] = (),
+        writable: Collection[Path] | None = None,
     ) -> None:
+        """With `writable`, the kernel lets it write nowhere else. That needs Landlock."""
         self.argv = [str(word) for word in argv]
         self._token = next(_tokens)
         self._released = False
@@ -105,25 +107,29 @@ class Child:
         assert pipe is not None
         self._pipe = pipe
 
-        def before_exec() -> None:
+        def before_exec(restrict: Callable[[], None] | None) -> None:
             # The child registers itself. It holds the pipe open until exec, so there is no moment
             # at which kill -9 of the pipeline leaves it running unknown to the watchdog.
             os.write(pipe.fileno(), b"+%d %d\n" % (self._token, os.getpid()))
             if cpus:
                 os.sched_setaffinity(0, cpus)
+            if restrict:
+                restrict()
 
         merged = {**os.environ, **(env or {})}
+        limit = contextlib.nullcontext() if writable is None else landlock.only_writing(writable)
         try:
-            self._process = subprocess.Popen(
-                self.argv,
-                stdin=stdin or subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                cwd=cwd,
-                env={name: value for name, value in merged.items() if value is not None},
-                start_new_session=True,
-                preexec_fn=before_exec,
-            )
+            with limit as restrict:
+                self._process = subprocess.Popen(
+                    self.argv,
+                    stdin=stdin or subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    cwd=cwd,
+                    env={name: value for name, value in merged.items() if value is not None},
+                    start_new_session=True,
+                    preexec_fn=functools.partial(before_exec, restrict),
+                )
         except OSError as error:
             self.release()
             raise SqldynoError(
@@ -203,10 +209,13 @@ def spawn(
     cwd: Path | None = None,
     env: Environment | None = None,
     cpus: Collection[int] = (),
+    writable: Collection[Path] | None = None,
 ) -> Child:
     """Start a child whose output is appended to `log`."""
     with log.open("ab") as output:
-        return Child(argv, stdout=output, stderr=output, cwd=cwd, env=env, cpus=cpus)
+        return Child(
+            argv, stdout=output, stderr=output, cwd=cwd, env=env, cpus=cpus, writable=writable
+        )
 
 
 @dataclass(frozen=True)

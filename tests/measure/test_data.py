@@ -56,3 +56,20 @@ def test_comparing_the_variants_rows_costs_no_further_restore_of_large_data(monk
         run_plan(plan.make(loader.load(flags | SMALL | {"rounds": 1})), said).status == "complete"
     )
     assert sum(text.startswith("Restoring") for text in said.statuses) == 1 + 2
+
+
+def test_the_first_variants_client_settings_do_not_empty_the_shared_data():
+    Path("rows.toml").write_text("""
+        setup = [
+            "CREATE TABLE t (a INT)",
+            "INSERT INTO t VALUES (@@autocommit)",
+            "SET autocommit = 0",
+            "INSERT INTO t VALUES (1)",
+        ]
+        [[step]]
+        name = "read"
+        count = 20
+        sql = "SELECT IF(SUM(a) = 2, 1, (SELECT 1 UNION SELECT 2)) FROM t"
+    """)
+    run = bench("--suite", "rows.toml", "--vary", "autocommit=0,1", "--rounds", 1)
+    assert [sample["status"] for sample in run["samples"]] == ["ok", "ok"]

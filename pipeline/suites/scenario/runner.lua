@@ -213,6 +213,7 @@ function prepare()
       elseif part.file then
          for sql in io.lines(part.file) do con:query(sql) end
       else
+         con:query("COMMIT")
          -- As one transaction, since only its rows matter and not their flushes.
          math.randomseed(1)
          part.step.reconnect = 0
@@ -223,4 +224,6 @@ function prepare()
          me.disconnect()
       end
    end
+   -- A setup may have turned autocommit off, as dumps do.
+   con:query("COMMIT")
 end
