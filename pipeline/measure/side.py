@@ -155,9 +155,8 @@ class Side:
                 "A script must keep working for the whole of --warmup and --time.",
             )
         cause = self.workload.cause(files.read_log(self._log))
-        return SqldynoError(
-            f"The client {process.describe_exit(status)}: {cause} (log: {self._log})"
-        )
+        cause = f"The client {process.describe_exit(status)}: {cause} (log: {self._log})"
+        return SqldynoError(self.server.with_advice(cause))
 
 
 # Starts a side, given its variant, its work, a folder for logs, a seed and the repetitions.

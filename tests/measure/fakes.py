@@ -159,6 +159,9 @@ class Server:
         self._client.machine.spend(COUNTERS_SECONDS)
         return {"Questions": self._client.queries, "Uptime_since_flush_status": 7}
 
+    def with_advice(self, cause):
+        return cause
+
     def failure(self):
         crashed = self._client.worked >= self._client.behaviour.crashes_at
         return "The server crashed." if crashed else None
