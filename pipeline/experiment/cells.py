@@ -1,5 +1,7 @@
 """The work of an experiment: its workloads, the defaults that they bring, and their cells."""
 
+import itertools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,9 +12,11 @@ from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
 from pipeline.model.sample import OWN_ENGINE, Cell
 from pipeline.model.units import counted
+from pipeline.servers.options import number
 from pipeline.suites.protocol import Request, Workload
 
 DEFAULT_THREADS = 4
+_ENGINE_OPTION = re.compile(r"(--)?(loose.)?(default.)?(storage.engine|table.type)", re.I)
 
 
 def workloads_of(
@@ -50,6 +54,16 @@ def with_defaults(asked: Experiment, workloads: Sequence[Workload], notes: list[
     for key, usual in (("engine", None), ("threads", DEFAULT_THREADS)):
         wanted = {workload.defaults.get(key, usual) for workload in workloads}
         value = wanted.pop() if len(wanted) == 1 else usual
+        if len(wanted) > 1 and not getattr(asked, key):
+            own = [
+                f"{w.case} ({w.defaults[key]})"
+                for w in workloads
+                if w.defaults.get(key, usual) != usual
+            ]
+            notes.append(
+                f"The cases differ in their default for --{key}, so that of {', '.join(own)} is "
+                f"not used. Give --{key}, or measure them in separate runs."
+            )
         if value and not getattr(asked, key):
             found[key] = (value,)
             if key == "engine" or not all(workload.threads for workload in workloads):
@@ -91,6 +105,47 @@ def with_variables(
         vary={key: value for key, value in variant.vary.items() if key not in own},
         variables=own,
     )
+
+
+def work_identity(workload: Workload) -> object:
+    """Equal for two loadings of a case that send the same statements to the same data."""
+    return workload.facts.get("work") or workload.facts
+
+
+def check_varied(experiment: Experiment, variants: Sequence[Variant]) -> None:
+    """Refuse a --vary that cannot have an effect, where that is plain without a server."""
+    engines = () if OWN_ENGINE in experiment.engine else experiment.engine
+    for key, values in experiment.vary.items():
+        distinct = list(dict.fromkeys(values))
+        if key in variants[0].variables:
+            _check_used(experiment, variants[0].variables, key, distinct)
+        elif _ENGINE_OPTION.fullmatch(key) and distinct[1:] and engines:
+            raise InputError(
+                f"--vary {key} would have no effect: --engine, or the scenario's `engine`, puts "
+                f"every variant on {' and '.join(engines)}.",
+                f"Give --engine {OWN_ENGINE}, which leaves the choice to each variant.",
+            )
+        else:
+            for one, other in itertools.combinations(distinct, 2):
+                if number(one) is not None and number(one) == number(other):
+                    raise InputError(
+                        f"--vary {key}: '{one}' and '{other}' are the same number, so there would "
+                        "be nothing to compare.",
+                        "Choose different values. For an A/A test, write one value twice.",
+                    )
+
+
+def _check_used(
+    experiment: Experiment, variables: Mapping[str, str], key: str, values: Sequence[str]
+) -> None:
+    each = (workloads_of(experiment, {**variables, key: value}) for value in values)
+    works = [list(map(work_identity, workloads)) for workloads in each]
+    if works[1:] and all(work == works[0] for work in works):
+        raise InputError(
+            f"--vary {key} would have no effect: the chosen steps and their data are the same for "
+            "each value of that variable.",
+            f"Use {{{{{key}}}}} in a step or in the setup, or choose a step that does with --case.",
+        )
 
 
 def _shape(workloads: Sequence[Workload]) -> list[object]:

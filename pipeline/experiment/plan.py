@@ -121,6 +121,7 @@ def with_cells(plan: Plan) -> Plan:
         workloads = cells.workloads_of(asked, notes=notes)
         filled = cells.with_defaults(asked, workloads, notes)
         found = [cells.with_variables(each, filled, workloads, notes) for each in plan.variants]
+        cells.check_varied(filled, found)
         own = cells.cells_of(filled, workloads)
     if filled.seed is None:
         filled = replace(filled, seed=secrets.randbelow(2**31))

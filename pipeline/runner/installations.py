@@ -8,7 +8,7 @@ from pipeline.experiment.variants import LATEST_BUILD, Variant
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.progress import Progress
 from pipeline.runner.builder import build_all
-from pipeline.runner.variants import ready
+from pipeline.runner.variants import check_capacity, ready
 from pipeline.servers import releases
 
 
@@ -18,6 +18,7 @@ def resolve(
     # Installed servers first: their options can be checked before anything is built.
     found = {each.name: _installed(each, progress) for each in variants if not each.source}
     to_build = [each for each in variants if each.source]
+    check_capacity(to_build)
     for variant, build in zip(to_build, build_all(to_build, jobs, progress), strict=True):
         found[variant.name] = ready(variant, build)
     # All or none: a shuffled link is a little slower than the linker's own order.

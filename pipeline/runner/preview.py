@@ -1,5 +1,6 @@
 """What an experiment would do, for `--plan`. Nothing is fetched, built or started."""
 
+from pathlib import Path
 from typing import Any
 
 from pipeline import builds
@@ -8,7 +9,9 @@ from pipeline.measure import schedules
 from pipeline.model.progress import Progress
 from pipeline.model.units import counted, format_duration, format_size
 from pipeline.runner import builder
-from pipeline.system import files
+from pipeline.runner.variants import check_capacity
+from pipeline.servers.capacity import TooLarge
+from pipeline.system import files, paths
 
 # For one variant: restoring, starting and stopping in a round, and its pilot.
 SETUP_SECONDS, PILOT_SECONDS = 0.6, 2.5
@@ -22,6 +25,7 @@ def preview(plan: Plan) -> dict[str, Any]:
     profiles = {v.describe_server(): v.load_profile() for v in plan.variants if v.source}
     for profile in profiles.values():
         builder.check(profile, Progress())
+    warnings = _too_large(plan)
     costs, cells = list(map(builds.estimate, profiles.values())), list(map(vars, plan.cells))
     datasets = {
         files.key_of(workload.data_key(threads)): workload.data_bytes
@@ -69,7 +73,21 @@ def preview(plan: Plan) -> dict[str, Any]:
         "disk_bytes": sum(size for _, size in costs)
         + sum(size + EMPTY_DATADIR_BYTES for size in data)
         + (1 if whole else variants) * (max(data) + EMPTY_DATADIR_BYTES),
+        "warnings": warnings,
     }
+
+
+def _too_large(plan: Plan) -> list[str]:
+    """A shipped study can be previewed on any machine. For the user's own sizes, this raises."""
+    file = Path(plan.experiment.file or "").resolve()
+    study = files.read_text(file) if file.parent == paths.shipped("experiments").resolve() else ""
+    try:
+        check_capacity(plan.variants)
+    except TooLarge as error:
+        if f'"{error.largest.value}"' not in study:
+            raise
+        return [f"This machine cannot run it. {error.cause} {error.remedy}"]
+    return []
 
 
 def describe(found: dict[str, Any]) -> str:
@@ -96,4 +114,4 @@ def describe(found: dict[str, Any]) -> str:
     ]
     if found["counted_work"]:
         lines.append("Counted work takes the time it needs, which can be several times this.")
-    return "\n".join(lines)
+    return "\n".join([*lines, *found["warnings"]])

@@ -1,6 +1,7 @@
 """A variant's three forms: from planned to ready to start, and from there to recorded."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import VariantFacts
 from pipeline.model.sample import Caveat
+from pipeline.runner import sameness
 from pipeline.runner.session import Session
+from pipeline.servers import capacity, confinement
 from pipeline.system import files
 from pipeline.system.scratch import scratch
 
@@ -18,7 +21,17 @@ from pipeline.system.scratch import scratch
 def ready(variant: Variant, build: builds.Build | None) -> ReadyVariant:
     installation = servers.find_installation(build.server if build else Path(str(variant.binary)))
     config = servers.configure(installation, str(variant.template_file), variant.settings)
+    capacity.check(config.asked, installation.dialect)
     return ReadyVariant(variant.name, installation, config, build, variables=variant.variables)
+
+
+def check_capacity(variants: Iterable[Variant]) -> None:
+    """For variants that are only planned. `ready` checks again, with the server at hand."""
+    dialect_of = functools.cache(lambda binary: servers.find_installation(Path(binary)).dialect)
+    for variant in variants:
+        is_here = variant.binary and Path(variant.binary).is_file()
+        dialect = dialect_of(variant.binary) if is_here else None
+        capacity.check_planned(variant.template_file, variant.settings, dialect)
 
 
 def inspect(session: Session) -> tuple[list[VariantFacts], list[Caveat]]:
@@ -40,12 +53,17 @@ def inspect(session: Session) -> tuple[list[VariantFacts], list[Caveat]]:
             caveat = replace(caveat, message=f"{', '.join(names)}: {caveat.message}")
         session.conditions.progress.warn(caveat.message)
         warnings.append(caveat)
-    return facts, warnings + _check_varied(session.plan.variants, facts)
+    for caveat in (alike := sameness.check(session, facts)):
+        session.conditions.progress.warn(caveat.message)
+    return facts, warnings + alike
 
 
 def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, list[Caveat]]:
     installation, config, build = variant.installation, variant.config, variant.build
     variables, warnings = {}, list(config.warnings)
+    workloads = [work.workloads[variant.name] for work in session.work.values()]
+    if config.init_sql or any(workload.files or workload.options for workload in workloads):
+        warnings += confinement.gaps(installation)
     with scratch("inspect") as logs:
         try:
             with (
@@ -72,32 +90,3 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
         options=config.options,
         variables=variables,
     ), warnings
-
-
-def _check_varied(variants: Sequence[Variant], facts: Sequence[VariantFacts]) -> list[Caveat]:
-    """Different --vary values must give different servers, or the run is an A/A test unawares."""
-    warnings = []
-    seen: dict[object, str] = {}
-    for variant, fact in zip(variants, facts, strict=True):
-        for key, asked in variant.vary.items() if fact.variables else ():
-            others = tuple(pair for pair in variant.vary.items() if pair[0] != key)
-            siblings = (fact.binary, variant.template, tuple(variant.set.items()), others, key)
-            if key != "init_sql" and seen.setdefault((siblings, fact.options), asked) != asked:
-                raise InputError(
-                    f"--vary {key}: the server would be started with the same options for each "
-                    "value, so there would be nothing to compare.",
-                    "Paths and addresses are always replaced. SQLDYNO_CACHE chooses the disk.",
-                )
-            variable = servers.variable_for(key, fact.variables)
-            if variable is None:
-                message = f"The server shows no variable for {key}; its effect cannot be checked."
-                warnings.append(Caveat("vary-unchecked", message))
-                continue
-            effective = fact.variables[variable]
-            if (earlier := seen.setdefault((siblings, effective), asked)) != asked:
-                raise InputError(
-                    f"--vary {key}: '{earlier}' and '{asked}' both come out as '{effective}' in "
-                    f"{fact.version}, so there would be nothing to compare.",
-                    "Choose values that this server tells apart.",
-                )
-    return warnings

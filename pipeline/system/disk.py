@@ -36,6 +36,11 @@ def _room(folder: Path) -> float:
     return float("inf")
 
 
+def free_bytes(folder: Path) -> float:
+    """On the disk where this folder is, or will be made."""
+    return _room(next(each for each in (folder, *folder.absolute().parents) if each.exists()))
+
+
 def check(error: SqldynoError | OSError) -> None:
     """Raises Full if that explains the error. Ask before scratch files are removed."""
     if isinstance(error, Full):

@@ -1,0 +1,172 @@
+"""Finds variants that were meant to differ and do not, now that their servers have been asked."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pipeline import servers
+from pipeline.analysis.findings import listed
+from pipeline.experiment.cells import work_identity
+from pipeline.experiment.variants import Variant
+from pipeline.measure import statements, tables
+from pipeline.measure.conditions import CellWork, ReadyVariant
+from pipeline.model.errors import InputError
+from pipeline.model.run import VariantFacts
+from pipeline.model.sample import Caveat
+from pipeline.runner.session import Session
+
+_ENGINE = ("default_storage_engine", "storage_engine")
+# Variables that differ from one start of a server to the next: by name, and by value.
+_OF_THE_START = re.compile(r"(report_)?port|server_uu?id|gtid_(executed|purged|.*_pos|.*_state)")
+_PRIVATE_PATH = re.compile(r"/scratch/(data|server)-")
+# All that such a statement does shows in the variables.
+_SETS_VARIABLE = re.compile(r"\s*SET\s+(GLOBAL\s+|@@GLOBAL\.)(?!innodb_monitor)\w+\s*=[^;]*", re.I)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    planned: Variant
+    ready: ReadyVariant
+    facts: VariantFacts
+
+    def variables_in(self, work: CellWork) -> dict[str, str]:
+        """As the cell's clients find them."""
+        found = {
+            name: value
+            for name, value in self.facts.variables.items()
+            if not (_OF_THE_START.fullmatch(name) or _PRIVATE_PATH.search(value))
+        }
+        found |= dict.fromkeys(_ENGINE, engine := work.engine_on(self.ready))
+        if engine in tables.VOLATILE_ENGINES:
+            needed = tables.heap_bytes(work.workloads[self.ready.name])
+            found["max_heap_table_size"] = str(max(int(found["max_heap_table_size"]), needed))
+        return found
+
+    def identity_in(self, work: CellWork) -> object:
+        facts = self.facts
+        unseen = {
+            option
+            for option in facts.options
+            if not servers.variable_for(option.partition("=")[0], facts.variables)
+        }
+        sql = [each for each in self.ready.config.init_sql if not _SETS_VARIABLE.fullmatch(each)]
+        sent = work_identity(work.workloads[self.ready.name])
+        return facts.binary_sha256, self.variables_in(work), unseen, sql, sent
+
+
+def check(session: Session, facts: Sequence[VariantFacts]) -> list[Caveat]:
+    """An error for a --vary that has no effect, and warnings of the other cases."""
+    warnings = _check_varied(session.plan.variants, facts)
+    each = map(_Seen, session.plan.variants, session.variants, facts)
+    seen, cells = [one for one in each if one.facts.variables], list(session.work.values())
+    if len(seen) > 1:
+        warnings += _twins(seen, cells)
+        warnings += _engines(seen, cells)
+        warnings += _equal_settings(seen)
+        warnings += _set_by_clients(seen, cells)
+    return list(dict.fromkeys(warnings))
+
+
+def _twins(seen: Sequence[_Seen], cells: Sequence[CellWork]) -> Iterator[Caveat]:
+    places: dict[tuple[str, ...], list[CellWork]] = {}
+    for work in cells:
+        identities = [one.identity_in(work) for one in seen]
+        groups: dict[int, list[str]] = {}
+        for one, identity in zip(seen, identities, strict=True):
+            groups.setdefault(identities.index(identity), []).append(one.ready.name)
+        for names in groups.values():
+            if len(names) > 1:
+                places.setdefault(tuple(names), []).append(work)
+    for twins, where in places.items():
+        cases = listed(work.cell.case for work in where)
+        scope = f" in {cases}" if len(where) < len(cells) else ""
+        yield Caveat(
+            "same-variants",
+            f"Nothing differs between {' and '.join(twins)}{scope}: "
+            "the binary, the settings in force and the work are the same, so any change between "
+            "them is noise. Unless you meant an A/A test, check what should set them apart.",
+        )
+
+
+def _engines(seen: Sequence[_Seen], cells: Sequence[CellWork]) -> Iterator[Caveat]:
+    asked = [one.facts.variables.get(_ENGINE[0], "").lower() for one in seen]
+    used = [{work.engine_on(one.ready) for one in seen} for work in cells]
+    if len(set(asked)) > 1 and all(len(engines) == 1 for engines in used):
+        yield Caveat(
+            "setting-overridden",
+            f"The variants' default engines differ ({', '.join(dict.fromkeys(asked))}), but "
+            f"all are measured on {listed(sorted(set().union(*used)))}. To compare the engines, "
+            "give each variant default_storage_engine as an option, and add --engine default.",
+        )
+
+
+def _equal_settings(seen: Sequence[_Seen]) -> Iterator[Caveat]:
+    """An option that the same server is given in two values, and that comes out as one."""
+    for one, other in itertools.combinations(seen, 2):
+        if one.facts.binary_sha256 != other.facts.binary_sha256:
+            continue
+        theirs = {option.target: option for option in other.ready.config.asked}
+        for option in one.ready.config.asked:
+            rival = theirs.get(option.target, option)
+            if rival.asked == option.asked or option.name == "optimizer-switch":
+                continue
+            name = servers.variable_for(option.spelling, one.facts.variables)
+            if name and (value := one.facts.variables[name]) == other.facts.variables.get(name):
+                yield Caveat(
+                    "setting-overridden",
+                    f"{name} is given as {option.asked} and as {rival.asked}, but both come out as "
+                    f"{value}. Check init_sql, and the values that the server allows.",
+                )
+
+
+def _set_by_clients(seen: Sequence[_Seen], cells: Sequence[CellWork]) -> Iterator[Caveat]:
+    for name in seen[0].facts.variables:
+        differs = any(
+            one.facts.variables.get(name) != other.facts.variables.get(name)
+            and (one.facts.binary_sha256 == other.facts.binary_sha256 or name in one.facts.varied)
+            for one, other in itertools.permutations(seen, 2)
+        )
+        if not differs or name not in seen[0].variables_in(cells[0]):
+            continue
+        cases = [
+            work.cell.case
+            for work in cells
+            if all(statements.sets(workload, name) for workload in work.workloads.values())
+        ]
+        if cases:
+            yield Caveat(
+                "setting-overridden",
+                f"The variants differ in {name}, but {listed(cases)} sets it "
+                "with SQL of its own, which takes precedence. Remove that SET, or vary a "
+                "scenario's variable in it.",
+            )
+
+
+def _check_varied(variants: Sequence[Variant], facts: Sequence[VariantFacts]) -> list[Caveat]:
+    """Different --vary values must give different servers, or the run is an A/A test unawares."""
+    warnings = []
+    seen: dict[object, str] = {}
+    for variant, fact in zip(variants, facts, strict=True):
+        for key, asked in variant.vary.items() if fact.variables else ():
+            others = tuple(pair for pair in variant.vary.items() if pair[0] != key)
+            siblings = (fact.binary, variant.template, tuple(variant.set.items()), others, key)
+            if key != "init_sql" and seen.setdefault((siblings, fact.options), asked) != asked:
+                raise InputError(
+                    f"--vary {key}: the server would be started with the same options for each "
+                    "value, so there would be nothing to compare.",
+                    "Paths and addresses are always replaced. SQLDYNO_CACHE chooses the disk.",
+                )
+            variable = servers.variable_for(key, fact.variables)
+            if variable is None:
+                message = f"The server shows no variable for {key}; its effect cannot be checked."
+                warnings.append(Caveat("vary-unchecked", message))
+                continue
+            effective = fact.variables[variable]
+            if (earlier := seen.setdefault((siblings, effective), asked)) != asked:
+                raise InputError(
+                    f"--vary {key}: '{earlier}' and '{asked}' both come out as '{effective}' in "
+                    f"{fact.version}, so there would be nothing to compare.",
+                    "Choose values that this server tells apart.",
+                )
+    return warnings
