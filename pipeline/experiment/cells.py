@@ -25,6 +25,7 @@ def workloads_of(
     """`variables` are one variant's own; `context` holds further fields of the suites' Request."""
     options = {k.replace("-", "_"): v for k, v in experiment.option.items()} | {**(variables or {})}
     sizes = (experiment.rows, experiment.tables)
+    context["trusted"] = not experiment.unread_bundle
     request = Request(experiment.case, *sizes, options, experiment.smack_rounds, **context)
     return tuple(suites.load(experiment.suite or (suites.DEFAULT_SUITE,), request))
 

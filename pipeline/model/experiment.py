@@ -211,6 +211,9 @@ class Experiment(GateSettings, MethodSettings, WorkSettings, VariantSettings):
     variant: tuple[VariantEntry, ...] = ()
     # The file that it came from, for messages. Set by the loader.
     file: str | None = None
+    # The folder of the bundle that it came from, until the user has been told what code that
+    # holds. While this is set, nothing that the experiment names is executed.
+    unread_bundle: str | None = None
     # Set in a packed experiment, whose paths and pinned revisions would give other names.
     names: tuple[Name, ...] = ()
     # What a bundle could not pin, said before it is repeated.

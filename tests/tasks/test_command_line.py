@@ -68,7 +68,7 @@ def test_an_unusable_home_is_an_error_and_no_traceback(monkeypatch):
 @pytest.mark.parametrize("task", ["bench", "bisect", "history"])
 def test_every_setting_is_a_flag_and_a_key_of_the_manifest(task):
     flags = {argument.name for argument in namespace[task].get_arguments()}
-    in_files_only = {"description", "variant", "file", "names", "notes"}
+    in_files_only = {"description", "variant", "file", "names", "notes", "unread_bundle"}
     assert Experiment().to_dict().keys() - flags == in_files_only
 
 
