@@ -43,6 +43,8 @@ _GONE = {
     "oltp_read_only": "Use --case oltp_read_only.",
     "oltp_dist_type": "Use --option rand_type=uniform, or another distribution.",
 }
+# What is assumed of a script that may not be loaded: it has the usual sizes, and takes any option.
+_UNREAD = {"table_size": "number", "tables": "number"}, {"has_event"}
 
 
 def load(request: Request) -> list[Workload]:
@@ -67,7 +69,7 @@ def _checked(script: Script, request: Request) -> Sysbench:
                 f"Option {name}: the private server offers no TLS, so sysbench would run without.",
                 "Leave the option out.",
             )
-    known, traits = _describe(script, {})
+    known, traits = _UNREAD if script.path and not request.trusted else _describe(script, {})
     if "has_event" not in traits or "has_own_loop" in traits:
         raise InputError(
             f"{script.path} must define event(), and not thread_run().",
@@ -86,7 +88,7 @@ def _checked(script: Script, request: Request) -> Sysbench:
             raise InputError(f"Option {name}: '{value}' is not a number.", "Write it in digits.")
         if value.startswith("-") and (name in RATES or (known.get(name) and not script.path)):
             raise InputError(f"Option {name}: '{value}' is negative.", "Give 0 or more.")
-    if options:
+    if options and request.trusted:
         _describe(script, options)
     sizes = {}
     for name, flag, asked, default in (
