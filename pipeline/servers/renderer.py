@@ -11,6 +11,7 @@ import jinja2
 from jinja2 import meta, nodes
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
+from jinja2.sandbox import SandboxedEnvironment
 
 from pipeline.model.errors import InputError, suggest
 from pipeline.system import packed, paths
@@ -46,7 +47,9 @@ def _source(name: str) -> tuple[str, str, None]:
     return read_text(Path(name)) + "\n", name, None
 
 
-class _Environment(jinja2.Environment):
+class _Environment(SandboxedEnvironment):
+    """A template may come from someone else's bundle, so it cannot reach into Python."""
+
     def join_path(self, template: str, parent: str) -> str:
         return str(_find(template, Path(parent)) or template)
 
