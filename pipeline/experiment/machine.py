@@ -11,6 +11,7 @@ from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
 from pipeline.model.flags import spelt
 from pipeline.servers import releases
+from pipeline.system import paths
 
 
 def check_cpus(experiment: Experiment, where: Callable[[str], str] = spelt) -> None:
@@ -25,18 +26,20 @@ def check_cpus(experiment: Experiment, where: Callable[[str], str] = spelt) -> N
 def find_servers(
     experiment: Experiment, variants: Sequence[Variant], notes: list[str]
 ) -> tuple[Variant, ...]:
-    found = [variant if variant.source else _with_server(variant, notes) for variant in variants]
+    trusted = not experiment.unread_bundle
+    found = [each if each.source else _with_server(each, notes, trusted) for each in variants]
     if not experiment.variant and not (variants[0].source or variants[0].server):
         # They may be named after the default server, which is only known now.
         found = named([replace(variant, name="") for variant in found], experiment.names)
     return tuple(found)
 
 
-def _with_server(variant: Variant, notes: list[str]) -> Variant:
+def _with_server(variant: Variant, notes: list[str], trusted: bool) -> Variant:
     server, build = variant.server, None
     if server is None and (build := builds.latest()):
         notes.append(
-            f"No server named: using the latest build, {build.server}. "
+            f"No server named: using the latest build, of {build.record['label']} with profile "
+            f"{build.record['profile']}. "
             f"--server {PACKAGED} takes the packaged one."
         )
         server, binary = LATEST_BUILD, build.server
@@ -48,6 +51,9 @@ def _with_server(variant: Variant, notes: list[str]) -> Variant:
         if not releases.is_installed(server):
             notes.append(f"{server} is not in the cache yet: its first use installs it.")
         binary = releases.prefix_of(server)
+    elif not trusted:  # to ask a server for its version is to run it
+        if not os.path.exists(binary := paths.expand(server)):  # noqa: PTH110 - never raises
+            raise InputError(f"There is no server at {server}.", "Give your own with --server.")
     else:
         # The path that `build` printed stands for that build, with its record.
         build, binary = builds.at(Path(server)), servers.find_installation(Path(server)).binary

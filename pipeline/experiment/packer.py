@@ -30,8 +30,9 @@ def pack(plan: Plan, folder: Path) -> Plan:
     Sources and servers stay as they are named. Shipped and default profiles and templates are
     copied too, as the other place may have its own.
     """
-    copies, keys = _Copies(folder.absolute()), plan.to_dict()
+    copies, keys = _Copies(folder.absolute(), plan.experiment.unread_bundle), plan.to_dict()
     asked = keys["experiment"]
+    asked["unread_bundle"] = asked["unread_bundle"] and "."
     asked["template"] = asked["template"] or [DEFAULT_TEMPLATE]
     if not asked["profile"] and any(asked[key] for key in BUILT_BY):
         asked["profile"] = [builds.DEFAULT_PROFILE]
@@ -63,8 +64,8 @@ def profile_text(profile: builds.Profile) -> str:
 class _Copies:
     """A file keeps its name, which labels variants and cases, in a numbered folder of its own."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, unread_bundle: str | None) -> None:
+        self._folder, self._unread_bundle = folder, unread_bundle
         self._numbers: dict[str, dict[object, int]] = {}
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -86,7 +87,9 @@ class _Copies:
         folder = self._subfolder("profiles", files.key_of(profile.model_dump()))
         if not (copy := folder / f"{profile.name}.toml").exists():
             if profile.train:
-                work = pack(expand(tomlfile.validate(Experiment, profile.train, str)), folder)
+                train = profile.train | {"unread_bundle": self._unread_bundle}
+                work = pack(expand(tomlfile.validate(Experiment, train, str)), folder)
+                work = work.with_settings(unread_bundle=None)
                 profile = profile.model_copy(update={"train": work.experiment.given()})
             copy.write_text(profile_text(profile), encoding="utf-8")
         return self._relative(copy)
