@@ -3,6 +3,7 @@
 import secrets
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from pipeline.model.units import counted
 from pipeline.remote import hosts, registry, submissions, uploads
 from pipeline.remote.job_client import JobClient
 from pipeline.remote.registry import Job
+from pipeline.system import cache_lock
 from pipeline.system.scratch import scratch
 
 # The flags, beside --rev, that name revisions of --source.
@@ -52,7 +54,9 @@ def anew(request: JobRequest, progress: Progress) -> JobClient:
     if request.split and places < 2:
         remedy = "Give a second --host, or a Slurm login node with `parts` above 1."
         raise InputError("--split needs more than one machine.", remedy)
-    with scratch("upload") as folder:
+    # Local sources are sent from the cache.
+    builds = request.plan and any(variant.source for variant in request.plan.variants)
+    with scratch("upload") as folder, cache_lock.using() if builds else nullcontext():
         packed = uploads.Upload(folder, progress)
         if plan := request.plan:
             cells = _count_cells(request, plan, progress) if request.task != "build" else None

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
-from pipeline.system import locks
+from pipeline.system import cache_lock, locks
 
 _held_throughout = False
 
@@ -53,6 +53,14 @@ def _live_tickets(folder: Path) -> list[tuple[Path, str]]:
 @contextlib.contextmanager
 def reserve_machine(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
     """Wait until the machine is ours. With `skip`, go at once; later jobs still wait for us."""
+    # Also while it waits, as its plan may name a cached build.
+    with cache_lock.using(), turn(job, progress, skip=skip):
+        yield
+
+
+@contextlib.contextmanager
+def turn(job: str, progress: Progress, *, skip: bool = False) -> Iterator[None]:
+    """The place in the queue alone, which does not keep `clean` from the cache."""
     if _held_throughout:
         yield
         return
