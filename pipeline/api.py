@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.model.errors import InputError, Interrupted, SqldynoError, from_os_error, suggest
 from pipeline.model.experiment import SETTINGS, Experiment
 from pipeline.model.progress import Progress
+from pipeline.system import cache_lock
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -194,7 +195,8 @@ def _count(flag: str, value: object) -> int:
 def plan(
     experiment: str | Path | Plan | None = None, *, full: bool = False, **settings: Any
 ) -> Plan:
-    """Multiply an experiment out and check it. Nothing is fetched, built or started."""
+    """Multiply an experiment out and check it. Nothing is fetched, built or started, and
+    none of a bundle's code is run."""
     from pipeline.experiment.plan import Plan, check, expand
 
     with _job():
@@ -211,10 +213,11 @@ def bench(
     **settings: Any,
 ) -> Result:
     """Benchmark one server, or compare several."""
+    from pipeline.experiment.plan import announced
     from pipeline.runner.bench import bench
 
     with _job():
-        checked = plan(experiment, full=full, **settings)
+        checked = announced(plan(experiment, full=full, **settings), progress)
         for note in (*checked.notes, *checked.stopping_notes()):
             progress.note(note)
         return Result(bench(checked, progress, skip_queue=no_queue))
@@ -238,7 +241,8 @@ def resume(
     with _job():
         name, seconds = folder.find(_id(run)).name, loader.load({"budget": budget}).budget
         if log := series_log.unfinished(name):
-            found = resume(log, seconds, progress, skip_queue=no_queue)
+            with cache_lock.using():
+                found = resume(log, seconds, progress, skip_queue=no_queue)
             return Result(found) if isinstance(found, Run) else found
         return Result(
             bench.resume(
@@ -269,9 +273,9 @@ def runs(limit: int | str | None = None) -> list[RunSummary]:
 
 
 def _builds(given: Experiment | Plan, progress: Progress) -> Plan:
-    from pipeline.experiment.plan import Plan, of_builds
+    from pipeline.experiment.plan import Plan, announced, of_builds
 
-    found = given if isinstance(given, Plan) else of_builds(given)
+    found = announced(given, progress) if isinstance(given, Plan) else of_builds(given)
     for note in found.notes:
         progress.note(note)
     return found
@@ -343,6 +347,13 @@ def explain(
         return explain(folder.find(_id(run)), progress, choice, effort, skip_queue=no_queue)
 
 
+def _series(given: Experiment | Plan, revs: tuple[str, ...], progress: Progress) -> Plan:
+    from pipeline.experiment.plan import announced
+    from pipeline.workflows.commits.series import plan_of
+
+    return announced(plan_of(given, revs), progress)
+
+
 def bisect(
     experiment: str | Path | Plan | None = None,
     *,
@@ -356,8 +367,9 @@ def bisect(
     """Find the commit behind a change in one cell."""
     from pipeline.workflows.commits.bisect import bisect
 
-    with _job():
-        given = _given(experiment, settings, full)
+    # A series gives the machine up between its steps, but still needs its sources and builds.
+    with _job(), cache_lock.using():
+        given = _series(_given(experiment, settings, full), (str(good), str(bad)), progress)
         return bisect(given, progress, good=str(good), bad=str(bad), skip_queue=no_queue)
 
 
@@ -380,6 +392,6 @@ def history(
 
     revs = str(start), str(end), str(start if reference is None else reference)
     choice = CommitChoice(*revs, _count("every", every), tags, retry)
-    with _job():
-        given = _given(experiment, settings, full)
+    with _job(), cache_lock.using():
+        given = _series(_given(experiment, settings, full), revs, progress)
         return Result(history(given, choice, progress, skip_queue=no_queue))

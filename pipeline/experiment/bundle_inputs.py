@@ -13,6 +13,8 @@ from pipeline.sources.tree import without_credentials
 from pipeline.system import bundle_file, files, paths
 
 INPUTS, FILE = "inputs", "experiment.json"
+# An empty file in the folder of a run that was imported from a bundle.
+IMPORTED = ".imported"
 
 
 def unpack(bundle: Path) -> Path:

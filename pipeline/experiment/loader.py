@@ -33,10 +33,14 @@ def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) 
     if file is not None:
         path = paths.find_named("experiments", file, ".toml", "experiment")
         is_bundle = bundle_file.is_bundle(path)
-        stored = _read(bundle_inputs.unpack(path) if is_bundle else path, full, is_bundle)
+        inner = bundle_inputs.unpack(path) if is_bundle else path
+        stored = _read(inner, full, is_bundle)
         if is_bundle:
             bundle_inputs.fit(stored, given)
         given = _lay_over(stored, given) | {"file": str(path)}
+        # Also one that was unpacked by hand, or imported.
+        if is_bundle or path.parts[-2:] == (bundle_inputs.INPUTS, bundle_inputs.FILE):
+            given["unread_bundle"] = str(inner.parent)
     elif full:
         raise InputError("--full needs an experiment file.", "Add --experiment NAME_OR_FILE.")
     return tomlfile.validate(Experiment, given, lambda key: spelt(key.split(".")[0]))

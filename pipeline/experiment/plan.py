@@ -9,12 +9,14 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from pipeline.experiment import cells, machine, old_names, variants
+from pipeline.experiment import bundle_code, cells, machine, old_names, variants
 from pipeline.experiment.variants import Variant
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
+from pipeline.model.progress import Progress
 from pipeline.model.run import Stopping
 from pipeline.model.sample import Cell
 from pipeline.model.units import format_duration
@@ -61,6 +63,14 @@ class Plan:
         if stopping.rounds and self.experiment.budget:
             yield "The number of rounds is fixed, so --budget does not apply."
 
+    def bundle_notes(self) -> list[str]:
+        """What code it would run, if it is a bundle's and that has not been said yet."""
+        asked = self.experiment
+        if not asked.unread_bundle:
+            return []
+        held = bundle_code.listed(Path(asked.unread_bundle), asked, self.variants)
+        return [f"Running the bundle {asked.file} runs these with your rights:", *held]
+
     def with_settings(self, **changes: Any) -> "Plan":
         """For settings that decide no variant, such as the seed."""
         return replace(self, experiment=replace(self.experiment, **changes))
@@ -83,6 +93,8 @@ def expand(experiment: Experiment, *, unpatched: bool = True) -> Plan:
     with _naming_file(experiment):
         experiment = old_names.modernise(experiment, notes)
         found = variants.expand(experiment, notes, unpatched=unpatched)
+        if experiment.unread_bundle:
+            bundle_code.refuse_held_sources(Path(experiment.unread_bundle), found)
         if experiment.cold_cache and experiment.schedule == "turns":
             raise InputError("--cold-cache needs whole runs.", "Leave out --schedule turns.")
         if experiment.fail_on_regression and len(found) < 2:
@@ -105,6 +117,22 @@ def check(plan: Plan) -> Plan:
     with _naming_file(plan.experiment):
         machine.check_cpus(plan.experiment)
     return plan if plan.cells else with_cells(with_servers(plan))
+
+
+def announced(plan: Plan, progress: Progress) -> Plan:
+    """Says what code a bundle holds, and gives the plan that may run it."""
+    if not plan.experiment.unread_bundle:
+        return plan
+    for note in plan.bundle_notes():
+        progress.note(note)
+    plan = plan.with_settings(unread_bundle=None)
+    if not plan.cells:
+        return plan
+    # Its scripts and servers have been taken on trust so far.
+    anew = (
+        replace(v, server=None) if v.server == variants.LATEST_BUILD else v for v in plan.variants
+    )
+    return check(replace(plan, variants=tuple(anew), cells=()))
 
 
 def with_servers(plan: Plan) -> Plan:

@@ -16,7 +16,7 @@ def bench(asked: BenchFlags, terminal: Terminal) -> int:
     plan = api.plan(asked.to_plan())
     output.check_suites([cell.suite for cell in plan.cells])
     if asked.plan:
-        for note in (*plan.notes, *plan.stopping_notes()):
+        for note in (*plan.notes, *plan.stopping_notes(), *plan.bundle_notes()):
             terminal.note(note)
         output.planned(found := preview.preview(plan), preview.describe(found))
         return 0

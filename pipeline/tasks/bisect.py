@@ -6,6 +6,7 @@ from pipeline import api
 from pipeline.model.errors import InputError
 from pipeline.model.flags import one
 from pipeline.model.units import counted
+from pipeline.system import cache_lock
 from pipeline.tasks.common.flags import SeriesFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
@@ -34,7 +35,10 @@ def bisect(asked: BisectFlags, terminal: Terminal) -> int:
         return output.of(
             lambda: api.bisect(plan, good=good, bad=bad, no_queue=skip, progress=terminal)
         )
-    series, line = prepare(plan, good, bad, terminal)
+    for note in plan.bundle_notes():
+        terminal.note(note)
+    with cache_lock.using():
+        series, line = prepare(plan, good, bad, terminal)
     (cell,), steps = series.cells, math.ceil(math.log2(len(line) - 1))
     output.planned(
         {"commits": [commit.id for commit in line], "cell": vars(cell), "steps": steps},

@@ -6,6 +6,7 @@ from pipeline import api
 from pipeline.model.errors import InputError
 from pipeline.model.flags import one, switch
 from pipeline.model.units import counted
+from pipeline.system import cache_lock
 from pipeline.tasks.common.flags import SeriesFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
@@ -48,7 +49,10 @@ def history(asked: HistoryFlags, terminal: Terminal) -> int:
         return output.of(
             lambda: api.history(plan, **vars(choice), no_queue=skip, progress=terminal)
         )
-    selection = select(plan, choice, terminal)
+    for note in plan.bundle_notes():
+        terminal.note(note)
+    with cache_lock.using():
+        selection = select(plan, choice, terminal)
     left, cells = due(selection), selection.series.cells
     title = (
         f"{len(left)} of {counted(len(selection.chosen), 'commit')} to measure against "

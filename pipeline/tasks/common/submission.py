@@ -26,11 +26,14 @@ def submit(task: str, asked: Any, terminal: Terminal) -> int | None:
             raise InputError(f"{flag} is for a job on a host.", "Add --host NAME.")
         return None
 
+    from pipeline.experiment.plan import announced
     from pipeline.remote import dispatch
     from pipeline.tasks.common import job_output
 
     values = _values(asked, terminal)
     plan = asked.to_plan() if isinstance(asked, PlanFlags) else None
+    if plan and not values.get("plan"):
+        plan = announced(plan, terminal)
     request = dispatch.JobRequest(
         task, ENTRY, values, plan, asked.host, asked.split, not asked.detach
     )
