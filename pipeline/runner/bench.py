@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline import analysis, reports
-from pipeline.experiment.plan import Plan
+from pipeline.experiment.plan import Plan, announced
 from pipeline.model.errors import InputError, Interrupted
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run, Stopping
@@ -22,6 +22,7 @@ def bench(
     plan: Plan, progress: Progress, *, skip_queue: bool = False, undecided: Undecided | None = None
 ) -> Run:
     """`undecided` replaces the rule that says which cells need another round."""
+    plan = announced(plan, progress)
     with reserve_machine("a benchmark", progress, skip=skip_queue):
         variants = installations.resolve(plan.variants, plan.experiment.jobs, progress)
         if not plan.experiment.engine:

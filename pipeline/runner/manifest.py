@@ -10,6 +10,8 @@ from platform import python_version
 from typing import Any
 
 from pipeline import builds
+from pipeline.experiment import bundle_code
+from pipeline.experiment.bundle_inputs import IMPORTED, INPUTS
 from pipeline.experiment.machine import check_cpus
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.variants import Variant
@@ -76,8 +78,11 @@ def plan_of(run: str, manifest: Manifest) -> Plan:
 def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
     manifest, here = runs.read(folder).manifest, machine.facts()
     plan = plan_of(folder.name, manifest)
-    if here["host"] != manifest.machine.get("host"):  # its author's --tune is no consent here
-        plan = plan.with_settings(tune=False)
+    if (folder / IMPORTED).exists() or here["host"] != manifest.machine.get("host"):
+        plan = plan.with_settings(tune=False, unread_bundle=None)  # --tune was its author's choice
+        progress.note(f"Run {folder.name} came from elsewhere. These will run with your rights:")
+        for line in bundle_code.listed(folder / INPUTS, plan.experiment, plan.variants):
+            progress.note(line)
     # The working folder's templates come first, so it is part of what the names meant.
     with contextlib.chdir(manifest.folder if Path(manifest.folder).is_dir() else "."):
         ready = list(map(_as_recorded, plan.variants, manifest.variants, manifest.pins))

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.experiment.bundle_inputs import FILE, INPUTS
+from pipeline.experiment.bundle_inputs import FILE, IMPORTED, INPUTS
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.results import folder as runs
 from pipeline.results import index, journals
@@ -140,6 +140,7 @@ def restore(path: Path) -> list[Path]:
             raise InputError(
                 f"The run in the bundle {path} is damaged.", "Get it again."
             ) from error
+        (draft / IMPORTED).touch()
         files.publish(draft, folder)
         if draft.exists():
             mine = runs.read(folder).manifest

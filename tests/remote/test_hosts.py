@@ -32,6 +32,7 @@ from tests.projects import (
 )
 from tests.runner.test_from_source import MAIN
 from tests.support import Said, eventually
+from tests.workflows.test_bundle_code import bundle
 
 # One worker installs sqldyno on the hosts, and their queue is not shared with other tests.
 pytestmark = pytest.mark.xdist_group("remote")
@@ -283,3 +284,10 @@ def test_a_waiting_bisection_keeps_the_branch_as_it_was_submitted(lab, tmp_path,
     assert str(lab.folder) not in kept
     assert {run["run"] for run in document("runs")["runs"]} >= {first, found["run"], second}
     assert "server_id" in sqldyno("explain", "--run", found["run"], "--rounds", 0).stdout
+
+
+def test_a_host_plans_a_bundle_without_running_its_code(lab):
+    file = bundle(server=["packaged"])
+    done = sqldyno("bench", "--experiment", file, "--plan", "--host", "pitbull")
+    assert "sysbench own" in done.stdout and "Lua scripts: own.lua" in done.stderr
+    assert not Path("ran").exists()
