@@ -25,7 +25,7 @@ from typing import IO, Self
 
 from pipeline.model.errors import SqldynoError
 from pipeline.model.units import format_duration
-from pipeline.system import landlock, packages, watchdog
+from pipeline.system import environment, landlock, packages, watchdog
 
 Argv = Sequence[str | Path]
 # Added to the pipeline's own environment; None removes a variable.
@@ -116,7 +116,7 @@ class Child:
             if restrict:
                 restrict()
 
-        merged = {**os.environ, **(env or {})}
+        merged = {**environment.inherited(), **(env or {})}
         limit = contextlib.nullcontext() if writable is None else landlock.only_writing(writable)
         try:
             with limit as restrict:
