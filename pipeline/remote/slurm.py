@@ -1,5 +1,6 @@
 """On a Slurm login node: Slurm queues, places and cancels; this only asks."""
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +12,16 @@ from pipeline.system import packages, process
 ASK_SECONDS = 5
 # The command comes as the script's arguments, so no shell reads it.
 _SCRIPT = '#!/bin/sh\nexec "$@"\n'
+# These are default options, and would filter the replies, reword them, or change the job.
+_OPTIONS = ("SQUEUE_", "SBATCH_", "SCANCEL_", "SACCT_", "SINFO_", "SCONTROL_", "SRUN_", "SLURM_")
+# These say where the controller is, and who is asking.
+_ACCESS = ("SLURM_CONF", "SLURM_JWT", "SLURM_SACK_")
 
 _answers: dict[str, tuple[float, tuple[str, str] | None]] = {}
+
+
+def _environment() -> process.Environment:
+    return {n: None for n in os.environ if n.startswith(_OPTIONS) and not n.startswith(_ACCESS)}
 
 
 def submit(folder: Path, argv: Sequence[str], options: Sequence[str], node: str) -> str:
@@ -24,7 +33,7 @@ def submit(folder: Path, argv: Sequence[str], options: Sequence[str], node: str)
     ours += [f"--nodelist={node}"] if node else []
     name = f"--job-name=sqldyno-{folder.name}"
     command = ["sbatch", "--parsable", name, *options, *ours, "job.sh", *argv]
-    done = process.run(command, cwd=folder, check=False)
+    done = process.run(command, cwd=folder, env=_environment(), check=False)
     if done.status:
         raise SqldynoError(
             f"Slurm refused the job: {done.stderr.strip()}",
@@ -41,7 +50,8 @@ def state(number: str) -> tuple[str, str] | None:
 
 
 def _ask(number: str) -> tuple[str, str] | None:
-    done = process.run(["squeue", "--noheader", f"--jobs={number}", "--format=%T %r"], check=False)
+    command = ["squeue", "--noheader", f"--jobs={number}", "--format=%T %r"]
+    done = process.run(command, env=_environment(), check=False)
     if done.status and "Invalid job id" not in done.stderr:
         # A controller that is restarting has lost no job.
         return "waiting", f"Slurm does not answer: {done.stderr.strip()}"
@@ -53,7 +63,7 @@ def _ask(number: str) -> tuple[str, str] | None:
 
 def cancel(numbers: Sequence[str]) -> None:
     if numbers:
-        process.run(["scancel", *numbers])
+        process.run(["scancel", *numbers], env=_environment())
     deadline = time.monotonic() + 120
     while any(map(_ask, numbers)) and time.monotonic() < deadline:
         time.sleep(0.5)
