@@ -63,7 +63,7 @@ make_venv() {
         exit 1
     }
     echo "Making the virtual environment in $venv" >&2
-    "$(find_python)" -m venv "$venv"
+    (trap '' INT && "$(find_python)" -m venv "$venv") # it answers Ctrl-C with a traceback
     (cd "$root" && "$venv/bin/python" -m pip install --quiet --editable "$1") >&2
     cp "$root/pyproject.toml" "$stamp"
 }

@@ -8,7 +8,7 @@ from invoke.collection import Collection
 from invoke.program import Program
 
 from pipeline.model.errors import InputError
-from pipeline.tasks.common import command_line, completion, help_text
+from pipeline.tasks.common import command_line, completion, help_text, streams
 from pipeline.tasks.common.terminal import Terminal
 
 # In the order of `--help`. Each is a module here, with a task of the same name.
@@ -22,6 +22,7 @@ namespace = Collection(*(vars(import_module(f"pipeline.tasks.{name}"))[name] for
 
 def screen(words: Sequence[str]) -> None:
     """Answer, and exit, where Invoke would do badly: completion, help and mistakes."""
+    streams.guard()
     if list(words[:2]) == ["--complete", "--"]:
         print(*completion.candidates(words[3:], namespace), sep="\n")
         sys.exit()

@@ -1,11 +1,9 @@
 """The Invoke task that takes its flags from a dataclass, and turns failures into exit statuses."""
 
-import signal
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, NoReturn
+from typing import Any
 
 from invoke.context import Context
 from invoke.parser.argument import Argument
@@ -13,6 +11,7 @@ from invoke.tasks import Task
 
 from pipeline.model.errors import InputError, SqldynoError, from_os_error
 from pipeline.model.flags import declared
+from pipeline.tasks.common import interrupts
 from pipeline.tasks.common.flags import HostFlags, PlanFlags
 from pipeline.tasks.common.terminal import Terminal
 
@@ -68,45 +67,29 @@ def task(flags: type) -> Callable[[Action], FlagTask]:
     return lambda action: FlagTask(action, flags)
 
 
-def _interrupt_on_signals(terminal: Terminal) -> None:
-    def interrupt(*_: object) -> NoReturn:
-        terminal.interrupted = True
-        raise KeyboardInterrupt
-
-    def swallowed(lost: "sys.UnraisableHookArgs") -> None:
-        """Python drops what is raised in a finaliser or a fork hook, so it is raised again."""
-        if lost.exc_type is KeyboardInterrupt:
-            main = threading.main_thread().ident
-            again = threading.Timer(0.1, signal.pthread_kill, (main, signal.SIGINT))
-            again.daemon = True
-            again.start()
-        else:
-            report(lost)
-
-    report, sys.unraisablehook = sys.unraisablehook, swallowed
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hang-up stays ignored.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, interrupt)
-
-
 def run(action: Action, flags: Any, terminal: Terminal, dry: bool = False) -> int | None:
     from pipeline.workflows.leftovers import sweep
 
-    _interrupt_on_signals(terminal)
     try:
-        if dry:
-            raise InputError("--dry would not stop this task.", "`bench --plan` previews a run.")
-        sweep()
-        return action(flags, terminal)
+        with interrupts.raised(terminal):
+            if dry:
+                remedy = "`bench --plan` previews a run."
+                raise InputError("--dry would not stop this task.", remedy)
+            sweep()
+            return action(flags, terminal)
     except KeyboardInterrupt as stop:
         failure = SqldynoError(str(stop) or "Interrupted.")
-    except BrokenPipeError:
-        return terminal.reader_left()
-    except OSError as error:
-        failure = from_os_error(error)
     except SqldynoError as error:
         failure = error
+    except Exception as error:
+        if terminal.interrupted:  # a library has wrapped it in an exception of its own
+            failure = SqldynoError("Interrupted.")
+        elif isinstance(error, BrokenPipeError):  # as with --output /dev/stdout
+            return 1
+        elif isinstance(error, OSError):
+            failure = from_os_error(error)
+        else:
+            raise
     finally:
         terminal.status("")
     return terminal.failure(failure, flags.json or getattr(flags, "format", None) == "json")

@@ -2,13 +2,13 @@
 
 import contextlib
 import json
-import os
 import shutil
 import sys
 import time
 
 from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
+from pipeline.tasks.common.streams import OutputLost
 
 # In a log file, a status line stays, so it is written this seldom.
 LOGGED_STATUS_SECONDS = 5
@@ -35,7 +35,7 @@ class Terminal(Progress):
 
     def status(self, text: str) -> None:
         if self._live:
-            width = shutil.get_terminal_size().columns - 1
+            width = max(shutil.get_terminal_size().columns - 1, 1)
             rows = [text[start : start + width] for start in range(0, len(text), width)]
             self._write("\n".join(rows))
             self._clear = "\r\x1b[K" + "\x1b[A\x1b[K" * (len(rows) - 1) if rows else ""
@@ -56,10 +56,6 @@ class Terminal(Progress):
         """Say what went wrong, and give the exit status."""
         self.note(f"error: {error}")
         if as_json:
-            self.result(json.dumps({"status": "failed", "error": str(error)}))
+            with contextlib.suppress(OSError, OutputLost):
+                self.result(json.dumps({"status": "failed", "error": str(error)}))
         return error.exit_status
-
-    def reader_left(self) -> int:
-        """As in `sqldyno show | head`. Keeps the flush at exit from complaining."""
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
