@@ -19,6 +19,7 @@ MIN_ROUNDS = 5
 _MOST_ROUNDS = 100_000
 # sysbench rounds a percentile to steps of this size, so its rounds often agree to the last digit.
 _PERCENTILE_STEP = 0.018
+RATE_MISSED = "neither variant reached the rate"
 DOUBTS = {
     WRONG: "a wrong result forbids a verdict",
     DIFFERENT_COUNT: "different counts forbid a verdict",
@@ -111,7 +112,7 @@ def doubt_about(baseline: Series, candidate: Series) -> str | None:
     if rates.differ(baseline, candidate):
         return "different rates forbid a verdict"
     if rates.fell_behind(baseline) and rates.fell_behind(candidate):
-        return "neither variant reached the rate"
+        return RATE_MISSED
     marks = {*baseline.marks, *candidate.marks}
     return next((reason for mark, reason in DOUBTS.items() if mark in marks), None)
 
