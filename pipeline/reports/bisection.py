@@ -7,11 +7,11 @@ from pipeline.analysis import Comparison
 from pipeline.analysis.bisection import Kind
 from pipeline.analysis.likelihood import Role
 from pipeline.model.explanation import Explanation
-from pipeline.model.sample import Cell
+from pipeline.model.sample import Caveat, Cell
 from pipeline.model.units import counted
-from pipeline.reports import explanation
+from pipeline.reports import explanation, layout, withheld
 from pipeline.reports.layout import labelled, listed, page, wrap
-from pipeline.reports.markdown import bullets, escaped
+from pipeline.reports.markdown import bullets, escaped, foremost
 from pipeline.reports.phrases import outcome, pct, plain, rounds
 from pipeline.sources import Commit
 
@@ -89,6 +89,8 @@ def verdict(found: Bisection) -> str:
         )
     if finding.kind == "same":
         return "No commit is blamed: the ends do not differ by more than the margin."
+    if ends.comparison and (cause := withheld.cause(ends.comparison)):
+        return f"No commit is blamed, as the two ends cannot be compared: {cause}."
     if len(found.steps) == 1:
         reason = ends.comparison and ends.comparison.reason
         advice = f"{reason}." if reason else "a larger --budget or --rounds may show one."
@@ -121,24 +123,33 @@ def _named(commit: Commit) -> str:
     return f"{commit.label} {commit.subject}"
 
 
-def _warnings(found: Bisection) -> list[str]:
+def _warnings(found: Bisection) -> list[Caveat]:
     deciding = (step.comparison for step in (found.steps[0], found.finding.shown_by) if step)
-    return list({w.code: w.message for c in deciding if c for w in c.warnings}.values())
+    return list({w.code: w for c in deciding if c for w in c.warnings}.values())
+
+
+def _other_warnings(found: Bisection) -> list[str]:
+    return [caveat.message for caveat in withheld.others(_warnings(found))]
 
 
 def text(found: Bisection) -> str:
     """It ends with the verdict, as the last lines are those that get read."""
     steps = [line for n, s in enumerate(found.steps, 1) for line in wrap(step_line(s), f"{n:2}. ")]
     why = explanation.text(found.explanations).strip().splitlines()
-    ending = [labelled(_facts(found)), wrap(verdict(found), rest="")]
-    return page([["Steps:", *steps], why, listed("Warnings", _warnings(found)), *ending])
+    ending = [
+        labelled(_facts(found)),
+        layout.foremost(_warnings(found)),
+        wrap(verdict(found), rest=""),
+    ]
+    return page([["Steps:", *steps], why, listed("Warnings", _other_warnings(found)), *ending])
 
 
 def markdown(found: Bisection) -> str:
-    warnings = bullets(_warnings(found))
+    warnings = bullets(_other_warnings(found))
     return page(
         [
             [f"**{escaped(verdict(found))}**"],
+            *foremost(_warnings(found)),
             bullets([f"{label}: {value}" for label, value in _facts(found)]),
             ["**Warnings**", "", *warnings] * bool(warnings),
             explanation.markdown(found.explanations).strip().splitlines(),
@@ -169,7 +180,7 @@ def document(found: Bisection) -> str:
         "ends": steps[0]["comparison"],
         "effect": asdict(shown.comparison) if shown and shown.comparison else None,
         "explanations": explanation.entries(found.explanations, {}),
-        "warnings": _warnings(found),
+        "warnings": [caveat.message for caveat in _warnings(found)],
         "steps": steps,
     }
     return json.dumps(fields, indent=2) + "\n"

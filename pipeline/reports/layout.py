@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from pipeline.analysis import Analysis
 from pipeline.model.run import Run
-from pipeline.reports import history_rows, sections
+from pipeline.model.sample import Caveat
+from pipeline.reports import history_rows, sections, withheld
 from pipeline.reports.phrases import plain
 
 WIDTH = 80
@@ -51,6 +52,12 @@ def row(label: str, entries: Sequence[str], left: int, columns: Sequence[int]) -
 def notices(run: Run, analysis: Analysis) -> list[list[str]]:
     """The blocks of failures, of marks and of warnings."""
     return [listed(title, items) for title, items in sections.notices(run, analysis).items()]
+
+
+def foremost(warnings: Iterable[Caveat]) -> list[str]:
+    """The block that stands next to the verdicts."""
+    first = withheld.foremost(warnings)
+    return [line for caveat in first for line in wrap(f"WARNING: {caveat.message}")]
 
 
 def history(run: Run) -> list[list[str]]:

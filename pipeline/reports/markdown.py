@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from pipeline.analysis import Analysis, Comparison
 from pipeline.model.history import History
 from pipeline.model.run import Run
-from pipeline.reports import history_rows, parts, sections
+from pipeline.model.sample import Caveat
+from pipeline.reports import history_rows, parts, sections, withheld
 from pipeline.reports.layout import page
 from pipeline.reports.phrases import CellNames, outcome, pct, plain, remarks, summary_lines
 
@@ -19,7 +20,7 @@ _WORD_JOINER = "&#8288;"
 
 def render(run: Run, analysis: Analysis) -> str:
     name = CellNames(analysis)
-    blocks = _history(run.history) if run.history else []
+    blocks = foremost(analysis.warnings) + (_history(run.history) if run.history else [])
     for variant in run.variants[1:]:
         if own := [c for c in analysis.comparisons if c.candidate == variant.name]:
             blocks += [
@@ -27,8 +28,8 @@ def render(run: Run, analysis: Analysis) -> str:
                 _verdicts(list(filter(parts.worth_a_line, own)), analysis, name),
                 [tally] if (tally := parts.tally(own)) else [],
             ]
-    if analysis.comparisons:
-        blocks.append([sections.confidence(run, analysis)])
+    if analysis.comparisons and (confidence := sections.confidence(run, analysis)):
+        blocks.append([confidence])
     blocks += [[escaped(line)] for line in summary_lines(analysis.summaries, name)]
 
     figures = [
@@ -65,7 +66,7 @@ def _verdicts(comparisons: Sequence[Comparison], analysis: Analysis, name: CellN
         if comparison.changed:
             verdict = f"**{verdict}**"
         cell = name.brief(comparison.cell) if comparison.within else name(comparison.cell)
-        said = "; ".join([verdict, *remarks(comparison, analysis.figures)])
+        said = "; ".join([verdict, *map(escaped, remarks(comparison, analysis.figures))])
         rows.append(
             [escaped(cell), said, *("-" if each is None else pct(each) for each in changes)]
         )
@@ -75,10 +76,20 @@ def _verdicts(comparisons: Sequence[Comparison], analysis: Analysis, name: CellN
 def _parts(table: parts.Table, name: CellNames) -> list[str]:
     rows = [
         [name.brief(row.sides[0].cell), *row.entries]
-        + [outcome(row.comparison) if row.comparison else "-"] * table.compares
+        + [_with_reason(row.comparison) if row.comparison else "-"] * table.compares
         for row in table.rows
     ]
     return tabulated([table.noun, *table.headings] + ["verdict"] * table.compares, rows, labels=1)
+
+
+def _with_reason(c: Comparison) -> str:
+    # `tabulated` escapes the stars of its figures itself.
+    reason = escaped(c.reason or "").replace(r"\*", "*")
+    return "; ".join(filter(None, (outcome(c), reason)))
+
+
+def foremost(warnings: Iterable[Caveat]) -> list[list[str]]:
+    return [[f"> **Warning:** {escaped(each.message)}"] for each in withheld.foremost(warnings)]
 
 
 def _history(history: History) -> list[list[str]]:

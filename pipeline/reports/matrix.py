@@ -10,7 +10,7 @@ from pipeline.reports import layout, parts, sections
 from pipeline.reports.layout import WIDTH, wrap
 from pipeline.reports.phrases import CellNames, absence, grouped, level, plain, summary_lines
 
-LEGEND = "+ faster  - slower  = same  ? cannot be told from noise  ! some rounds failed"
+LEGEND = "+ faster  - slower  = same  ? inconclusive  ! some rounds failed"
 _MARKS = {"faster": "+", "slower": "-", "same": "=", "inconclusive": "?"}
 _LONGEST_NAME = 24
 
@@ -32,10 +32,12 @@ class Grid:
 def render(run: Run, analysis: Analysis) -> str:
     name = CellNames(analysis)
     blocks = [layout.labelled([*sections.header(run, analysis), *sections.servers(run)])]
+    blocks.append(layout.foremost(analysis.warnings))
     for grid in grids(run, analysis, analysis.figures):
         blocks += [wrap(grid.title), *_blocks(grid)]
     if analysis.comparisons:
-        blocks.append([LEGEND, sections.confidence(run, analysis)])
+        blocks.append([LEGEND, *wrap(sections.confidence(run, analysis))])
+        blocks.append(layout.listed("Inconclusive", parts.side_effects(analysis)))
     if not analysis.figures and not run.history:
         blocks.append(["No round was finished."])
     blocks.append([line for text in summary_lines(analysis.summaries, name) for line in wrap(text)])
@@ -62,9 +64,14 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
             rows = [
                 (f"  {plain(part)}" if part else plain(case), {f.threads: entry(f) for f in own})
                 for case, test in grouped(alike, lambda f: name.case(f.execution)).items()
-                for part, own in grouped(test, lambda f: f.within and parts.short(f)).items()
+                for part, own in _under_case(test).items()
             ]
             yield Grid(title, sorted({f.threads for f in alike}), rows)
+
+
+def _under_case(test: Iterable[Figures]) -> dict[str, list[Figures]]:
+    """A case heads its parts, also where it is judged on another metric than they are."""
+    return {"": [], **grouped(test, lambda f: f.within and parts.short(f))}
 
 
 def _ratio(figures: Figures, comparison: Comparison | None) -> GridEntry:

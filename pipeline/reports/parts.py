@@ -7,7 +7,8 @@ from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.model.run import Run
 from pipeline.model.sample import DIFFERENT_COUNT
 from pipeline.model.units import counted
-from pipeline.reports.phrases import amount, grouped, heading, level
+from pipeline.reports import withheld
+from pipeline.reports.phrases import CellNames, amount, grouped, heading, level
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Row:
             amount(f.metrics["queries"], "queries") for f in self.sides if "queries" in f.metrics
         ]
         differ = any(DIFFERENT_COUNT in f.marks for f in self.sides)
+        # In a timed mix, each variant does as many as it can.
+        differ |= self.sides[0].metric != "seconds" and len(set(known)) > 1
         count = " / ".join(known if differ else known[:1]) or "-"
         return [count, *map(level, self.sides)]
 
@@ -82,8 +85,17 @@ def tables(run: Run, analysis: Analysis) -> list[Table]:
 
 
 def worth_a_line(comparison: Comparison) -> bool:
-    """A hundred verdicts would bury those of the tests, so a part gets one only if it changed."""
-    return not comparison.within or comparison.changed
+    """A hundred verdicts would bury those of the tests, so a part gets one only if it moved."""
+    return not comparison.within or comparison.changed or withheld.is_side_effect(comparison)
+
+
+def side_effects(analysis: Analysis) -> list[str]:
+    """For the formats that have no verdict lines: why a part that moved is inconclusive."""
+    name = CellNames(analysis)
+    return [
+        f"{name(c.cell)}, {c.candidate}: {c.reason}"
+        for c in filter(withheld.is_side_effect, analysis.comparisons)
+    ]
 
 
 def tally(comparisons: Iterable[Comparison]) -> str:

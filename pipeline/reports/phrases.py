@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from pipeline.analysis import Analysis, Comparison, Failure, Figures, Summary
-from pipeline.model.sample import ESTIMATED, Cell
+from pipeline.model.sample import DIFFERENT_WORK, ESTIMATED, Cell
 from pipeline.model.units import counted, format_duration
 
 # The heading of each per-variant figure. A deciding metric that is not here goes by its name.
@@ -68,7 +68,12 @@ def level(figures: Figures) -> str:
     """The deciding metric. A star refers to the list of marked figures."""
     if not figures.rounds:
         return absence(figures)
-    return amount(figures.metrics[figures.metric], figures.metric) + "*" * bool(figures.marks)
+    return amount(figures.metrics[figures.metric], figures.metric) + "*" * bool(starred(figures))
+
+
+def starred(figures: Figures) -> list[str]:
+    """The marks that no warning tells of."""
+    return [mark for mark in figures.marks if mark != DIFFERENT_WORK]
 
 
 def bounds(low: float | None, high: float | None) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.model.run import DIGESTS, Run, VariantFacts
-from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, ESTIMATED, WRONG
+from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
 from pipeline.model.units import counted, format_size
+from pipeline.reports import withheld
 from pipeline.reports.phrases import (
     HEADINGS,
     CellNames,
@@ -16,13 +17,13 @@ from pipeline.reports.phrases import (
     heading,
     level,
     pct,
+    starred,
 )
 
 _SCHEDULES = {"turns": "in turns", "whole": "in whole runs"}
 _MARKS = {
     ESTIMATED: "Estimated, as the test was cut short and its time extrapolated",
     WRONG: "Wrong result",
-    DIFFERENT_WORK: "Not the baseline's work in one event",
     DIFFERENT_COUNT: "Not the baseline's count, so not the same work",
 }
 _MOST_NAMED = 8
@@ -84,6 +85,8 @@ def _joined(*parts: object) -> str:
 def confidence(run: Run, analysis: Analysis) -> str:
     count = len(analysis.comparisons)
     if all(comparison.low_pct is None for comparison in analysis.comparisons):
+        if any(map(withheld.cause, analysis.comparisons)):
+            return ""  # an interval would not have helped
         return "There is no interval, so no change can be told from noise."
     holds = f"Intervals hold at 95% for all {count} together" if count > 1 else "95% interval"
     if len({comparison.baseline for comparison in analysis.comparisons}) > 1:
@@ -136,18 +139,21 @@ def _entry(figures: Figures, metric: str, comparison: Comparison | None) -> str:
 
 
 def notices(run: Run, analysis: Analysis) -> dict[str, list[str]]:
-    """Under its title, each list of things to know before trusting a figure."""
+    """Under its title, each list of things to know before trusting a figure.
+
+    The foremost warnings are left out, as they stand beside the verdict.
+    """
     lists = {
         "Failed or not measured": problems(run, analysis),
         "Marked with *": _marked(run, analysis),
-        "Warnings": [caveat.message for caveat in analysis.warnings],
+        "Warnings": [caveat.message for caveat in withheld.others(analysis.warnings)],
     }
     return {title: items for title, items in lists.items() if items}
 
 
 def _marked(run: Run, analysis: Analysis) -> list[str]:
     name = CellNames(analysis)
-    marks = [(mark, figures) for figures in analysis.figures for mark in figures.marks]
+    marks = [(mark, figures) for figures in analysis.figures for mark in starred(figures)]
     lines = []
     for mark, marked in grouped(marks, lambda pair: pair[0]).items():
         places = [

@@ -6,7 +6,7 @@ from itertools import groupby
 from pipeline.analysis import Analysis, Comparison
 from pipeline.model.run import Run
 from pipeline.model.units import counted
-from pipeline.reports import layout, parts, sections
+from pipeline.reports import layout, parts, sections, withheld
 from pipeline.reports.layout import WIDTH, wrap
 from pipeline.reports.phrases import WORDS, CellNames, outcome, pct, plain, remarks, summary_lines
 
@@ -97,8 +97,9 @@ def _change(comparison: Comparison | None) -> list[str]:
 
 
 def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
+    first = layout.foremost(analysis.warnings)
     if not any(comparison.change_pct is not None for comparison in analysis.comparisons):
-        return [["No verdict: no round can be compared."]] if len(run.variants) > 1 else []
+        return [first, ["No verdict: no round can be compared."] * (len(run.variants) > 1)]
     blocks = []
     for variant in run.variants[1:]:
         if own := [c for c in analysis.comparisons if c.candidate == variant.name]:
@@ -106,11 +107,11 @@ def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
             for comparison in filter(parts.worth_a_line, own):
                 lines += _verdict(comparison, name, remarks(comparison, analysis.figures))
             blocks.append(lines + wrap(parts.tally(own)))
-    preface = [sections.confidence(run, analysis)]
+    preface = wrap(sections.confidence(run, analysis))
     # After a long table the warnings have scrolled away.
-    if codes := dict.fromkeys(caveat.code for caveat in analysis.warnings):
+    if codes := dict.fromkeys(caveat.code for caveat in withheld.others(analysis.warnings)):
         preface += wrap(f"Read the verdicts with the warnings above: {', '.join(codes)}.")
-    return [preface, *blocks]
+    return [preface, first, *blocks]
 
 
 def _verdict(comparison: Comparison, name: CellNames, remarked: list[str]) -> list[str]:

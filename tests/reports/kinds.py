@@ -90,6 +90,39 @@ def history(subject="Rework the key cache"):
     return Run("h1", command=command, history=History("v1", tuple(points)))
 
 
+def bisected():
+    """Its second step had too few rounds for a useful interval."""
+    figures = [(0.5, -9, 11), (-1, -95, 2400), (-20, -45, 15)]
+    points = tuple(
+        replace(point, change_pct=change, low_pct=low, high_pct=high)
+        for point, (change, low, high) in zip(history().history.points, figures, strict=False)
+    )
+    verdict = "Commit b is the culprit. Against its parent a: 20% slower."
+    return Run("b1", history=History("v1", points, verdict))
+
+
+def less_work(**fields):
+    run = edited(noisy_run({"base": 0, "new": 80}, **fields), extra={"rows_sent_per_event": 412})
+    return edited(run, lambda s: s.variant == "new", {"rows_sent_per_event": 14})
+
+
+def behind(**fields):
+    return edited(noisy_run(**fields), extra={"target_tps": 100_000})
+
+
+def mix():
+    """`report` takes 30 times as long, and `lookup` suffers a little from that."""
+    run = noisy_run({"base": 0, "new": -80}, cells=(Cell("scenario", "mix", "innodb", 1),))
+    rng, times = random.Random(1), {"lookup": (0.05, 0.08), "report": (0.1, 3)}
+    parts = [
+        replace(s, case=kind, within="mix", intervals=(), metrics=metrics)
+        for s in run.samples
+        for kind, both in times.items()
+        for metrics in [{"latency_avg_ms": both[s.variant == "new"] * rng.gauss(1, 0.01)}]
+    ]
+    return replace(run, samples=(*run.samples, *parts))
+
+
 KINDS = {
     "sql-bench": marked(),
     "sql-bench alone": sql_bench(["packaged"]),

@@ -4,6 +4,7 @@ import math
 import re
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,11 +14,13 @@ from pipeline.analysis import analyse, compare_runs
 from pipeline.model.run import Run
 from pipeline.reports import render
 from pipeline.reports.html_page import headline, timelines
+from pipeline.reports.html_page.canvas import Canvas
 from tests.reports import kinds
 from tests.reports.kinds import KINDS
 from tests.runs import CELL, MANY_CELLS, edited, failing, noisy_run, run_of, run_with, sample
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+WHERE = "in oltp_read_only with 4 threads"
 ALWAYS = {"measured", "repeat"}
 SWEEP = noisy_run({"base": 0, "a": -5, "b": 5}, rounds=6, cells=MANY_CELLS[:14], spread=0.3)
 # What reaches past the screen without being in a box that scrolls, and the smallest chart text.
@@ -160,16 +163,63 @@ def test_the_command_to_repeat_has_the_seed_and_no_credentials():
 @pytest.mark.parametrize(
     ("run", "sentence"),
     [
-        (noisy_run({"base": 0, "new": -2.1}), "new is 2.0% slower than base (0.7% to 3.2%) in"),
-        (noisy_run(spread=0.2), "new is as fast as base, within 1%, in oltp_read_only, 4 threads."),
-        (noisy_run(rounds=1), "(too few rounds for an interval) in"),
-        (run_of({"one": [16_000]}), "one reached 16,000 qps in oltp_read_only, 4 threads."),
-        (kinds.sql_bench(), "in 3 cells: 1 slower, 1 same, 1 inconclusive; the largest loss is 29"),
-        (SWEEP, "2 candidates against base, in 28 comparisons:"),
+        (noisy_run({"base": 0, "new": -2.1}), f"new is 2.0% slower than base {WHERE}."),
+        (noisy_run(spread=0.2), f"new is as fast as base {WHERE}, to within 1%."),
+        (
+            noisy_run(rounds=1),
+            f"This run cannot tell whether new is faster or slower than base {WHERE}.",
+        ),
+        (run_of({"one": [16_000]}), f"one reached 16,000 queries a second {WHERE}."),
+        (kinds.sql_bench(), "new is slower than base in 1 of 3 cells."),
+        (SWEEP, "Of the 2 candidates measured against base, 1 is slower and 1 is faster."),
+        (
+            kinds.less_work(),
+            f"new cannot be compared with base {WHERE}, because they did different work.",
+        ),
+        (
+            kinds.less_work(cells=MANY_CELLS[:2]),
+            "new cannot be compared with base in both cells, because they did different work.",
+        ),
+        (
+            kinds.behind(),
+            f"new cannot be compared with base {WHERE}, because neither reached the rate that "
+            "was asked for.",
+        ),
+        (KINDS["history"], "The speed changes at 1 point in the 31 commits measured against v1."),
+        (kinds.bisected(), "Commit b is the culprit."),
     ],
 )
 def test_the_verdict_is_one_sentence(run, sentence):
-    assert sentence in headline.sentences(run, analyse(run))[0]
+    assert headline.sentences(run, analyse(run))[0] == sentence
+
+
+def test_the_warning_that_withholds_a_verdict_follows_the_headline(phone):
+    assert "did different work" in phone(kinds.less_work()).locator("h1 + p").inner_text()
+    assert "a side effect of report" in phone(kinds.mix()).locator("#parts").inner_text()
+
+
+def test_every_interval_ends_inside_its_plot(monkeypatch):
+    drawn, charts = [], Canvas.charts
+
+    def check(canvas, draw):
+        draw()
+        axes = canvas.axes
+        points = [p for lines in axes.collections for bar in lines.get_segments() for p in bar]
+        bars = (line for line in axes.lines if line.get_marker() == "|")
+        points += [p for line in bars for p in line.get_xydata() if math.isfinite(p[0])]
+        (left, right), (bottom, top) = sorted(axes.get_xlim()), sorted(axes.get_ylim())
+        drawn.extend(left < x < right and bottom < y < top for x, y in points)
+
+    def watched(canvas, drawings):
+        return charts(canvas, {k: partial(check, canvas, draw) for k, draw in drawings.items()})
+
+    monkeypatch.setattr(Canvas, "charts", watched)
+    run = noisy_run(cells=MANY_CELLS[:4])
+    found = analyse(run)
+    vast = replace(found.comparisons[0], low_pct=-95, high_pct=2400)
+    found = replace(found, comparisons=(vast, *found.comparisons[1:]))
+    render(replace(run, history=kinds.bisected().history), found, "html")
+    assert len(drawn) >= 14 and all(drawn)
 
 
 def test_a_long_timeline_is_thinned_but_keeps_a_stall_of_one_second():

@@ -132,3 +132,27 @@ def test_json_has_the_explanations_and_the_history():
     (found,) = json.loads(report("explained", "json"))["explanations"]
     assert found["evidence"][0]["name"] == found["stacks"][0]["frames"][-1] == "my_strnncoll_utf8"
     assert json.loads(report("history", "json"))["history"]["points"][20]["change_point"] is True
+
+
+@pytest.mark.parametrize("format", ["table", "matrix", "markdown", "csv", "barrel"])
+def test_a_part_that_only_suffers_from_another_is_shown_with_that_reason(format):
+    assert "it may be a side effect of report" in " ".join(report(kinds.mix(), format).split())
+
+
+def test_the_matrix_names_the_mix_above_parts_that_have_their_own_metric():
+    assert re.search(r"\nmix\n  lookup +1\d\d\.\d\?\n  report ", report(kinds.mix(), "matrix"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "warning"),
+    [(kinds.less_work, "The variants did different work"), (kinds.behind, "The rate of 100,000")],
+)
+def test_the_warning_that_withholds_a_verdict_stands_beside_it_and_is_said_once(kind, warning):
+    run = edited(kind(rounds=1), extra={"other_cpu_pct": 60})
+    *_, first, verdicts = report(run).split("\n\n")
+    assert first.startswith(f"WARNING: {warning}") and verdicts.startswith("new against base:")
+    assert report(run, "markdown").startswith(f"> **Warning:** {warning}")
+    for format in ("table", "matrix", "markdown", "html"):
+        text = report(run, format)
+        assert text.count(warning) == 1 and "Other processes" in text
+        assert not re.search("There is no interval|Marked with", text)

@@ -21,6 +21,7 @@ from pipeline.reports import (
     phrases,
     repeat_commands,
     sections,
+    withheld,
 )
 from pipeline.reports.html_page import canvas, changes, commits, headline, levels, timelines
 from pipeline.reports.html_page.looks import looks_of
@@ -90,6 +91,7 @@ def _template(redactor: Redactor) -> jinja2.Template:
         parts=parts,
         sections=sections,
         phrases=phrases,
+        withheld=withheld,
     )
     return environment.get_template("page.html.j2")
 

@@ -86,11 +86,18 @@ def _intervals(
 ) -> None:
     axes, nan = canvas.axes, float("nan")
     bounded = [(y, c.low_pct or 0, c.high_pct or 0) for y, c in rows if c.low_pct is not None]
-    xs = [x for _, low, high in bounded for x in (low, high, nan)]
+    ends = [x for _, low, high in bounded for x in (low, high, nan)]
     ys = [y for y, _, _ in bounded for _ in range(3)]
-    # An end that lies off the chart has no stop.
-    stops = [index for index, x in enumerate(xs) if span[0] < x < span[1]]
+    # An end that lies off the chart is cut short, and has an arrowhead in place of its stop.
+    inset = (span[1] - span[0]) * 0.02
+    xs = [min(max(end, span[0] + inset), span[1] - inset) for end in ends]
+    stops = [index for index, x in enumerate(xs) if x == ends[index]]
     axes.plot(xs, ys, "|-", color=look.colour, markevery=stops, markeredgewidth=1.6)
+    flipped = METRICS[rows[0][1].metric].better != "higher"
+    for end, x, y in zip(ends, xs, ys, strict=True):
+        if abs(end - x) > 0:
+            head = ">" if (end > x) != flipped else "<"
+            axes.plot([x], [y], head, color=look.colour, markersize=5)
     for undecided, own in grouped(rows, lambda row: row[1].verdict == "inconclusive").items():
         axes.plot(
             [c.change_pct or 0 for _, c in own],

@@ -10,6 +10,8 @@ from pipeline.reports import history_rows
 from pipeline.reports.html_page.canvas import INK, Canvas, Chart, room, round_values, shortened
 from pipeline.reports.html_page.looks import Look
 
+# matplotlib's numbers for the arrowheads whose tip is the point itself.
+_UP, _DOWN = 6, 7
 _POINTS, _CHANGE = Look(1, "", ""), Look(2, "", "")
 
 
@@ -30,17 +32,21 @@ def _draw(canvas: Canvas, points: Sequence[Point]) -> None:
     changes = [math.nan if p.change_pct is None else p.change_pct for p in points]
     bounded = [(x, p.low_pct, p.high_pct) for x, p in enumerate(points) if p.low_pct is not None]
     known = [0, *filter(math.isfinite, changes)]
-    # A vast interval may run off the chart, or it would flatten the steps.
-    reach = max(max(known) - min(known), 2)
+    # A vast interval is cut short, or it would flatten the steps.
+    reach = 3 * max(max(known) - min(known), 2)
     ends = [end for _, *both in bounded for end in both if end is not None]
     low = max(min([*known, *ends, -1]), min(known) - reach)
     high = min(max([*known, *ends, 1]), max(known) + reach)
-    low, high = low - (high - low) * 0.08, high + (high - low) * 0.08
 
     size = min(5.5, max(2, canvas.width / len(points) / 2))
     axes.axhline(0, color=INK, linewidth=0.8)
-    if bounded:
-        axes.vlines(*zip(*bounded, strict=True), color=_POINTS.colour, linewidth=1, alpha=0.6)
+    for x, *both in bounded:
+        bottom, top = (min(max(end or 0, low), high) for end in both)
+        axes.vlines(x, bottom, top, color=_POINTS.colour, linewidth=1, alpha=0.6)
+        for end, shown, head in zip(both, (bottom, top), (_DOWN, _UP), strict=True):
+            if end != shown:
+                axes.plot([x], [shown], marker=head, color=_POINTS.colour, markersize=5)
+    low, high = low - (high - low) * 0.08, high + (high - low) * 0.08
     measured = [(x, change) for x, change in enumerate(changes) if math.isfinite(change)]
     axes.plot(*zip(*measured, strict=True), "o-", color=_POINTS.colour, markersize=size, lw=1)
     for x, point in enumerate(points):

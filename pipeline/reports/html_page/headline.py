@@ -1,80 +1,176 @@
-"""The verdict of a whole run in a sentence."""
+"""The verdict of a whole run in one plain sentence, and the sentences that go with it."""
 
 from collections.abc import Sequence
 
-from pipeline.analysis import Analysis, Comparison
+from pipeline.analysis import Analysis, Comparison, Figures
+from pipeline.model.history import History
 from pipeline.model.run import Run
+from pipeline.model.sample import Cell
 from pipeline.model.units import counted
-from pipeline.reports import history_rows, parts
+from pipeline.reports import history_rows, parts, withheld
 from pipeline.reports.phrases import CellNames, bounds, grouped, level, pct
+
+_LEVELS = {
+    "seconds": "took {}",
+    "qps": "reached {} queries a second",
+    "tps": "reached {} transactions a second",
+    "latency_p95_ms": "answered 95% of the events within {} ms",
+    "latency_avg_ms": "answered in {} ms on average",
+}
 
 
 def sentences(run: Run, analysis: Analysis) -> list[str]:
     """The headline, and then what goes with it."""
     own = _of_results(run, analysis) if analysis.figures or not run.history else []
-    return [*history_rows.findings(run.history), *own] if run.history else own
+    return list(filter(None, [*_of_history(run.history), *own] if run.history else own))
+
+
+def _of_history(history: History) -> list[str]:
+    if history.verdict:
+        first, stop, rest = history.verdict.partition(". ")
+        return [first + stop.strip(), rest]
+    measured = [point for point in history.points if point.change_pct is not None]
+    if not measured:
+        return [f"No commit could be measured against {history.reference}."]
+    places = len({point.commit for point in measured if point.change_point})
+    found = f"The speed changes at {counted(places, 'point')}"
+    commits = counted(len({point.commit for point in measured}), "commit")
+    return [
+        f"{found if places else 'No change in speed was found'} in the {commits} measured "
+        f"against {history.reference}.",
+        *history_rows.findings(history)[1:],
+    ]
 
 
 def _of_results(run: Run, analysis: Analysis) -> list[str]:
-    name = CellNames(analysis)
+    name, margin = CellNames(analysis), run.stopping.margin_pct
     measured = [f for f in analysis.figures if f.rounds]
     measured = [f for f in measured if not f.within] or measured
     if not measured:
         return ["No round was finished."]
     if len(run.variants) == 1:
-        first = measured[0]
-        what = f"was measured in {counted(len(measured), 'cell')}"
-        if len(measured) == 1:
-            figure = f"took {level(first)}"
-            if first.metric != "seconds":
-                figure = f"reached {level(first)} {first.metric}"
-            what = f"{figure} in {name(first.cell)}"
-        return [f"{first.variant} {what}.", "There is one variant, so nothing is compared."]
+        return [_alone(measured, name), "There is one variant, so nothing is compared."]
     whole = [c for c in analysis.comparisons if not c.within]
     if all(c.change_pct is None for c in whole):
-        return [parts.tally(analysis.comparisons) or "No verdict: no round can be compared."]
-    candidates = grouped(analysis.comparisons, lambda c: c.candidate)
+        whole = [c for c in analysis.comparisons if c.change_pct is not None]
+    if not whole:
+        return ["There is no verdict, because the variants finished no round together."]
+    candidates = grouped(whole, lambda c: c.candidate)
     said = [
-        f"{_about(cases, run, analysis, name)} {parts.tally(own)}".strip()
-        for own in candidates.values()
-        if (cases := [c for c in own if not c.within])
+        [
+            *(_one(own[0], name, margin) if len(own) == 1 else _table(own, analysis, name, margin)),
+            parts.tally(c for c in analysis.comparisons if c.candidate == candidate),
+        ]
+        for candidate, own in candidates.items()
     ]
     if len(said) == 1:
-        tally = parts.tally(analysis.comparisons)
-        return [_about(whole, run, analysis, name), *([tally] if tally else [])]
-    baselines = {c.baseline for c in whole}
-    count = f"{counted(len(said), 'candidate')} against {whole[0].baseline}"
-    if len(baselines) > 1:
-        count = f"{counted(len(baselines), 'run')}, each against its own baseline"
-    return [f"{count}, in {counted(len(whole), 'comparison')}: {parts.counts(whole)}.", *said]
+        first, *rest = said[0]
+        lost = [c for c in analysis.comparisons if c.verdict == "slower"]
+        if lost and all(c.within for c in lost) and not whole[0].within:  # it fails the gate too
+            be = "is" if len(lost) == 1 else "are"
+            first = f"{first[:-1]}, but {counted(len(lost), parts.noun(lost))} {be} slower."
+        return [first, *rest]
+    return [_several(list(candidates.values()), margin), *(" ".join(each).strip() for each in said)]
 
 
-def _about(own: Sequence[Comparison], run: Run, analysis: Analysis, name: CellNames) -> str:
-    first = own[0]
-    if len(own) == 1:
-        return _one(first, name(first.cell), run.stopping.margin_pct)
-    whole = f"{first.candidate} against {first.baseline}, in {counted(len(own), 'cell')}"
-    for verdict, word in (("slower", "loss"), ("faster", "gain")):
-        if changed := [c for c in own if c.verdict == verdict]:
-            most = max(changed, key=lambda c: abs(c.change_pct or 0))
-            size = f"{pct(abs(most.change_pct or 0), '')}, in {name.brief(most.cell)}"
-            return f"{whole}: {parts.counts(own)}; the largest {word} is {size}."
-    means = (
-        f"; mean speed {pct(s.speed_change_pct)} ({bounds(s.low_pct, s.high_pct)})"
-        for s in analysis.summaries
-        if s.candidate == first.candidate and s.speed_change_pct is not None and s.cells == len(own)
-    )
-    return f"{whole}: {parts.counts(own)}{next(means, '')}."
+def _where(cell: Cell, name: CellNames) -> str:
+    threads = f" with {counted(cell.threads, 'thread')}" if cell.threads else ""
+    engine = f" on {cell.engine}" if name.case(cell) != name.test(cell) else ""
+    return f"in {name.test(cell)}{engine}{threads}"
 
 
-def _one(c: Comparison, cell: str, margin: float) -> str:
+def _alone(measured: Sequence[Figures], name: CellNames) -> str:
+    first = measured[0]
+    if len(measured) > 1 or first.metric not in _LEVELS:
+        return f"{first.variant} was measured in {counted(len(measured), 'cell')}."
+    figure = _LEVELS[first.metric].format(level(first).replace("*", ""))
+    return f"{first.variant} {figure} {_where(first.cell, name)}."
+
+
+def _one(c: Comparison, name: CellNames, margin: float) -> list[str]:
+    new, old, where = c.candidate, c.baseline, _where(c.cell, name)
+    if cause := withheld.cause(c):
+        return [f"{new} cannot be compared with {old} {where}, because {cause}."]
     if c.change_pct is None:
-        return f"{c.candidate} could not be compared with {c.baseline} in {cell}."
+        return [f"{new} could not be compared with {old} {where}."]
     if c.verdict == "same":
-        return f"{c.candidate} is as fast as {c.baseline}, within {margin:g}%, in {cell}."
+        return [f"{new} is as fast as {old} {where}, to within {margin:g}%."]
     if c.verdict == "inconclusive":
-        change = f"{c.metric} {pct(c.change_pct)} ({c.reason or bounds(c.low_pct, c.high_pct)})"
-        return f"Inconclusive: {c.candidate} against {c.baseline} gives {change} in {cell}."
+        doubt = c.reason or f"the interval is {bounds(c.low_pct, c.high_pct)}"
+        return [
+            f"This run cannot tell whether {new} is faster or slower than {old} {where}.",
+            f"The measured change in {c.metric} is {pct(c.change_pct)} ({doubt}).",
+        ]
     near, far = (pct(end, "") for end in sorted((abs(c.low_pct or 0), abs(c.high_pct or 0))))
-    size = f"{pct(abs(c.change_pct), '')} {c.verdict}"
-    return f"{c.candidate} is {size} than {c.baseline} ({near} to {far}) in {cell}."
+    return [
+        f"{new} is {_size(c)} {c.verdict} than {old} {where}.",
+        f"Allowing for noise, the change is between {near} and {far}.",
+    ]
+
+
+def _size(c: Comparison) -> str:
+    return pct(abs(c.change_pct or 0), "")
+
+
+def _table(
+    own: Sequence[Comparison], analysis: Analysis, name: CellNames, margin: float
+) -> list[str]:
+    new, old, cells = own[0].candidate, own[0].baseline, counted(len(own), "cell")
+    found, barred = grouped(own, lambda c: str(c.verdict)), list(filter(withheld.cause, own))
+    changed = {verdict: found[verdict] for verdict in ("slower", "faster") if verdict in found}
+    details = [f"Of {cells}: {parts.counts(own)}."]
+    for verdict, alike in changed.items():
+        most = max(alike, key=lambda c: abs(c.change_pct or 0))
+        word = "loss" if verdict == "slower" else "gain"
+        details.append(f"The largest {word} is {_size(most)}, {_where(most.cell, name)}.")
+    details += (
+        f"The mean speed changes by {pct(s.speed_change_pct)} ({bounds(s.low_pct, s.high_pct)})."
+        for s in analysis.summaries
+        if s.candidate == new and s.speed_change_pct is not None and s.cells == len(own)
+    )
+
+    def share(some: Sequence[Comparison]) -> str:
+        if len(some) < len(own):
+            return f"in {len(some)} of {cells}"
+        return "in both cells" if len(own) == 2 else f"in all {cells}"
+
+    if changed:
+        (verdict, alike), *rest = changed.items()
+        more = [f"{other} in {len(some)}" for other, some in rest]
+        more += [f"cannot be compared in {len(barred)}"] * bool(barred)
+        first = _listed([f"{new} is {verdict} than {old} {share(alike)}", *more])
+    elif barred:
+        causes = " or ".join(dict.fromkeys(str(withheld.cause(c)) for c in barred))
+        first = f"{new} cannot be compared with {old} {share(barred)}, because {causes}"
+    elif same := found.get("same"):
+        first = f"{new} is as fast as {old} {share(same)}, to within {margin:g}%"
+        first += ", and this run cannot tell for the rest" * (len(same) < len(own))
+    else:
+        first = f"This run cannot tell whether {new} is faster or slower than {old} in any cell"
+    return [f"{first}.", " ".join(details)]
+
+
+def _several(candidates: Sequence[Sequence[Comparison]], margin: float) -> str:
+    def outcome(own: Sequence[Comparison]) -> str:
+        verdicts = {c.verdict for c in own}
+        if {"slower", "faster"} <= verdicts:
+            return "{be} slower in some cells but faster in others"
+        if changed := verdicts & {"slower", "faster"}:
+            return f"{{be}} {changed.pop()}" + " in some cells" * (len(verdicts) > 1)
+        if verdicts == {"same"}:
+            return f"{{be}} as fast to within {margin:g}%"
+        return "cannot be compared" if any(map(withheld.cause, own)) else "{have} no clear verdict"
+
+    found = []
+    for words, alike in grouped(candidates, outcome).items():
+        be, have = ("is", "has") if len(alike) == 1 else ("are", "have")
+        every = "both" if len(alike) == 2 else "all"
+        count = every if len(alike) == len(candidates) else len(alike)
+        found.append(f"{count} {words.format(be=be, have=have)}")
+    baselines = {own[0].baseline for own in candidates}
+    against = baselines.pop() if len(baselines) == 1 else "their own baselines"
+    return f"Of the {len(candidates)} candidates measured against {against}, {_listed(found)}."
+
+
+def _listed(clauses: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))

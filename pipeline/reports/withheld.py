@@ -1,0 +1,37 @@
+"""Why a comparison has no verdict, and the warnings that must be read before any verdict."""
+
+from collections.abc import Iterable
+
+from pipeline.analysis import Comparison
+from pipeline.analysis.verdicts import DOUBTS, RATE_MISSED
+from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG, Caveat
+
+FOREMOST = ("work-differs", "rate-not-reached")
+# A large table can have one for each cell. The rest lead the list of warnings.
+_MOST_FOREMOST = 3
+_CAUSES = {
+    DOUBTS[DIFFERENT_WORK]: "they did different work",
+    DOUBTS[DIFFERENT_COUNT]: "they did their operations a different number of times",
+    DOUBTS[WRONG]: "a result was wrong",
+    RATE_MISSED: "neither reached the rate that was asked for",
+}
+
+
+def cause(comparison: Comparison) -> str | None:
+    """The words after "because", if more rounds could not give the two a verdict."""
+    return _CAUSES.get(comparison.reason or "")
+
+
+def is_side_effect(c: Comparison) -> bool:
+    """Whether a part's interval shows a change that is put down to another part of its mix."""
+    explained_otherwise = cause(c) or c.failures or c.low_pct is None
+    return bool(c.within and c.reason and not explained_otherwise)
+
+
+def foremost(warnings: Iterable[Caveat]) -> list[Caveat]:
+    return [caveat for caveat in warnings if caveat.code in FOREMOST][:_MOST_FOREMOST]
+
+
+def others(warnings: Iterable[Caveat]) -> list[Caveat]:
+    ranked = sorted(warnings, key=lambda caveat: caveat.code not in FOREMOST)
+    return ranked[len(foremost(ranked)) :]
