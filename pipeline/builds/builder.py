@@ -191,7 +191,9 @@ def _make(
             raise
         raise job.explain("Writing the build", str(error)) from error
     if not (made := cache.load(key)):
-        raise SqldynoError(f"Build {key} is damaged.", f"Remove {cache.root() / key}.")
+        raise SqldynoError(
+            "The new build is damaged.", "Run `sqldyno clean --builds`, and try again."
+        )
     return dataclasses.replace(made, cached=False)
 
 

@@ -39,7 +39,7 @@ class Build:
     def link_shuffled(self, seed: int, output: Path) -> None:
         """Write the same server with its code in another order. One seed gives one order."""
         if self.link_command is None:
-            raise SqldynoError(f"Build {self.key} cannot be linked in shuffled order.")
+            raise SqldynoError("This build cannot be linked in shuffled order.")
         relink.link(self.prefix, self.link_command, seed, output)
 
 

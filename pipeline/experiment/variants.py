@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline import builds, servers, sources
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import BUILT_BY, Experiment, VariantEntry
-from pipeline.system import files, paths, settings
+from pipeline.system import paths, settings
 
 PACKAGED, LATEST_BUILD = "packaged", "latest-build"
 DEFAULT_TEMPLATE = "default"
@@ -138,7 +138,7 @@ def _labels(variant: Variant) -> dict[str, tuple[str, str]]:
             "source": (source.name, str(source)),
             "rev": (rev[:10] if is_hash else rev, rev),
             "patch": (f"+{patch.name}", f"+{patch}") if patch else ("unpatched", "unpatched"),
-            "profile": (profile.name, f"{profile.name}-{files.key_of(profile.content)[:6]}"),
+            "profile": (profile.name, variant.profile or profile.name),
             **labels,
         }
     return labels | {f"vary {k}": (f"{k}={v}", f"{k}={v}") for k, v in variant.vary.items()}

@@ -124,5 +124,6 @@ def code(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Evidence]:
         old, new = (f"{v.flavour} {v.version}".strip() or "unknown" for v in (baseline, candidate))
         yield Evidence("commit", "server version", old, new, weight=0.29)
     elif not (before and after) and baseline.binary_sha256 != candidate.binary_sha256:
-        old, new = (f"SHA-256 {v.binary_sha256[:12]}" for v in (baseline, candidate))
+        old, new = baseline.binary, candidate.binary
+        new = new if new != old else "another file at the same path"
         yield Evidence("commit", "server binary", old, new, weight=0.29)

@@ -98,7 +98,9 @@ def _installed(path: Path, data: bytes) -> tuple[str, bytes]:
 def of_builds_or_distribution(prefixes: Sequence[Path], progress: Progress) -> SqlBenchCopy:
     for prefix in prefixes:
         if tests_in(prefix / FOLDER):
-            progress.note(f"Every variant is measured with {prefix / FOLDER}.")
+            progress.note(
+                "Every variant is measured with the sql-bench of the first build that has one."
+            )
             return replace(read(prefix), origins=())
     progress.note("Taking sql-bench from the distribution's source; --option dir= names another.")
     source, _ = sources.choose("distro", rev_given=False)
