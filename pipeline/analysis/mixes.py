@@ -12,6 +12,7 @@ from statistics import fmean
 
 from pipeline.analysis.result import Comparison
 from pipeline.analysis.series import OWN_LATENCY, Table
+from pipeline.analysis.verdicts import SIDE_EFFECT
 
 # The most of another query's added time that a side effect can be. Caches alone gave up to 4%,
 # and four threads on two cores up to 17%.
@@ -41,7 +42,8 @@ def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> lis
             evident = other.changed or their_ratio > math.log(1.5)
             if evident and time < share * their_time and ratio < _IN_PROPORTION * their_ratio:
                 reason = f"it may be a side effect of {other.case}, which changed far more"
-                return replace(c, verdict="inconclusive", regression="open", reason=reason)
+                c = replace(c, verdict="inconclusive", regression="open")
+                return replace(c, withheld=SIDE_EFFECT, reason=reason)
         return c
 
     return list(map(judged, comparisons))

@@ -73,6 +73,8 @@ class Comparison(InCell):
     latency_p95_change_pct: float | None = None
     failures: tuple[Failure, ...] = ()
     warnings: tuple[Caveat, ...] = ()
+    # The code of what forbids a verdict however many rounds follow: a key of DOUBTS, or SIDE_EFFECT.
+    withheld: str | None = None
 
     @property
     def changed(self) -> bool:

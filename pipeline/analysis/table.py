@@ -10,7 +10,7 @@ from pipeline.analysis.intervals import ALPHA, Method
 from pipeline.analysis.result import Analysis, Comparison
 from pipeline.analysis.series import Series, Table, collect, mark_different_counts
 from pipeline.analysis.summary import summarise
-from pipeline.analysis.verdicts import compare, doubt_about
+from pipeline.analysis.verdicts import compare
 from pipeline.model.run import Run
 from pipeline.model.sample import Caveat, Cell
 
@@ -64,7 +64,7 @@ def analyse_table(
             baseline, candidate, method, alpha / len(pairs), run.stopping
         )
         comparisons.append(_timed(comparison, run))
-        if not doubt_about(baseline, candidate):
+        if not comparison.withheld:
             same_work.append(comparison)
         if unsettled:
             wanted.add(comparison.cell)

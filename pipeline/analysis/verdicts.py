@@ -19,11 +19,13 @@ MIN_ROUNDS = 5
 _MOST_ROUNDS = 100_000
 # sysbench rounds a percentile to steps of this size, so its rounds often agree to the last digit.
 _PERCENTILE_STEP = 0.018
-RATE_MISSED = "neither variant reached the rate"
+RATE_MISSED, DIFFERENT_RATES, SIDE_EFFECT = "rate-not-reached", "different-rates", "side-effect"
 DOUBTS = {
     WRONG: "a wrong result forbids a verdict",
     DIFFERENT_COUNT: "different counts forbid a verdict",
     DIFFERENT_WORK: "different work forbids a verdict",
+    RATE_MISSED: "neither variant reached the rate",
+    DIFFERENT_RATES: "different rates forbid a verdict",
 }
 
 
@@ -98,7 +100,8 @@ def compare(
         low_pct=low,
         high_pct=high,
         verdict=verdict,
-        reason=doubt
+        withheld=doubt,
+        reason=DOUBTS.get(doubt or "")
         or _reason(estimate, min(len(before), len(after)), withheld=verdict != measured),
         regression=regression,
         more_rounds=_more_rounds(estimate, len(after), alpha, margin) if decidable else None,
@@ -108,13 +111,13 @@ def compare(
 
 
 def doubt_about(baseline: Series, candidate: Series) -> str | None:
-    """Why the two did not do the same work, if that is known."""
+    """The key in DOUBTS of why the two did not do the same work, if that is known."""
     if rates.differ(baseline, candidate):
-        return "different rates forbid a verdict"
+        return DIFFERENT_RATES
     if rates.fell_behind(baseline) and rates.fell_behind(candidate):
         return RATE_MISSED
     marks = {*baseline.marks, *candidate.marks}
-    return next((reason for mark, reason in DOUBTS.items() if mark in marks), None)
+    return next((mark for mark in DOUBTS if mark in marks), None)
 
 
 def _regression(

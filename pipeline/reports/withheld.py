@@ -3,29 +3,29 @@
 from collections.abc import Iterable
 
 from pipeline.analysis import Comparison
-from pipeline.analysis.verdicts import DOUBTS, RATE_MISSED
+from pipeline.analysis.verdicts import DIFFERENT_RATES, RATE_MISSED, SIDE_EFFECT
 from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG, Caveat
 
 FOREMOST = ("work-differs", "rate-not-reached")
 # A large table can have one for each cell. The rest lead the list of warnings.
 _MOST_FOREMOST = 3
 _CAUSES = {
-    DOUBTS[DIFFERENT_WORK]: "they did different work",
-    DOUBTS[DIFFERENT_COUNT]: "they did their operations a different number of times",
-    DOUBTS[WRONG]: "a result was wrong",
+    DIFFERENT_WORK: "they did different work",
+    DIFFERENT_COUNT: "they did their operations a different number of times",
+    WRONG: "a result was wrong",
     RATE_MISSED: "neither reached the rate that was asked for",
+    DIFFERENT_RATES: "they ran at different rates",
 }
 
 
 def cause(comparison: Comparison) -> str | None:
     """The words after "because", if more rounds could not give the two a verdict."""
-    return _CAUSES.get(comparison.reason or "")
+    return _CAUSES.get(comparison.withheld or "")
 
 
 def is_side_effect(c: Comparison) -> bool:
     """Whether a part's interval shows a change that is put down to another part of its mix."""
-    explained_otherwise = cause(c) or c.failures or c.low_pct is None
-    return bool(c.within and c.reason and not explained_otherwise)
+    return c.withheld == SIDE_EFFECT
 
 
 def foremost(warnings: Iterable[Caveat]) -> list[Caveat]:

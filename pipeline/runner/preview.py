@@ -23,10 +23,10 @@ COPY_BYTES_PER_SECOND = 300_000_000
 def preview(plan: Plan) -> dict[str, Any]:
     experiment, stopping, variants = plan.experiment, plan.stopping, len(plan.variants)
     profiles = {v.describe_server(): v.load_profile() for v in plan.variants if v.source}
-    # The check runs the profile's compiler, and loads the scripts of its training.
+    # These checks run the profile's compiler, the scripts of its training, and the server.
     for profile in () if experiment.unread_bundle else profiles.values():
         builder.check(profile, Progress())
-    warnings = _too_large(plan)
+    warnings = [] if experiment.unread_bundle else _too_large(plan)
     costs, cells = list(map(builds.estimate, profiles.values())), list(map(vars, plan.cells))
     datasets = {
         files.key_of(workload.data_key(threads)): workload.data_bytes
