@@ -124,8 +124,8 @@ def replacing(run: str) -> Iterator[Path]:
     """A draft of a run's folder, which takes its place in one step. Its files are hard links to
     the present ones, so they must be replaced and not written to."""
     final, drafts = index.root() / run, paths.home() / "pulling" / run
-    final.parent.mkdir(parents=True, exist_ok=True)
-    drafts.mkdir(parents=True, exist_ok=True)
+    files.private_folder(final.parent)
+    files.private_folder(drafts)
     draft = drafts / "draft"
     with locks.holding(drafts):
         shutil.rmtree(draft, ignore_errors=True)
@@ -137,6 +137,7 @@ def replacing(run: str) -> Iterator[Path]:
             for name in (runs.MANIFEST, runs.JOURNAL):
                 with contextlib.suppress(FileNotFoundError), (draft / name).open("rb") as file:
                     os.fsync(file.fileno())
+            files.make_private(draft)
             _exchange(draft, final)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -159,3 +160,4 @@ def _exchange(draft: Path, final: Path) -> None:
         for name in sorted(contents_of(draft), key=lambda name: name == runs.JOURNAL):
             (final / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(final / name)
+        files.make_private(final)

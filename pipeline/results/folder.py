@@ -107,7 +107,8 @@ namer = RunNamer()
 def create(manifest: records.Manifest) -> Path:
     folder = index.root() / namer.name()
     namer.writing(folder.name)
-    folder.mkdir(parents=True)
+    files.private_folder(folder.parent)
+    folder.mkdir(mode=0o700)
     stored = records.MANIFEST.dump_python(manifest)
     try:
         files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")
@@ -176,5 +177,9 @@ def recording(folder: Path) -> Iterator[Recorder]:
     with sole_writer(folder), (folder / JOURNAL).open("a+b", buffering=0) as journal:
         journal.seek(0)
         journal.truncate(journal.read().rfind(b"\n") + 1)
-        yield (recorder := Recorder(folder, journal.fileno()))
+        files.make_private(folder)
+        try:
+            yield (recorder := Recorder(folder, journal.fileno()))
+        finally:
+            files.make_private(folder)  # the logs, which other programs make
         index.remember(folder, recorder.state.run(), index.stamp(folder))

@@ -59,7 +59,7 @@ def remember(folder: Path, run: Run, stamped: list[int]) -> dict[str, Any]:
     }
     # Not synced: one that is torn or missing is only made again.
     with contextlib.suppress(OSError):
-        _entry(folder).parent.mkdir(parents=True, exist_ok=True)
+        _entry(folder).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _entry(folder).write_text(json.dumps({"stamp": stamped, "summary": summary}))
     return summary
 

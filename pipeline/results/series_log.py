@@ -67,8 +67,7 @@ def _read(path: Path) -> SeriesLog:
 @contextlib.contextmanager
 def opened(name: str) -> Iterator[SeriesLog]:
     """The log of this name or a new one, with no other writer."""
-    folder = _root() / name
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = files.private_folder(files.private_folder(_root()) / name)
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(locks.holding(folder, wait=False))

@@ -57,6 +57,8 @@ def write(folder: Path, run_id: str, file: Path) -> None:
     # Not named after the file, whose name may already be as long as a name can be.
     draft = file.with_name(f".{TOP}-{os.getpid()}")
     try:
+        draft.unlink(missing_ok=True)
+        draft.touch(mode=0o600, exist_ok=False)
         with draft.open("wb") as raw:
             with (
                 gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed,
@@ -122,6 +124,7 @@ def extract(file: Path, folder: Path, only: str = "") -> str:
                 raise ValueError(f"{name!r} does not match its checksum")
         if listed:
             raise ValueError(f"{next(iter(listed))!r} is missing")
+    files.make_private(folder)
     return run_id
 
 

@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours so that a crash leaves them whole or absent."""
 
+import contextlib
 import errno
 import hashlib
 import json
@@ -48,15 +49,37 @@ def unreadable(what: str | Path, error: OSError) -> InputError:
     return InputError(f"Cannot read {what}: {error.strerror}.", "Check the path.")
 
 
+def private_folder(folder: Path) -> Path:
+    """Make a folder, or close one that is there, so that only its owner can enter it."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _close(folder)
+    return folder
+
+
+def make_private(folder: Path) -> None:
+    """Take all rights to a folder and its content from the group and from others."""
+    for path in (folder, *folder.rglob("*")):
+        _close(path)
+
+
+def _close(path: Path) -> None:
+    # It may be gone or another account's, and some file systems have no modes.
+    with contextlib.suppress(OSError):
+        if not path.is_symlink() and (mode := path.stat().st_mode) & 0o077:
+            path.chmod(mode & 0o700)
+
+
 def write_atomically(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """What is made in a private folder is private too."""
+    is_private = not next(filter(Path.exists, path.parents)).stat().st_mode & 0o077
+    path.parent.mkdir(mode=0o700 if is_private else 0o777, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name[:40]}.")
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
             file.write(text)
             file.flush()
-            os.fchmod(descriptor, 0o644)
+            os.fchmod(descriptor, 0o600 if is_private else 0o644)
             os.fsync(descriptor)
         draft.replace(path)
     finally:

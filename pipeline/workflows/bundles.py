@@ -128,7 +128,7 @@ def _finish(experiment: Path, part: str | None, changed: list[Path]) -> list[str
 
 def restore(path: Path) -> list[Path]:
     """Store the bundle's run under its own id. One that is here already only ever gains."""
-    (stored := index.root()).mkdir(parents=True, exist_ok=True)
+    stored = files.private_folder(index.root())
     with tempfile.TemporaryDirectory(prefix=".import-", dir=paths.home()) as temporary:
         (draft := Path(temporary, "run")).mkdir()
         folder = stored / bundle_file.extract(path, draft)
@@ -169,3 +169,4 @@ def _extend(folder: Path, later: Path) -> None:
                 if str(name) == runs.JOURNAL or not (folder / name).exists():
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (later / name).replace(folder / name)
+            files.make_private(folder)
