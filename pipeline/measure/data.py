@@ -136,6 +136,7 @@ class DataStore:
                 draft.mkdir(mode=0o700)
                 make(draft / "datadir")
                 (draft / _CHECKSUMS).write_text(json.dumps(files.checksums(draft / "datadir")))
+                files.make_private(draft)
                 files.publish(draft, entry)
         self._checked[entry] = files.size_of(datadir)
         return entry

@@ -39,8 +39,7 @@ def read(job: str, name: str) -> dict[str, Any]:
 
 
 def start(job: str, request: dict[str, Any]) -> None:
-    place = folder(job)
-    place.mkdir(parents=True, exist_ok=True)
+    place = files.private_folder(folder(job))
     with locks.holding(place):
         earlier = read(job, REQUEST)
         if read(job, STARTED).get("attempt") == request["attempt"]:

@@ -88,6 +88,7 @@ def _path(job: Job) -> Path:
 
 
 def save(job: Job) -> None:
+    files.private_folder(_path(job).parent)
     files.write_atomically(_path(job), _JOB.dump_json(job, indent=1).decode())
 
 
