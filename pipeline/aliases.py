@@ -54,6 +54,7 @@ MOVED = {
     "results.journals": "news=new_lines",
     "results.ledger": "results.run_state Ledger=RunState",
     "results.logbook": "results.series_log Entry=PairEntry Logbook=SeriesLog",
+    "results.redaction": "formats.redaction",
     "servers.rendering": "servers.renderer",
     "sources.fetching": "sources.fetcher",
     "sources.sharing": "sources.pins",

@@ -6,8 +6,8 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from pipeline.analysis import Analysis
+from pipeline.formats.redaction import Redactor
 from pipeline.model.run import Run
-from pipeline.results.redaction import Redactor
 
 
 def render(run: Run, analysis: Analysis) -> str:

@@ -2,8 +2,8 @@
 
 import shlex
 
+from pipeline.formats.redaction import Redactor
 from pipeline.model.run import Run
-from pipeline.results.redaction import Redactor
 
 _TASKS = ("bench", "bisect", "history", "import")
 # These shape the report only, and a repeat would overwrite the file that is being read.

@@ -13,12 +13,12 @@ from pipeline.experiment import packer
 from pipeline.experiment.bundle_inputs import INPUTS
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.variants import PACKAGED, Variant, named
+from pipeline.formats.redaction import PLACEHOLDER, Redactor
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import SqldynoError
 from pipeline.model.experiment import BUILT_BY, Experiment
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_size
-from pipeline.results.redaction import PLACEHOLDER, Redactor
 from pipeline.servers import releases
 from pipeline.sources import pins
 from pipeline.system import files, tomlfile

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.experiment.bundle_inputs import FILE, IMPORTED, INPUTS
+from pipeline.formats.redaction import PLACEHOLDER, Kind, Redactor
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.results import folder as runs
 from pipeline.results import index, journals
-from pipeline.results.redaction import PLACEHOLDER, Kind, Redactor
 from pipeline.system import bundle_file, files, paths
 from pipeline.system.scratch import scratch
 

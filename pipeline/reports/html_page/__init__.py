@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from pipeline.analysis import Analysis
+from pipeline.formats.redaction import Redactor
 from pipeline.model.explanation import Explanation
 from pipeline.model.run import Run
 from pipeline.reports import (
@@ -25,7 +26,6 @@ from pipeline.reports import (
 )
 from pipeline.reports.html_page import canvas, changes, commits, headline, levels, timelines
 from pipeline.reports.html_page.looks import looks_of
-from pipeline.results.redaction import Redactor
 
 
 def render(run: Run, analysis: Analysis) -> str:

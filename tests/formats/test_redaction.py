@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.results.redaction import Redactor
+from pipeline.formats.redaction import Redactor
 
 
 @pytest.mark.parametrize(
