@@ -12,25 +12,36 @@ from typing import Any
 import tomli_w
 
 from pipeline import builds, servers, suites
-from pipeline.experiment import cells, workload_files
+from pipeline.experiment import cells, withholding, workload_files
 from pipeline.experiment.bundle_inputs import FILE
 from pipeline.experiment.plan import Plan, expand
 from pipeline.experiment.variants import DEFAULT_TEMPLATE
+from pipeline.formats.redaction import PLACEHOLDER, Redactor
 from pipeline.model.errors import SqldynoError
 from pipeline.model.experiment import BUILT_BY, Experiment
-from pipeline.servers import includes, renderer
+from pipeline.servers import includes, renderer, stripping
 from pipeline.sources import check_patch
 from pipeline.suites.protocol import Workload
 from pipeline.system import files, packed, paths, tomlfile
 
 
-def pack(plan: Plan, folder: Path) -> Plan:
+def pack(
+    plan: Plan,
+    folder: Path,
+    redactor: Redactor | None = None,
+    templates: Mapping[Path, str] | None = None,
+) -> Plan:
     """The plan with paths that count from `folder`, which starts empty.
 
     Sources and servers stay as they are named. Shipped and default profiles and templates are
-    copied too, as the other place may have its own.
+    copied too, as the other place may have its own. Server options lose their credentials, and
+    `templates` has the text that takes the place of a template with all its files.
     """
-    copies, keys = _Copies(folder.absolute(), plan.experiment.unread_bundle), plan.to_dict()
+    redactor = redactor or withholding.for_any_server()
+    copies, keys = (
+        _Copies(folder.absolute(), plan.experiment.unread_bundle, redactor, templates or {}),
+        plan.to_dict(),
+    )
     asked = keys["experiment"]
     asked["unread_bundle"] = asked["unread_bundle"] and "."
     asked["template"] = asked["template"] or [DEFAULT_TEMPLATE]
@@ -45,6 +56,11 @@ def pack(plan: Plan, folder: Path) -> Plan:
         _rewrite(table, ["profile"], copies.profile)
         _rewrite(table, ["template"], copies.template)
     copies.workloads(plan, tables)
+    withholding.withhold(tables, redactor, copies.variables)
+    if copies.withheld or PLACEHOLDER in str([(t["set"], t.get("vary")) for t in tables]):
+        keys["notes"].append(
+            f"Server options were sent with {PLACEHOLDER} in place of what may be credentials."
+        )
     return Plan.from_dict(keys)
 
 
@@ -64,8 +80,18 @@ def profile_text(profile: builds.Profile) -> str:
 class _Copies:
     """A file keeps its name, which labels variants and cases, in a numbered folder of its own."""
 
-    def __init__(self, folder: Path, unread_bundle: str | None) -> None:
-        self._folder, self._unread_bundle = folder, unread_bundle
+    def __init__(
+        self,
+        folder: Path,
+        unread_bundle: str | None,
+        redactor: Redactor,
+        templates: Mapping[Path, str],
+    ) -> None:
+        # The names in --set and --vary that are not the server's.
+        self.variables: set[str] = set()
+        self.withheld = False
+        self._folder, self._redactor, self._templates = folder, redactor, templates
+        self._unread_bundle = unread_bundle
         self._numbers: dict[str, dict[object, int]] = {}
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -98,7 +124,13 @@ class _Copies:
         template = servers.check_template(name)
         root = self._subfolder("templates", template)
         packed.make_root(root, packed.search_path(renderer.KIND, template))
-        copies = [packed.copy(file, root) for file in includes.files_of(template)]
+        if template in self._templates:
+            return self._relative(packed.write(template, root, self._templates[template]))
+        jinja, copies = includes.jinja_files(template), []
+        for file in includes.files_of(template):
+            text = stripping.strip_file(file, self._redactor, jinja)
+            self.withheld |= PLACEHOLDER in text
+            copies.append(packed.write(file, root, text))
         return self._relative(copies[0])
 
     def workloads(self, plan: Plan, tables: list[dict[str, Any]]) -> None:
@@ -109,6 +141,7 @@ class _Copies:
                 continue
             suite = scenarios.get(name) or paths.expand(name).absolute()
             own = _own(suite, plan)
+            self.variables |= {name for workload in own for name in workload.variables}
             packed.make_root(root := self._folder / "workloads")
             declared = dict.fromkeys(file for workload in own for file in workload.files)
             keys["suite"][place] = self._relative(workload_files.copy(suite, declared, root))

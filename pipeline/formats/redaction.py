@@ -6,7 +6,10 @@ sets one. A value found so is then removed wherever else it turns up.
 
 import functools
 import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
+
+from pipeline.formats import option_file
 
 # How eagerly to match. In `code`, `token = next()` is no credential, and changing it does harm.
 Kind = Literal["text", "options", "code"]
@@ -15,6 +18,7 @@ PLACEHOLDER = "REDACTED"
 _TOKEN_LENGTH = 16
 _NAME = (
     r"(?:password\d?|passwd|passphrase|secret|token|(?:api|access|secret|private|file)[_-]?key"
+    r"|(?:encrypt|encryption|licen[cs]e|master|auth|signing)[_-]?key"
     r"|(?<![a-z])(?:pass|pw|(?-i:pwd)|auth|credentials?)|(?<=_)pwd"
     r"|(?<=[?&])(?:sig|key)|(?<=[?&-])signature)"
 )
@@ -56,7 +60,8 @@ _IS_NAME = re.compile(rf"{_NAME}$", re.I)
 _ARGUMENT = re.compile(rf"(?:--\w+=)?[\w.-]*{_NAME}=(?P<value>.+)", re.I | re.S)
 # Switches, and what a program fills in.
 _NO_SECRET = re.compile(
-    rf"on|off|[01]|true|false|yes|no|force\w*|{PLACEHOLDER}.*|%[-.\d]*\w|\?|[$:]\w+|\$?\{{.*\}}|\s*\.\..*",
+    rf"on|off|[01]|true|false|yes|no|force\w*|{PLACEHOLDER}.*|%[-.\d]*\w|\?|[$:]\w+|\$?\{{.*\}}|\s*\.\..*"
+    r"|FILE:/.*",
     re.I,
 )
 # As passwords these are replaced where they stand. Elsewhere they are the words that they are.
@@ -70,13 +75,59 @@ _STRUCTURE = frozenset(("kind", "status", "schedule", "purpose", "metric", "mark
 # In prose, `unexpected token 'SELECT'` looks like a credential, so nothing is learnt from these.
 _PROSE = frozenset(("subject", "reason", "warnings", "notes", "explanation", "history"))
 
+# Switches and quantities. A long number may be a PIN.
+_PLAIN = re.compile(r"on|off|true|false|yes|no|force\w*|-?(\d{,5}(\.\d+)?|\d+[kmgt]b?)", re.I)
+# How the options of the servers and of their usual engines and plugins begin.
+_FAMILIAR = re.compile(
+    r"(innodb|aria|myisam|rocksdb|tokudb|spider|optimizer|performance|thread|binlog|log|slow|sql"
+    r"|character|collation|default|transaction|tx|query|slave|replica|rpl|gtid|enforce|ssl|tls"
+    r"|(early-)?plugin-load|max|table|key|ft|init|internal|temptable|histogram|use-stat|event"
+    r"|concurrent|delay|completion|old|session|lc|disabled|alter|binary|explain|secondary"
+    r"|server-audit|audit-log|validate-password|connection-control)\b"
+)
+# In the value of a server option. Elsewhere the first is also how a source's revision is written.
+_IN_VALUE = (
+    re.compile(r"(?<![\w.%-])[\w.%-]++:(?!//|=)(?P<value>[^\s'\"]{1,500})@[\w(\[/]"),
+    re.compile(r"\b[hu]=[^\s'\"]{1,200},p=(?P<value>[^\s,'\"]+)"),  # Percona Toolkit's DSN
+    re.compile(rf"\bIDENTIFIED\b.*\bREPLACE\s*{_QUOTED}", re.I),
+)
+# `user:password`, but not `host:port`, a time or the value of an option that is a list with colons.
+_ACCOUNT = re.compile(r"[a-z_][\w.%-]*:(?!\d{1,5}$)(?P<value>[^\s@]{4,})", re.I)
+_HAS_COLONS = re.compile(
+    r"file|path|dir|cipher|plugin.load|format|options|debug|performance.schema|policy|syntax", re.I
+)
+
+
+def is_plain(value: str | None) -> bool:
+    """Whether a value can be shown, whatever option it is of."""
+    return value is None or bool(_PLAIN.fullmatch(value))
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_IS_NAME.search(name))
+
+
+def seems_unknown(name: str) -> bool:
+    """With no server to ask: whether this is a loose- option that a server may well not know."""
+    plain = name.lower().replace("_", "-").removeprefix("--")
+    return plain.startswith("loose-") and not _FAMILIAR.match(plain.removeprefix("loose-"))
+
+
+def unnumbered(text: str) -> str:
+    """Two redactors number their placeholders differently."""
+    return re.sub(rf"{PLACEHOLDER}-\d+", PLACEHOLDER, text)
+
 
 class Redactor:
     """Different credentials get different placeholders, so variants that differ in one stay two."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_unused: Callable[[str], bool] = lambda _: False) -> None:
+        """The value of a server option that `is_unused` is hidden, as it may be anything."""
+        self._is_unused = is_unused
         self._placeholders: dict[str, str] = {}
         self._sought: set[str] = set()
+        # Each `name=value` of a server option that had something to hide, and its new form.
+        self._settings: dict[str, str] = {}
         self._string = functools.lru_cache(maxsize=10_000)(self._redacted_string)
 
     def text(self, text: str, kind: Kind = "text", *, learn: bool = True) -> str:
@@ -86,17 +137,97 @@ class Redactor:
             start, end = (at - match.start() for at in match.span("value"))
             return match[0][:start] + self._hidden(match["value"], learn) + match[0][end:]
 
+        for setting in sorted(self._settings, key=len, reverse=True) if kind == "text" else ():
+            text = text.replace(setting, self._settings[setting])
         if "://" in text:
             text = _URL.sub(self._without_user, text)
-        for secret in sorted(self._sought, key=len, reverse=True):
-            text = text.replace(secret, self._placeholders[secret])
+        text = self.without_known(text)
         for pattern in _COMPILED[kind] if _HINT.search(text) else ():
             text = pattern.sub(replace, text)
         return text
 
+    def without_known(self, text: str) -> str:
+        """Only the credentials that were found before are taken out."""
+        for secret in sorted(self._sought, key=len, reverse=True):
+            text = text.replace(secret, self._placeholders[secret])
+        return text
+
+    def hides(self, name: str) -> bool:
+        """Whether all of this server option's value is hidden, unless it is plain."""
+        return is_secret_name(name) or self._is_unused(name)
+
+    def value(self, name: str, value: str) -> str:
+        """The value of a server option. What was found before has no part in it."""
+        real, inner = option_file.setting(name, value)
+        if real != name and inner:
+            return value.replace(inner, self.value(real, inner))
+        if (new := self._value(name, value)) != value:
+            for spelling in (name, name.replace("_", "-")):
+                self._settings[f"{spelling}={value}"] = f"{spelling}={new}"
+            self._string.cache_clear()
+        return new
+
+    def _value(self, name: str, value: str) -> str:
+        def hidden(secret: str, learn: bool = True) -> str:
+            is_switch = is_plain(secret) and not (secret.isdecimal() and len(secret) > 3)
+            is_safe = is_switch or secret.startswith((PLACEHOLDER, "FILE:"))
+            return secret if is_safe or not secret else self._placeholder(secret, learn)
+
+        def replace(match: re.Match[str]) -> str:
+            start, end = (at - match.start() for at in match.span("value"))
+            return match[0][:start] + hidden(match["value"]) + match[0][end:]
+
+        if is_secret_name(name):
+            return hidden(value)
+        if is_plain(value):
+            return value
+        # These two are not learnt, as they may as well be ordinary words.
+        if url := re.fullmatch(r"(\w+://)(\S+)", value):  # a token can be in any part of it
+            return url[1] + hidden(url[2], learn=False)
+        if self._is_unused(name):
+            return hidden(value, learn=False)
+        if _ACCOUNT.fullmatch(value) and not _HAS_COLONS.search(name):
+            return _ACCOUNT.sub(replace, value)
+        for pattern in (*_IN_VALUE, *_COMPILED["text"]):
+            value = pattern.sub(replace, value)
+        return value
+
+    def argument(self, text: str) -> str:
+        """A server option as `name=value`, with or without dashes."""
+        name, equals, value = text.partition("=")
+        return name + equals + self.value(name.removeprefix("--"), value)
+
+    def options(self, table: Mapping[str, Any]) -> dict[str, Any]:
+        """Server options, each with a value, with none, or with a list of values."""
+
+        def each(name: str, value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                return [each(name, item) for item in value]
+            return self.value(name, value) if isinstance(value, str) else value
+
+        return {name: each(name, value) for name, value in table.items()}
+
+    def command(self, words: Iterable[str]) -> list[str]:
+        """A command line of sqldyno's own."""
+        found, flag = [], ""
+        for word in words:
+            head = ""
+            if word.startswith(("--set=", "--vary=")):
+                flag, _, word = word.partition("=")
+                head = f"{flag}="
+            name, equals, value = word.partition("=")
+            if flag in ("--set", "--vary") and equals:
+                values = re.split(r"(?<!\\),", value) if flag == "--vary" else [value]
+                key = name.strip().removeprefix("--")
+                word = f"{name}={','.join(self.value(key, each) for each in values)}"
+            found.append(head + word)
+            flag = word
+        return list(self.json(found))
+
     def json(self, value: Any, key: str = "", learn: bool = True) -> Any:
         learn = learn and key not in _PROSE
         if isinstance(value, dict):
+            value = self.options(value) if key in ("set", "vary") else value
             # A key can be a variant's name.
             return {
                 self._string(k, learn) if "=" in k else k: self.json(v, k, learn)
@@ -104,7 +235,11 @@ class Redactor:
             }
         if isinstance(value, list):
             if key == "settings" and len(value) == 2 and isinstance(value[0], str):
-                return [value[0], self.json(value[1], value[0], learn)]
+                return [value[0], self.json(self.options(dict([value]))[value[0]], value[0], learn)]
+            if key == "options":
+                value = [self.argument(x) if isinstance(x, str) else x for x in value]
+            elif key == "command":
+                return self.command(value)
             return [self.json(item, key, learn) for item in value]
         if not isinstance(value, str) or key in _STRUCTURE:
             return value
@@ -126,8 +261,11 @@ class Redactor:
         return match[1]
 
     def _hidden(self, value: str, learn: bool) -> str:
-        if not value or _NO_SECRET.fullmatch(value):
-            return value
+        return (
+            self._placeholder(value, learn) if value and not _NO_SECRET.fullmatch(value) else value
+        )
+
+    def _placeholder(self, value: str, learn: bool) -> str:
         number = len(self._placeholders) + 1
         placeholder = self._placeholders.setdefault(value, f"{PLACEHOLDER}-{number}")
         if learn and value not in self._sought and not _COMMON.fullmatch(value):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pipeline.formats.redaction import Redactor
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat, Cell
 from pipeline.results import index, records
@@ -110,6 +111,7 @@ def create(manifest: records.Manifest) -> Path:
     files.private_folder(folder.parent)
     folder.mkdir(mode=0o700)
     stored = records.MANIFEST.dump_python(manifest)
+    stored["command"] = Redactor().command(manifest.command)
     try:
         files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")
     except OSError:

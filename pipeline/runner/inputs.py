@@ -19,7 +19,8 @@ from pipeline.model.errors import SqldynoError
 from pipeline.model.experiment import BUILT_BY, Experiment
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_size
-from pipeline.servers import releases
+from pipeline.runner.credentials import Stored
+from pipeline.servers import in_force, includes, releases
 from pipeline.sources import pins
 from pipeline.system import files, tomlfile
 from pipeline.system.scratch import scratch
@@ -38,11 +39,21 @@ def keep_inputs(
         if (size := sum(file.stat().st_size for file in data)) > MAX_DATA_BYTES:
             raise SqldynoError(f"Its workloads have {format_size(size)} of files.")
         with scratch("inputs") as temporary:
-            pinned = _Pinning(plan, temporary).experiment(variants)
+            stored = Stored(variants)
+            keys = stored.experiment(_Pinning(plan, temporary).experiment(variants))
+            pinned = tomlfile.validate(Experiment, keys, str)
+            templates = _templates(plan, variants, stored.redactor)
             # The pinned experiment names the servers. Variables may name further data files.
             own = tuple(Variant(each.name, variables=each.variables) for each in plan.variants)
-            kept = packer.pack(Plan(pinned, own), draft).experiment
-        packer.write(replace(kept, notes=(*kept.notes, *_redact(draft / "templates"))), draft)
+            kept = packer.pack(Plan(pinned, own), draft, stored.redactor, templates).experiment
+        texts = {file.name: text for file, text in templates.items()}
+        texts["the experiment's settings"] = str([kept.set, kept.vary, kept.variant])
+        notes = [
+            f"Credentials in {name} were replaced by {PLACEHOLDER}."
+            for name, text in texts.items()
+            if PLACEHOLDER in text
+        ]
+        packer.write(replace(kept, notes=tuple(dict.fromkeys((*kept.notes, *notes)))), draft)
         draft.rename(folder / INPUTS)
     except (SqldynoError, OSError, ValueError) as error:
         shutil.rmtree(draft, ignore_errors=True)
@@ -50,15 +61,16 @@ def keep_inputs(
         progress.warn(f"A bundle of this run will hold its results, but not its inputs. {cause}")
 
 
-def _redact(templates: Path) -> list[str]:
-    """Option files hold passwords that no run uses, and that do not belong beside results."""
-    redactor, changed = Redactor(), []
-    for file in sorted(filter(Path.is_file, templates.rglob("*"))):
-        text = os.fsdecode(file.read_bytes())
-        if (clean := redactor.text(text, "options")) != text:
-            file.write_bytes(os.fsencode(clean))
-            changed.append(f"Credentials in {file.name} were replaced by {PLACEHOLDER}.")
-    return changed
+def _templates(plan: Plan, variants: Sequence[ReadyVariant], redactor: Redactor) -> dict[Path, str]:
+    """A user's option file holds much that does not belong beside results, so it is not copied."""
+    uses: dict[Path, list[ReadyVariant]] = {}
+    for planned, ready in zip(plan.variants, variants, strict=True):
+        uses.setdefault(planned.template_file, []).append(ready)
+    return {
+        file: in_force.template([(v.installation.dialect, v.config) for v in users], redactor)
+        for file, users in uses.items()
+        if not all(map(includes.is_shipped, includes.files_of(file)))
+    }
 
 
 class _Pinning:

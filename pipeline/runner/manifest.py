@@ -15,6 +15,7 @@ from pipeline.experiment.bundle_inputs import IMPORTED, INPUTS
 from pipeline.experiment.machine import check_cpus
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.variants import Variant
+from pipeline.formats.redaction import PLACEHOLDER
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
@@ -22,7 +23,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.run import CellFacts, VariantFacts, stated
 from pipeline.results import folder as runs
 from pipeline.results.records import Manifest
-from pipeline.runner import variants
+from pipeline.runner import credentials, variants
 from pipeline.runner.session import Session, opened, work_of
 from pipeline.system import files, machine, tomlfile
 
@@ -34,27 +35,40 @@ def of_session(session: Session) -> Manifest:
     versions = {"python": python_version()}
     with contextlib.suppress(metadata.PackageNotFoundError):
         versions["sqldyno"] = metadata.version("sqldyno")
-    return Manifest(
+    stored = credentials.Stored(session.variants)
+    experiment = stored.experiment(plan.experiment)  # first, to number as the variants' names do
+    configs = (variant.config for variant in session.variants)
+    manifest = Manifest(
         seed=plan.experiment.seed or 0,
         machine=here | {key: value for key, value in optional.items() if value},
         tools=versions | session.tool_versions(),
         stopping=plan.stopping,
-        experiment=plan.experiment.to_dict(),
-        pins=tuple(map(_pin, plan.variants, session.variants)),
-        variants=tuple(facts),
+        experiment=experiment,
+        pins=tuple(
+            _pin(*each, stored) for each in zip(plan.variants, session.variants, strict=True)
+        ),
+        variants=tuple(map(stored.facts, facts, configs)),
         cells=session.cells(),
         warnings=tuple(dict.fromkeys(warnings)),
     )
+    return replace(manifest, command=tuple(stored.redactor.command(manifest.command)))
 
 
-def _pin(variant: Variant, ready: ReadyVariant) -> dict[str, Any]:
+def _pin(variant: Variant, ready: ReadyVariant, stored: credentials.Stored) -> dict[str, Any]:
     return {
         "build": ready.build.key if ready.build else None,
         "template": str(variant.template_file),
-        "settings": variant.settings,
-        "init_sql": files.key_of(ready.config.init_sql),
+        "settings": stored.settings(variant.set, variant.vary),
+        "init_sql": _sql_key(ready.config.init_sql),
         "variables": variant.variables,
+        "redacted": True,
     }
+
+
+def _sql_key(statements: Iterable[str]) -> str:
+    """Without their passwords, which could be guessed from a checksum."""
+    found = credentials.comparable([f"init_sql={statement}" for statement in statements])
+    return files.key_of([each.partition("=")[2] for each in found])
 
 
 def plan_of(run: str, manifest: Manifest) -> Plan:
@@ -83,6 +97,10 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
         progress.note(f"Run {folder.name} came from elsewhere. These will run with your rights:")
         for line in bundle_code.listed(folder / INPUTS, plan.experiment, plan.variants):
             progress.note(line)
+    if any(PLACEHOLDER in (value or "") for v in plan.variants for _, value in v.settings):
+        progress.note(
+            f"The credentials in --set and --vary were not kept: {PLACEHOLDER} stands in."
+        )
     # The working folder's templates come first, so it is part of what the names meant.
     with contextlib.chdir(manifest.folder if Path(manifest.folder).is_dir() else "."):
         ready = list(map(_as_recorded, plan.variants, manifest.variants, manifest.pins))
@@ -118,7 +136,11 @@ def _as_recorded(variant: Variant, facts: VariantFacts, pin: Mapping[str, Any]) 
             "Rounds of different servers cannot be mixed; start a new run.",
         )
     config = (ready := variants.ready(variant, build)).config
-    if config.options != facts.options or files.key_of(config.init_sql) != pin["init_sql"]:
+    # Released runs have the options that the server does not know, and a key of the passwords too.
+    unknown = {option.argument for option in config.unknown}
+    used = credentials.comparable([option for option in facts.options if option not in unknown])
+    keys = (_sql_key(config.init_sql), files.key_of(config.init_sql))
+    if credentials.comparable(config.options) != used or pin["init_sql"] not in keys:
         raise InputError(
             f"The template {variant.template} no longer gives the options that this run used.",
             "Undo the change to it, or start a new run.",

@@ -1,17 +1,19 @@
 """A template and the user's settings become options that are safe and that the binary accepts."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pipeline.formats.option_file import NAME
+from pipeline.formats import option_file
+from pipeline.formats.redaction import PLACEHOLDER, Redactor, is_secret_name, unnumbered
 from pipeline.model.errors import InputError
 from pipeline.model.sample import Caveat
 from pipeline.servers import guard
 from pipeline.servers.installation import Installation
 from pipeline.servers.options import Option, find, last_wins, number, read_option
 from pipeline.servers.templates import Line, find_template, read_template
-from pipeline.servers.validation import validate
+from pipeline.servers.validation import unknown_loose, validate
 from pipeline.system.files import key_of
 
 OWN_GROUP = "sqldyno"
@@ -59,6 +61,21 @@ class Config:
     layout_key: str
     # The same options, with their origins.
     asked: tuple[Option, ...] = field(default=(), repr=False)
+    # The template's own part of them and of `init_sql`, before any setting was laid on top.
+    from_template: tuple[Option, ...] = field(default=(), repr=False)
+    template_sql: tuple[str, ...] = field(default=(), repr=False)
+    # The options that the server is not given: those that it does not know, and those left out.
+    unknown: tuple[Option, ...] = field(default=(), repr=False)
+    left_out: tuple[Option, ...] = field(default=(), repr=False)
+
+    @functools.cached_property
+    def redactor(self) -> Redactor:
+        """It knows the credentials that the server is given, and so may repeat."""
+        redactor = Redactor()
+        redactor.options({"init_sql": self.init_sql})
+        for argument in self.options:
+            redactor.argument(argument)
+        return redactor
 
     @property
     def datadir_options(self) -> list[str]:
@@ -73,18 +90,18 @@ def configure(
     lines = [item for item in items if isinstance(item, Line)]
     warnings = [item for item in items if isinstance(item, Caveat)]
     warnings += _unread_groups(lines, installation.groups)
+    own, own_sql = _options(lines, installation)
     lines += [_setting(name, value, installation.groups[0]) for name, value in settings]
-    init_sql = tuple(_statement(line) for line in lines if line.group == OWN_GROUP)
-
-    known, abbreviations = installation.known, installation.dialect.accepts_abbreviations
-    options, notices = guard.confine(
-        last_wins(
-            read_option(line.name, line.value, line.origin, known, abbreviations=abbreviations)
-            for line in lines
-            if line.group in installation.groups
-        ),
-        installation,
-    )
+    wanted, init_sql = _options(lines, installation)
+    safe, notices = guard.confine(wanted, installation)
+    # The server would write their values into its log.
+    unknown = unknown_loose(installation, safe, init_sql)
+    notices += [
+        Caveat("option-ignored", f"{o.origin}: {o.spelling} is unknown to this server.")
+        for o in unknown
+    ]
+    options = [option for option in safe if option not in unknown]
+    _refuse_withheld(options)
     validate(installation, options)
 
     layout = [
@@ -105,7 +122,33 @@ def configure(
         init_sql=init_sql,
         layout_key=f"{installation.flavour}-{version}-{digest}",
         asked=tuple(options),
+        from_template=tuple(guard.confine(own, installation)[0]),
+        template_sql=own_sql,
+        unknown=tuple(unknown),
+        left_out=tuple(o for o in wanted if not guard.confine([o], installation)[0]),
     )
+
+
+def _options(lines: Sequence[Line], server: Installation) -> tuple[list[Option], tuple[str, ...]]:
+    """The options for this server that no later one overrides, and the statements of init_sql."""
+    abbreviations = server.dialect.accepts_abbreviations
+    options = last_wins(
+        read_option(line.name, line.value, line.origin, server.known, abbreviations=abbreviations)
+        for line in lines
+        if line.group in server.groups
+    )
+    return options, tuple(_statement(line) for line in lines if line.group == OWN_GROUP)
+
+
+def _refuse_withheld(options: Sequence[Option]) -> None:
+    """A placeholder can stand in for a password, but not for a value that may change the speed."""
+    for option in options:
+        if unnumbered(option.value or "") == PLACEHOLDER and not is_secret_name(option.name):
+            raise InputError(
+                f"{option.origin}: this server knows {option.spelling}, but its value was "
+                "withheld, as that of an unknown option may be a credential.",
+                "Give it with --set, and without loose- before its name.",
+            )
 
 
 def _shapes_data(name: str) -> bool:
@@ -113,9 +156,10 @@ def _shapes_data(name: str) -> bool:
 
 
 def _setting(name: str, value: str | None, group: str) -> Line:
-    name = name.strip().removeprefix("--")
-    if not NAME.fullmatch(name) or "\0" in (value or ""):
-        raise InputError(f"--set: {name!r} is not an option's name.", "Write --set NAME=VALUE.")
+    name, value = option_file.setting(name.strip().removeprefix("--"), value)
+    if not option_file.NAME.fullmatch(name) or "\0" in (value or ""):
+        start = re.sub(r"(?s)([\s:]).+", r"\1...", name)  # the rest may be a password
+        raise InputError(f"--set: {start!r} is not an option's name.", "Write --set NAME=VALUE.")
     return Line("--set", OWN_GROUP if name.replace("-", "_") == "init_sql" else group, name, value)
 
 

@@ -23,7 +23,7 @@ def initialise(installation: Installation, config: Config, datadir: Path, log: P
     datadir.mkdir(mode=0o700, parents=True, exist_ok=True)
     if any(datadir.iterdir()):
         raise SqldynoError(f"{datadir} is not empty.", "A new datadir needs an empty folder.")
-    written = server_log.Log.from_here(log)
+    written = server_log.Log.from_here(log, config.redactor.without_known)
     dialect = installation.dialect
     with scratch("init", short=True) as folder:
         script = folder / "init.sql"
@@ -45,6 +45,7 @@ def initialise(installation: Installation, config: Config, datadir: Path, log: P
             ) as child,
         ):
             status = child.wait(_SECONDS)
+    written.clean()
     if status != 0:
         ended = "did not end" if status is None else server_log.describe_exit(status)
         raise SqldynoError(written.explain(f"{dialect} {ended} while it made its datadir"))

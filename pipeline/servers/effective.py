@@ -44,7 +44,7 @@ def not_obeyed(
     ]
     loads_plugins = any("plugin-load" in option.name for option in options)
     for option in options:
-        place = f"{option.origin}: {option}"
+        place = f"{option.origin}: {option.shown}"
         variable = _variable(option, variables)
         said = [line for line in logged if _is_about(line, option)]
         if variable and _differs(option, variables[variable]):
@@ -55,7 +55,7 @@ def not_obeyed(
             variable or loads_plugins or option.name in known
         ):
             # A template can make the log too quiet to say so.
-            yield Caveat("option-ignored", f"{place} is unknown to this server.")
+            yield Caveat("option-ignored", f"{option.origin}: {option.spelling} has no effect.")
         elif option.name == "init-connect" and option.value:
             yield Caveat(
                 "option-ignored",

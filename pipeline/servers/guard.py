@@ -41,7 +41,8 @@ _LEFT_OUT = {
             authentication-kerberos* telemetry*""",
         "the server runs in the foreground, as you": """user chroot daemonize bootstrap
             initialize initialize-insecure help version validate-config print-defaults
-            no-defaults defaults-file defaults-extra-file defaults-group-suffix set-variable""",
+            no-defaults defaults-file defaults-extra-file defaults-group-suffix""",
+        "it names no variable; write the option as `name = value`": "set-variable",
         "the server needs its accounts to keep other users out": "skip-grant-tables grant-tables",
         "its SQL could reach anywhere; put what you need in init_sql, under [sqldyno]": "init-file",
     }.items()
@@ -73,11 +74,10 @@ def confine(options: Iterable[Option], server: Installation) -> tuple[list[Optio
         if instead:
             safe.append(instead)
         if instead != option:
-            # The value of a password must not travel with the results.
-            secret = re.search(r"pass|pwd|auth|token|secret|key$", option.name)
-            shown = option.spelling if secret else option
-            done = f"became {instead}" if instead else "was not used"
-            notices.append(Caveat("option-replaced", f"{option.origin}: {shown} {done}: {reason}."))
+            # A value that is not used may be anything, and must not travel with the results.
+            done = f"became {instead.shown}" if instead else "was not used"
+            message = f"{option.origin}: {option.spelling} {done}: {reason}."
+            notices.append(Caveat("option-replaced", message))
     return safe, notices
 
 

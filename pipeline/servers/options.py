@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from pipeline.formats.redaction import Redactor
+
 _MODIFIER = re.compile(r"(loose|skip|disable|enable|maximum|autoset|plugin)-(.+)")
 # Each use of these adds to the earlier ones. Of any other option, the last use wins.
 _ACCUMULATES = re.compile(
@@ -26,6 +28,11 @@ class Option:
 
     def __str__(self) -> str:
         return self.spelling if self.value is None else f"{self.spelling}={self.value}"
+
+    @property
+    def shown(self) -> str:
+        """For a message: without the credentials in its value."""
+        return Redactor().argument(str(self))
 
     @property
     def argument(self) -> str:

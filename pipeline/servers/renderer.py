@@ -1,18 +1,21 @@
 """Renders a Jinja2 template, and remembers the file and line that each output line came from."""
 
+import contextlib
 import itertools
 import re
 import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import meta, nodes
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
+from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
+from pipeline.formats.redaction import Redactor, seems_unknown
 from pipeline.model.errors import InputError, suggest
 from pipeline.system import packed, paths
 from pipeline.system.files import read_text
@@ -20,12 +23,19 @@ from pipeline.system.files import read_text
 KIND = "server_templates"
 SUFFIXES = (".cnf.j2", ".cnf")
 
+# What one template may do in all. Files that each name the next twice would never end.
+MAX_INCLUDES, MAX_CALLS = 200, 10_000
+
 # Written before each newline of a template's text: the hex of FILE:LINE, in private-use brackets.
 _MARK = re.compile("\ue000([0-9a-fA-F]*)\ue001")
 
 
 class UnsuitableError(InputError):
     """The template called fail(): it is not meant for this server."""
+
+
+class _TooMuchError(Exception):
+    pass
 
 
 class _Marks(Extension):
@@ -49,6 +59,20 @@ def _source(name: str) -> tuple[str, str, None]:
 
 class _Environment(SandboxedEnvironment):
     """A template may come from someone else's bundle, so it cannot reach into Python."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._calls, self._loads = itertools.count(), itertools.count()
+
+    def _load_template(self, name: str, globals: Any) -> jinja2.Template:
+        if next(self._loads) > MAX_INCLUDES:
+            raise _TooMuchError(f"extends, includes or imports files over {MAX_INCLUDES} times")
+        return super()._load_template(name, globals)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if next(self._calls) >= MAX_CALLS:
+            raise _TooMuchError(f"calls super(), macros or functions over {MAX_CALLS:,} times")
+        return super().call(context, function, *args, **kwargs)
 
     def join_path(self, template: str, parent: str) -> str:
         return str(_find(template, Path(parent)) or template)
@@ -98,6 +122,8 @@ def render(path: Path, facts: Mapping[str, object]) -> tuple[str, list[str]]:
         raise UnsuitableError(f"{_place(error, path)}: {error.cause}") from None
     except InputError:
         raise
+    except _TooMuchError as error:
+        raise InputError(f"{path} {error}.", "Use each once, and none from itself.") from None
     except RecursionError:
         raise InputError(f"{path} extends or includes itself.", "Break the circle.") from None
     except jinja2.TemplateNotFound as error:
@@ -107,12 +133,12 @@ def render(path: Path, facts: Mapping[str, object]) -> tuple[str, list[str]]:
         ) from None
     except jinja2.TemplateSyntaxError as error:
         raise InputError(
-            f"{error.filename or path}:{error.lineno}: {str(error.message).rstrip('.')}.",
+            _fault(f"{error.filename or path}:{error.lineno}", str(error.message)),
             "Correct the Jinja2 tag, or wrap text that is none in {% raw %} and {% endraw %}.",
         ) from None
     except Exception as error:  # an expression in a template can raise anything
         raise InputError(
-            f"{_place(error, path)}: {error}.", f"A template can use: {', '.join(facts)}."
+            _fault(_place(error, path), str(error)), f"A template can use: {', '.join(facts)}."
         ) from None
     origins, origin = [], str(path)
     for line in reversed(text.split("\n")):
@@ -120,6 +146,17 @@ def render(path: Path, facts: Mapping[str, object]) -> tuple[str, list[str]]:
             origin = bytes.fromhex(mark[1]).decode()
         origins.append(origin)
     return _MARK.sub("", text), origins[::-1]
+
+
+def _fault(place: str, reason: str) -> str:
+    """Jinja2 quotes the word that it stumbles on, and a password can look like a tag."""
+    file, _, number = place.rpartition(":")
+    with contextlib.suppress(InputError, ValueError, IndexError):
+        line = read_text(Path(file)).split("\n")[int(number) - 1].strip()
+        setting = re.sub(r"\s*=\s*", "=", line, count=1)
+        if line.startswith(("#", ";")) or Redactor(seems_unknown).argument(setting) != setting:
+            reason = "Jinja2 cannot render this line"
+    return f"{place}: {reason.rstrip('.')}."
 
 
 def names() -> set[str]:
@@ -164,7 +201,7 @@ def _blocks(environment: _Environment, name: str) -> set[str] | None:
             for number, line in enumerate(_MARK.sub("", node.data).split("\n"), node.lineno):
                 if line.strip()[:1] not in ("", "#", ";"):
                     raise InputError(
-                        f"{name}:{number}: '{line.strip()}' is outside any block, so it is unused.",
+                        f"{name}:{number}: this line is outside any block, so it is unused.",
                         "Put it between {% block options %} and {% endblock %}.",
                     )
     return None if inherited is None else own | inherited

@@ -7,6 +7,7 @@ import signal
 import socket
 import time
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -184,7 +185,10 @@ class Server:
                 "Raise the limit on open files (ulimit -n), or use fewer threads.",
             )
         asked = [option for option in config.asked if option.name not in raised]
-        self.warnings += tuple(not_obeyed(asked, self._known, variables, self._log.text()))
+        self.warnings += tuple(
+            replace(caveat, message=config.redactor.without_known(caveat.message))
+            for caveat in not_obeyed(asked, self._known, variables, self._log.text())
+        )
         if self.address.port:
             self._admit_tcp_user()
         for statement in config.init_sql:
@@ -194,7 +198,11 @@ class Server:
                 if self.failure():
                     raise
                 cause = self.with_advice(error.cause)
-                raise InputError(cause, f"Correct init_sql in {config.template}.") from error
+                shown = config.redactor.value("init_sql", statement)
+                if shown != statement:  # the server's reason may quote a part of the password
+                    code = getattr(error.__cause__, "args", ("",))[0]
+                    cause = f"The server failed on `{shown[:200]}`, with error {code}."
+                raise InputError(cause, f"Correct init_sql in {config.template}.") from None
 
 
 @contextlib.contextmanager
@@ -227,12 +235,14 @@ def start(
         for attempt in range(1, _PORT_ATTEMPTS + 1):
             address = _new_address(folder / SOCKET, tcp)
             argv = command(installation, options, datadir, folder, port=address.port, binary=binary)
-            written = Log.from_here(log)
+            written = Log.from_here(log, config.redactor.without_known)
+            stack.callback(written.clean)
             places = confinement.writable(installation, config, [datadir, folder, log, *writable])
             child = stack.enter_context(
                 process.spawn(argv, log=log, cwd=folder, env=env, cpus=cpus, writable=places)
             )
             server = Server(installation, child, address, datadir, written)
+            server.argv = [config.redactor.argument(word) for word in child.argv]  # it is recorded
             stack.callback(server._disconnect)
             if server._wait_until_ready():
                 break

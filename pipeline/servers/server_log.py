@@ -1,7 +1,10 @@
 """Finds the reasons in what a server printed."""
 
+import contextlib
+import os
 import re
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,18 +28,30 @@ class Log:
 
     path: Path
     offset: int
+    # Takes out the credentials that the process was given.
+    hide: Callable[[str], str] = str
 
     @classmethod
-    def from_here(cls, path: Path) -> "Log":
+    def from_here(cls, path: Path, hide: Callable[[str], str] = str) -> "Log":
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-        return cls(path.absolute(), path.stat().st_size)
+        return cls(path.absolute(), path.stat().st_size, hide)
 
     def text(self) -> str:
         try:
-            return files.read_log(self.path, self.offset)
+            return self.hide(files.read_log(self.path, self.offset))
         except OSError:
             return ""
+
+    def clean(self) -> None:
+        """Take the credentials out of the file too, once the process has ended."""
+        with contextlib.suppress(OSError), self.path.open("r+b") as file:
+            file.seek(self.offset)
+            written = file.read()
+            if (hidden := os.fsencode(self.hide(os.fsdecode(written)))) != written:
+                file.seek(self.offset)
+                file.write(hidden)
+                file.truncate()
 
     def explain(self, event: str) -> str:
         """`event`, the first errors (later ones follow from them), and where to read on."""

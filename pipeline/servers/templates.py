@@ -1,6 +1,7 @@
 """Finds a template, and reads the options in it and in the files that it includes."""
 
 import contextlib
+import itertools
 import operator
 import os
 import re
@@ -75,10 +76,12 @@ def read_template(path: Path, dialect: Dialect) -> Iterator[Line | Caveat]:
         "memory": memory.limit(),
         "cores": len(os.sched_getaffinity(0)),
     }
-    return _read(*renderer.render(path, facts), parents=(path.resolve(),))
+    return _read(*renderer.render(path, facts), (path.resolve(),), itertools.count(1))
 
 
-def _read(text: str, origins: Sequence[str], parents: tuple[Path, ...]) -> Iterator[Line | Caveat]:
+def _read(
+    text: str, origins: Sequence[str], parents: tuple[Path, ...], reads: Iterator[int]
+) -> Iterator[Line | Caveat]:
     try:
         items = list(option_file.parse(text))
     except FormatError as error:
@@ -103,8 +106,14 @@ def _read(text: str, origins: Sequence[str], parents: tuple[Path, ...]) -> Itera
         for file in files:
             if item.is_folder and file.suffix != ".cnf":
                 continue
+            if next(reads) > renderer.MAX_INCLUDES:
+                raise InputError(
+                    f"{parents[0]} includes files over {renderer.MAX_INCLUDES} times, counting "
+                    "what they include in turn.",
+                    "Include each file once.",
+                )
             included = read_text(file)
             if file.resolve() in parents:
                 raise InputError(f"{origin}: {file} includes itself.", "Break the circle.")
             lines = [f"{file}:{number}" for number in range(1, included.count("\n") + 2)]
-            yield from _read(included, lines, (*parents, file.resolve()))
+            yield from _read(included, lines, (*parents, file.resolve()), reads)

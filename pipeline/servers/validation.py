@@ -1,9 +1,14 @@
 """Has the binary judge the options, and traces each complaint to the line that caused it."""
 
+import functools
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 
+from pipeline.formats.redaction import Redactor, is_plain
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.servers import dialect, server_log
 from pipeline.servers.command import ENVIRONMENT, command
@@ -14,6 +19,40 @@ from pipeline.system.scratch import scratch
 
 # Engines that have no option of their own name, and other names for engines.
 _ENGINES = ("myisam", "memory", "heap", "csv", "merge", "mrg-myisam", "innodb", "innobase")
+_UNKNOWN = re.compile(r"unknown (variable|option) '", re.I)
+
+
+def unknown_loose(
+    installation: Installation, options: Sequence[Option], init_sql: Sequence[str]
+) -> list[Option]:
+    """The loose- options that neither the server nor a plugin that it will load knows."""
+    unlisted = [o for o in options if "loose" in o.modifiers and o.name not in installation.known]
+    sql = "\n".join(init_sql)
+    if re.search(r"\bINSTALL\s+COMPONENT\b", sql, re.I):  # which the binary's check cannot load
+        unlisted = [option for option in unlisted if "." not in option.spelling]
+    plugins = [option for option in options if "plugin-load" in option.name]
+    plugins += [
+        Option("plugin-load-add", name, "", "plugin-load-add")
+        for name in re.findall(r"\bSONAME\s*['\"]([\w.-]+)", sql, re.I)
+    ]
+
+    def is_unknown(option: Option, folder: Path) -> bool:
+        """A binary takes some options that it does not list, so it is asked, with another value."""
+        strict = re.sub(r"(?i)\bloose[-_]", "", option.spelling)
+        tried = [*plugins, replace(option, spelling=strict, value=option.value and "0")]
+        return any(map(_UNKNOWN.search, _complaints(installation, folder, tried)))
+
+    with scratch("check", short=True) as folder:
+        return [option for option in unlisted if is_unknown(option, folder)]
+
+
+def _complaints(installation: Installation, folder: Path, tried: Sequence[Option]) -> list[str]:
+    arguments = [*installation.dialect.check_options, *(o.argument for o in tried)]
+    argv = command(installation, arguments, folder, folder)
+    ended = process.run(argv, cwd=folder, env=ENVIRONMENT, check=False, timeout=120)
+    # A bad value for a plugin's option is an error in the log, but not in the status.
+    said = server_log.errors(ended.stderr)
+    return said or ([f"it {server_log.describe_exit(ended.status)}"] if ended.status else [])
 
 
 def validate(installation: Installation, options: Sequence[Option]) -> None:
@@ -25,17 +64,7 @@ def validate(installation: Installation, options: Sequence[Option]) -> None:
         if (reason := _unnoticed_mistake(installation, option, loads_plugins))
     }
     with scratch("check", short=True) as folder:
-
-        def complaints(tried: Sequence[Option]) -> list[str]:
-            arguments = [*installation.dialect.check_options, *(o.argument for o in tried)]
-            argv = command(installation, arguments, folder, folder)
-            ended = process.run(argv, cwd=folder, env=ENVIRONMENT, check=False, timeout=120)
-            # A bad value for a plugin's option is an error in the log, but not in the status.
-            said = server_log.errors(ended.stderr)
-            return said or (
-                [f"it {server_log.describe_exit(ended.status)}"] if ended.status else []
-            )
-
+        complaints = functools.partial(_complaints, installation, folder)
         # The binary stops at its first complaint, so ask again without each culprit.
         while said := complaints(left := [o for o in options if o not in rejected]):
             if (culprit := _named(left, said[0])) is None:
@@ -50,7 +79,8 @@ def validate(installation: Installation, options: Sequence[Option]) -> None:
             rejected[culprit] = said[0].rstrip(".")
     if rejected:
         lines = [
-            f"  {option.origin}: {option}: {rejected[option]}.{_advice(installation, option)}"
+            f"  {option.origin}: {_refusal(installation, option, rejected[option])}."
+            f"{_advice(installation, option)}"
             for option in options
             if option in rejected
         ]
@@ -58,6 +88,16 @@ def validate(installation: Installation, options: Sequence[Option]) -> None:
             "\n".join([f"{installation.dialect} rejects:", *lines]),
             "Correct or remove each. With loose- before its name, an unknown option only warns.",
         )
+
+
+def _refusal(installation: Installation, option: Option, reason: str) -> str:
+    """The server quotes the value, whole or in part. That of an unknown option may be anything."""
+    if option.name not in installation.known and not is_plain(option.value):
+        fault = "does not know this option" if _UNKNOWN.search(reason) else "refuses its value"
+        return f"{option.spelling}: the server {fault}"
+    if option.shown != str(option):
+        return f"{option.shown}: the server refuses it"
+    return f"{option}: {Redactor().text(reason)}"
 
 
 def _unnoticed_mistake(installation: Installation, option: Option, loads_plugins: bool) -> str:

@@ -48,6 +48,13 @@ def place(file: Path, root: Path) -> Path:
     return root / original(file).relative_to(original(file).anchor)
 
 
+def write(file: Path, root: Path, text: str) -> Path:
+    """In place of a copy of the file."""
+    (target := place(file, root)).parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(text, encoding="utf-8", errors="replace")
+    return target
+
+
 def copy(file: Path, root: Path) -> Path:
     """Links are followed: the copy is a plain file. One that is there already stays."""
     if not (target := place(file, root)).exists():

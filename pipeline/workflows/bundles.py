@@ -13,24 +13,36 @@ from pipeline.formats.redaction import PLACEHOLDER, Kind, Redactor
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.results import folder as runs
 from pipeline.results import index, journals
-from pipeline.system import bundle_file, files, paths
+from pipeline.results.records import Manifest
+from pipeline.servers import includes, stripping, variable_for
+from pipeline.system import bundle_file, files, packed, paths
 from pipeline.system.scratch import scratch
 
 _EXPERIMENT = Path(INPUTS, FILE)
+_TEMPLATES = (INPUTS, "templates")
+# Options that take effect although the server shows no variable for them.
+_NO_VARIABLE = re.compile(r"plugin[-_]load|performance[-_]schema[-_]|character[-_]set[-_]")
 
 
 def write(run_folder: Path, file: Path) -> list[str]:
     """Gives what the sender should be told: what the bundle lacks, and what was changed in it."""
-    part = runs.read(run_folder).manifest.experiment.get("part")
+    manifest = runs.read(run_folder).manifest
     names = sorted(_files(run_folder), key=_rank)
-    redactor = Redactor()
+    is_clean = all(pin.get("redacted") for pin in manifest.pins)
+    redactor, templates = (Redactor(), {}) if is_clean else _of_released(run_folder, manifest)
     with scratch("bundle") as draft:
         # A first pass learns the credentials, as one may be named only after it has turned up.
         for name in names:
-            if _rank(name) < 2:
+            if _rank(name) < 2 and name.parts[:2] != _TEMPLATES:
                 _copy(run_folder, name, draft / "first", redactor)
-        changed = [name for name in names if _copy(run_folder, name, draft / "run", redactor)]
-        notes = _finish(draft / "run" / _EXPERIMENT, part, changed)
+        changed = []
+        for name in names:
+            if name in templates:
+                files.write_atomically(draft / "run" / name, templates[name])
+                changed += [name] * (PLACEHOLDER in templates[name])
+            elif _copy(run_folder, name, draft / "run", redactor):
+                changed.append(name)
+        notes = _finish(draft / "run" / _EXPERIMENT, manifest.experiment.get("part"), changed)
         bundle_file.write(draft / "run", run_folder.name, file)
     return notes + [
         f"{name.name} may hold a credential in a context or removed line. Those lines stay, as "
@@ -38,6 +50,28 @@ def write(run_folder: Path, file: Path) -> list[str]:
         for name in names
         if name.parts[:2] == (INPUTS, "patches") and _quotes_secret(run_folder / name, redactor)
     ]
+
+
+def _of_released(folder: Path, manifest: Manifest) -> tuple[Redactor, dict[Path, str]]:
+    """Such a run has copies of its templates, and options that its servers did not know.
+
+    Gives a redactor that has learnt their values, and the templates' files as they may be sent.
+    """
+    variables = {name: "" for variant in manifest.variants for name in variant.variables}
+
+    def is_unused(name: str) -> bool:
+        is_unknown = re.match("(?i)loose[-_]", name) and not variable_for(name, variables)
+        return stripping.is_left_out(name) or bool(is_unknown and not _NO_VARIABLE.search(name))
+
+    keys = json.loads(file.read_bytes()) if (file := folder / _EXPERIMENT).is_file() else {}
+    named = [*keys.get("template", ()), *(e.get("template") for e in keys.get("variant", ()))]
+    jinja = {f for name in named if name for f in includes.jinja_files(folder / INPUTS / name)}
+    redactor = Redactor(is_unused)
+    return redactor, {
+        name: stripping.strip_file(folder / name, redactor, jinja)
+        for name in _files(folder)
+        if name.parts[:2] == _TEMPLATES and name.name != packed.MARKER
+    }
 
 
 def _quotes_secret(patch: Path, redactor: Redactor) -> bool:
@@ -98,8 +132,9 @@ def _redacted(text: str, name: Path, redactor: Redactor) -> str:
     if name.parts[1] == "patches":  # it applies only while the lines that it looks for stay
         lines = text.split("\n")
         return "\n".join(x if x[:1] in " -" else redactor.text(x, "code") for x in lines)
-    is_options = name.parts[1] == "templates" or name.suffix in (".cnf", ".ini", ".env")
-    kind: Kind = "options" if is_options else "code"
+    if name.parts[:2] == _TEMPLATES:  # written without credentials
+        return text
+    kind: Kind = "options" if name.suffix in (".cnf", ".ini", ".env") else "code"
     return redactor.text(text, kind)
 
 

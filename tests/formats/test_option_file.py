@@ -35,6 +35,24 @@ def test_a_value_is_read_as_the_servers_own_parser_reads_it(line, value, tmp_pat
     assert real.stdout == ("--a\n" if value is None else f"--a={value}\n")
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "set-variable = a=1M",
+        "set_variable=a = 1M # old",
+        "Set-Variable\t= 'a=1M'",
+        'loose-set-variable = a="1M"',
+        "set-variable a=1M",
+        "--set-variable=a=1M",
+        "-O a=1M",
+        "-Oa=1M",
+        "O = a=1M",
+    ],
+)
+def test_the_old_way_to_set_a_variable_is_read_as_that_variable(line):
+    assert list(parse(f"[mysqld]\n{line}")) == [Entry(2, "mysqld", "a", "1M")]
+
+
 def test_no_break_spaces_pasted_from_a_web_page_count_as_spaces():
     assert list(parse("[mysqld]\na\xa0=\xa01")) == [Entry(2, "mysqld", "a", "1")]
 

@@ -44,6 +44,41 @@ def test_what_only_looks_like_one_is_left_alone(kind, text):
     assert Redactor().text(text, kind) == text
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "x=me:HUSH",
+        "x=me:HUSH@tcp(host)/db",
+        "x=mysql://me:HUSH@host/db",
+        "x=h=host,u=me,p=HUSH",
+        "x=Server=host;Pwd=HUSH",
+        "encrypt-key=$HUSH",
+        "init_sql=CREATE SERVER s FOREIGN DATA WRAPPER mysql OPTIONS (PASSWORD 'HUSH')",
+        "init_sql=CREATE TABLE t (a INT) CONNECTION='mysql://me:HUSH@host/db/t'",
+        "init_sql=ALTER USER a IDENTIFIED BY 'HUSH1' REPLACE 'HUSH2'",
+    ],
+)
+def test_a_credential_in_a_server_options_value_is_hidden(setting):
+    hidden = Redactor().argument(setting)
+    assert "HUSH" not in hidden
+    assert Redactor().argument(hidden) == hidden
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "innodb_data_file_path=ibdata1:12M:autoextend",
+        "ssl_cipher=AES128-SHA:AES256-SHA",
+        "default_time_zone=+01:00",
+        "mysql_native_password=ON",
+        "file_key_management_filekey=FILE:/etc/key",
+        "init_sql=SELECT @a:=@b, 1 AS p FROM t WHERE a=1,p=2",
+    ],
+)
+def test_a_server_options_ordinary_value_stays(setting):
+    assert Redactor().argument(setting) == setting
+
+
 @given(st.text("abcXYZ019 !#&'\"=$-", min_size=8, max_size=20).map("x{}x".format))
 def test_a_value_that_was_set_is_removed_wherever_it_turns_up(secret):
     redactor = Redactor()

@@ -71,7 +71,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
         },
     )
     script = lua('con:query("SELECT 1")', name="it's mine.lua")
-    words = ["--suite", script, "--template", "my conf/main.cnf", "--set", f"init_slave={trap}"]
+    words = ["--suite", script, "--template", "my conf/main.cnf", "--set", f"init_connect={trap}"]
     words += [
         "--vary",
         "join_buffer_size=262144,524288",

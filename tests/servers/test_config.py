@@ -51,6 +51,13 @@ def test_a_setting_with_no_proper_name_is_bad_input(name, mariadb):
         configure(mariadb, "default", [(name, "1")])
 
 
+def test_set_variable_is_applied_and_confined_like_any_option(mariadb, cnf):
+    name = cnf("[mysqld]\nset-variable = sort_buffer_size=1M\nset-variable = datadir=/x\n")
+    config = configure(mariadb, name, [("set_variable", "back_log = '7'"), ("-O port", "1")])
+    assert config.options == ("--sort-buffer-size=1M", "--back-log=7")
+    assert [option.name for option in config.left_out] == ["datadir", "port"]
+
+
 def test_only_options_that_shape_the_data_change_the_layout_key(mariadb):
     def key(**settings):
         return configure(mariadb, "default", list(settings.items())).layout_key

@@ -1,9 +1,11 @@
 import os
+from pathlib import Path
 
 import pytest
 
 from pipeline.model.errors import InputError
 from pipeline.servers import check_template, configure
+from pipeline.servers.includes import files_of
 
 
 @pytest.mark.parametrize("name", ["default", "innodb", "myisam", "aria"])
@@ -64,9 +66,9 @@ def test_a_windows_file_reads_the_same(mariadb, cnf):
         ("[mysqld]\n{% if %}", "my.cnf:2: Expected an expression"),
         ("[mysqld]\n\na={{ ram }}", "my.cnf:3: 'ram' is undefined"),
         ("[mysqld]\na={{ 1 // 0 }}", "my.cnf:2: integer division"),
-        ("{# a\nb #}\n[mysqld]\n{% if 1 -%}\n\na b\n{% endif %}", "my.cnf:6: 'a b' is not an"),
+        ("{# a\nb #}\n[mysqld]\n{% if 1 -%}\n\na b\n{% endif %}", "my.cnf:6: .* is not an"),
         ('{% extends "inodb" %}', "(?s)my.cnf:1: .* named 'inodb'.*Did you mean 'innodb'"),
-        ('{% extends "default" %}\n# fine\nback_log=1', "my.cnf:3: 'back_log=1' is outside any"),
+        ('{% extends "default" %}\n# fine\nback_log=1', "my.cnf:3: this line is outside any"),
         ('{% extends "aria" %}{% block option %}{% endblock %}', "Did you mean 'options'"),
         ("[mysqld]\n!include my.cnf", "my.cnf:2: .* includes itself"),
         ("[mysqld]\n!include .", "Cannot read"),
@@ -77,6 +79,31 @@ def test_a_mistake_in_a_template_is_found_with_no_server(text, message, cnf):
     cnf('{% extends "my" %}', "other.cnf")
     with pytest.raises(InputError, match=message):
         check_template(cnf(text))
+
+
+@pytest.mark.parametrize(
+    "twice",
+    [
+        "!include {0}/next.cnf\n!include {0}/next.cnf",
+        "!includedir {0}\n!includedir {0}",
+        '{{% include "{0}/next.cnf" %}}{{% include "{0}/next.cnf" %}}',
+        '{{% extends "{0}/next.cnf" %}}{{% block b %}}{{{{ super() ~ super() }}}}{{% endblock %}}',
+    ],
+)
+def test_files_that_each_use_the_next_twice_are_refused(twice, cnf):
+    for number in range(40):
+        cnf(twice.format(Path(str(number + 1)).absolute()), f"{number}/next.cnf")
+    cnf("{% block b %}{% endblock %}" * ("super" in twice), "40/next.cnf")
+    with pytest.raises(InputError, match=r"0/next.cnf .* over (200|10,000) times"):
+        check_template("0/next.cnf")
+
+
+def test_links_that_give_a_file_endless_names_are_refused(cnf):
+    name = cnf("{% if false %}\n!include a/my.cnf\n!include b/my.cnf\n{% endif %}")
+    for link in "ab":
+        Path(link).symlink_to(".")
+    with pytest.raises(InputError, match="over 1,000 files"):
+        files_of(check_template(name))
 
 
 def test_an_unknown_template_names_the_near_miss():

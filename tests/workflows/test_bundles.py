@@ -10,6 +10,7 @@ import pytest
 from pipeline import servers, sources
 from pipeline.builds import builder
 from pipeline.experiment import loader, plan
+from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import InputError
 from pipeline.results import folder as runs
 from pipeline.results import records
@@ -65,7 +66,7 @@ def test_a_colleague_sees_and_repeats_a_run_and_learns_no_credential(
     notes = sqldyno("report", "--format", "bundle", "--output", BUNDLE).stderr
     assert b"HUSH" not in unpacked()
     assert "commits that were not pushed: 1 file (sql/answer.c)" in notes
-    assert all(name in notes for name in (".env", "client.cnf", "own.toml", "own.lua"))
+    assert all(name in notes for name in (".env", "settings", "own.toml", "own.lua"))
 
     go_elsewhere(monkeypatch, tmp_path)
     shown = document("import", "--path", BUNDLE)
@@ -92,13 +93,14 @@ def trees(made):
 def bundled(**flags):
     """The plan of a run whose trees are really fetched. Nothing is compiled or measured."""
     made, ready, fetch = plan.make(loader.load(flags)), [], fetcher()
+    config = servers.Config("default", (), (), None, (), "")
     for variant in made.variants:
         if not variant.source:
-            ready.append(SimpleNamespace(build=None, installation=servers.packaged()))
+            ready.append(ReadyVariant(variant.name, servers.packaged(), config))
             continue
         record = builder._origin(fetch(variant), profile := variant.load_profile())
         build = SimpleNamespace(record=record | {"profile_content": profile.content})
-        ready.append(SimpleNamespace(build=build, installation=None))
+        ready.append(ReadyVariant(variant.name, None, config, build))
     keep_inputs(folder := new_run(), made, ready, said := Said())
     assert not said.warnings
     bundles.write(folder, BUNDLE)

@@ -1,0 +1,48 @@
+"""What a run may store of its servers' settings: those that took effect, with no credentials."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pipeline.experiment.withholding import withhold
+from pipeline.formats.redaction import Redactor, unnumbered
+from pipeline.measure.conditions import ReadyVariant
+from pipeline.model.experiment import Experiment
+from pipeline.model.run import VariantFacts
+from pipeline.servers import Config
+
+
+class Stored:
+    def __init__(self, variants: Sequence[ReadyVariant]) -> None:
+        configs = [variant.config for variant in variants]
+        self._variables = {name for variant in variants for name in variant.variables}
+        self._unused = {o.spelling for c in configs for o in (*c.unknown, *c.left_out)}
+        self._unused -= {option.spelling for config in configs for option in config.asked}
+        self.redactor = Redactor(self._unused.__contains__)
+
+    def experiment(self, experiment: Experiment) -> dict[str, Any]:
+        keys = experiment.to_dict()
+        withhold([keys, *keys["variant"]], self.redactor, self._variables, self._unused)
+        return keys
+
+    def settings(self, fixed: dict[str, Any], varied: dict[str, str]) -> list[tuple[str, Any]]:
+        tables = {"set": fixed, "vary": varied}
+        withhold([tables], self.redactor, (), self._unused)
+        return [*tables["set"].items(), *tables["vary"].items()]
+
+    def facts(self, facts: VariantFacts, config: Config) -> VariantFacts:
+        self.redactor.options({"init_sql": config.init_sql})
+        options = tuple(map(self.redactor.argument, facts.options))
+        shown = Redactor().options(facts.variables)  # an unused option's variable has its default
+        variables = {
+            name: self.redactor.without_known(
+                value if value == shown[name] else self.redactor.value(name, value)
+            )
+            for name, value in facts.variables.items()
+        }
+        return replace(facts, options=options, variables=variables)
+
+
+def comparable(arguments: Sequence[str]) -> list[str]:
+    """Equal for options that differ in their credentials alone, be they stored or real."""
+    return [unnumbered(Redactor().argument(argument)) for argument in arguments]
