@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline import builds, servers, sources
+from pipeline.experiment.withholding import for_any_server
+from pipeline.formats.redaction import Redactor
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import BUILT_BY, Experiment, VariantEntry
 from pipeline.system import paths, settings
@@ -122,7 +124,7 @@ def _of_entry(entry: VariantEntry, experiment: Experiment, notes: list[str]) -> 
     return replace(variant, name=entry.name)
 
 
-def _labels(variant: Variant) -> dict[str, tuple[str, str]]:
+def _labels(variant: Variant, redactor: Redactor) -> dict[str, tuple[str, str]]:
     """For each choice that makes the variant, a short label and one that leaves no doubt."""
     template = variant.template_file
     labels = {"template": (template.name.removesuffix(".cnf.j2"), str(template))}
@@ -141,7 +143,8 @@ def _labels(variant: Variant) -> dict[str, tuple[str, str]]:
             "profile": (profile.name, variant.profile or profile.name),
             **labels,
         }
-    return labels | {f"vary {k}": (f"{k}={v}", f"{k}={v}") for k, v in variant.vary.items()}
+    shown = redactor.options(variant.vary)
+    return labels | {f"vary {k}": (f"{k}={v}", f"{k}={v}") for k, v in shown.items()}
 
 
 def named(variants: Sequence[Variant], names: Sequence[str] = ()) -> list[Variant]:
@@ -149,7 +152,8 @@ def named(variants: Sequence[Variant], names: Sequence[str] = ()) -> list[Varian
     an A/A test get a number."""
     if len(set(names)) == len(names) == len(variants):
         return [replace(variant, name=name) for variant, name in zip(variants, names, strict=True)]
-    labels = [_labels(variant) for variant in variants]
+    redactor = for_any_server()
+    labels = [_labels(variant, redactor) for variant in variants]
     origins_differ = len({"server" in each for each in labels}) > 1
     seen: Counter[str] = Counter()
     found = []

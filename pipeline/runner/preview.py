@@ -5,6 +5,7 @@ from typing import Any
 
 from pipeline import builds
 from pipeline.experiment.plan import Plan
+from pipeline.experiment.withholding import for_any_server
 from pipeline.measure import schedules
 from pipeline.model.progress import Progress
 from pipeline.model.units import counted, format_duration, format_size
@@ -53,13 +54,14 @@ def preview(plan: Plan) -> dict[str, Any]:
         if stopping.rounds
         else max(stopping.budget, pilots + sweep)
     )
+    redactor = for_any_server()
     return {
         "variants": [
             {
                 "name": v.name,
                 "server": v.describe_server(),
                 "template": str(v.template_file),
-                "settings": dict(v.settings) | v.variables,
+                "settings": redactor.options(dict(v.settings)) | v.variables,
             }
             for v in plan.variants
         ],
