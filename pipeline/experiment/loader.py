@@ -9,6 +9,7 @@ from typing import Any
 
 from pipeline import suites
 from pipeline.experiment import bundle_inputs
+from pipeline.formats import option_file
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import BUILT_BY, SETTINGS, Experiment
 from pipeline.model.flags import spelt
@@ -146,6 +147,9 @@ def _table(flag: str, pairs: Sequence[str] | Mapping[str, Any]) -> dict[str, Any
     table: dict[str, Any] = {}
     for pair in listed(pairs):
         key, equals, value = str(pair).partition("=")
+        if flag == "set" and equals:  # so that `set-variable` can be given for several options
+            key, own = option_file.setting(key, value)
+            equals, value = "=" * (own is not None), own or ""
         key = key.strip().removeprefix("--")
         if not key or (not equals and flag != "set"):
             example = "KEY=VALUE1,VALUE2" if flag == "vary" else "KEY=VALUE"
