@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from pipeline.formats.redaction import Redactor, is_plain, seems_unknown
+from pipeline.formats.redaction import Redactor, seems_unknown
 from pipeline.servers.stripping import is_left_out
 
 
@@ -13,19 +13,10 @@ def for_any_server() -> Redactor:
 
 
 def withhold(
-    tables: Iterable[dict[str, Any]],
-    redactor: Redactor,
-    variables: Collection[str],
-    unused: Collection[str] = (),
+    tables: Iterable[dict[str, Any]], redactor: Redactor, variables: Collection[str]
 ) -> None:
-    """Change the keys of an experiment or of variants in place.
-
-    A workload's `variables` are its data, and stay. Options that are `unused` go.
-    """
+    """Change the keys of an experiment or of variants in place. A workload's `variables` stay."""
     for table in tables:
         for key in [key for key in ("vary", "set") if key in table]:
-            table[key] = {
-                name: value if name in variables else redactor.options({name: value})[name]
-                for name, value in table[key].items()
-                if key == "vary" or name not in unused or is_plain(value)
-            }
+            own = {name: value for name, value in table[key].items() if name not in variables}
+            table[key] = table[key] | redactor.options(own)

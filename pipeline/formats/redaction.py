@@ -75,8 +75,8 @@ _STRUCTURE = frozenset(("kind", "status", "schedule", "purpose", "metric", "mark
 # In prose, `unexpected token 'SELECT'` looks like a credential, so nothing is learnt from these.
 _PROSE = frozenset(("subject", "reason", "warnings", "notes", "explanation", "history"))
 
-# Switches and quantities. A long number may be a PIN.
-_PLAIN = re.compile(r"on|off|true|false|yes|no|force\w*|-?(\d{,5}(\.\d+)?|\d+[kmgt]b?)", re.I)
+# Switches, quantities, and the path that stands in for an unused value. A long number may be a PIN.
+_PLAIN = re.compile(r"on|off|true|false|yes|no|force\w*|/|-?(\d{,5}(\.\d+)?|\d+[kmgt]b?)", re.I)
 # How the options of the servers and of their usual engines and plugins begin.
 _FAMILIAR = re.compile(
     r"(innodb|aria|myisam|rocksdb|tokudb|spider|optimizer|performance|thread|binlog|log|slow|sql"
@@ -89,6 +89,7 @@ _FAMILIAR = re.compile(
 _IN_VALUE = (
     re.compile(r"(?<![\w.%-])[\w.%-]++:(?!//|=)(?P<value>[^\s'\"]{1,500})@[\w(\[/]"),
     re.compile(r"\b[hu]=[^\s'\"]{1,200},p=(?P<value>[^\s,'\"]+)"),  # Percona Toolkit's DSN
+    re.compile(r"\bpwd=(?P<value>[^\s;'\"]+)", re.I),  # ODBC's
     re.compile(rf"\bIDENTIFIED\b.*\bREPLACE\s*{_QUOTED}", re.I),
 )
 # `user:password`, but not `host:port`, a time or the value of an option that is a list with colons.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.experiment.withholding import withhold
-from pipeline.formats.redaction import Redactor, unnumbered
+from pipeline.formats.redaction import Redactor, is_plain, unnumbered
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.experiment import Experiment
 from pipeline.model.run import VariantFacts
@@ -18,17 +18,34 @@ class Stored:
         self._variables = {name for variant in variants for name in variant.variables}
         self._unused = {o.spelling for c in configs for o in (*c.unknown, *c.left_out)}
         self._unused -= {option.spelling for config in configs for option in config.asked}
+        # Without one of these, the template's value would come back into force.
+        self._overriding = {
+            option.spelling
+            for config in configs
+            for option in config.left_out
+            if option.target in {each.target for each in config.from_template}
+        }
         self.redactor = Redactor(self._unused.__contains__)
 
     def experiment(self, experiment: Experiment) -> dict[str, Any]:
         keys = experiment.to_dict()
-        withhold([keys, *keys["variant"]], self.redactor, self._variables, self._unused)
+        self._withhold([keys, *keys["variant"]])
         return keys
 
     def settings(self, fixed: dict[str, Any], varied: dict[str, str]) -> list[tuple[str, Any]]:
         tables = {"set": fixed, "vary": varied}
-        withhold([tables], self.redactor, (), self._unused)
+        self._withhold([tables])
         return [*tables["set"].items(), *tables["vary"].items()]
+
+    def _withhold(self, tables: list[dict[str, Any]]) -> None:
+        """An unused option in --set goes, or gets a path for its value, which leaves it unused."""
+        for table in tables:
+            table["set"] = {
+                name: "/" if name in self._overriding else value
+                for name, value in table["set"].items()
+                if name in self._overriding or name not in self._unused or is_plain(value)
+            }
+        withhold(tables, self.redactor, self._variables)
 
     def facts(self, facts: VariantFacts, config: Config) -> VariantFacts:
         self.redactor.options({"init_sql": config.init_sql})

@@ -14,7 +14,7 @@ from pipeline.servers.installation import Installation
 from pipeline.servers.options import Option, find, last_wins, number, read_option
 from pipeline.servers.templates import Line, find_template, read_template
 from pipeline.servers.validation import unknown_loose, validate
-from pipeline.system.files import key_of
+from pipeline.system.files import key_of, read_text
 
 OWN_GROUP = "sqldyno"
 
@@ -86,9 +86,11 @@ def configure(
     installation: Installation, template: str, settings: Sequence[tuple[str, str | None]] = ()
 ) -> Config:
     """Render `template`, lay `settings` on top, confine the result and have the binary check it."""
-    items = list(read_template(find_template(template), installation.dialect))
+    items = list(read_template(file := find_template(template), installation.dialect))
     lines = [item for item in items if isinstance(item, Line)]
     warnings = [item for item in items if isinstance(item, Caveat)]
+    if not read_text(file).strip():
+        warnings.append(Caveat("template-empty", f"{file} is empty, so it sets no option."))
     warnings += _unread_groups(lines, installation.groups)
     own, own_sql = _options(lines, installation)
     lines += [_setting(name, value, installation.groups[0]) for name, value in settings]

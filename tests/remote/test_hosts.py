@@ -67,7 +67,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
         Path("my conf"),
         {
             "main.cnf": "[mysqld]\n!include more.cnf\n",
-            "more.cnf": "[mysqld]\nsort_buffer_size=300000\n",
+            "more.cnf": "[mysqld]\nsort_buffer_size=300000\nloose-x=HUSH\n[sst]\ny=HUSH\n",
         },
     )
     script = lua('con:query("SELECT 1")', name="it's mine.lua")
@@ -80,6 +80,8 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
         *PACKAGED,
         "--host",
         "pitbull",
+        "--set",
+        "loose-z=HUSH",
     ]
     with background(
         "bench", *quick(*words), "--output", "report.md", "--fail-on-regression"
@@ -102,6 +104,10 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
     assert manifest["variants"][0]["variables"]["sort_buffer_size"] == "300000"
     assert any(trap in caveat["message"] for caveat in manifest["warnings"])
     assert not list(pitbull.folder.rglob("pwned"))
+    places = ("runs/**/*", "jobs/**/*", "remote/jobs/**/*", "remote/trees/*/templates/**/*")
+    left = [p for top in (pitbull.state, Path("../home")) for at in places for p in top.glob(at)]
+    assert [path for path in left if path.is_file() and b"HUSH" in path.read_bytes()] == []
+    assert {p.stat().st_mode & 0o777 for p in Path("../home").glob(places[0])} == {0o600, 0o700}
     assert (pitbull.state / "runs" / run).stat().st_uid == pitbull.uid != 0
 
     # A second pull mends a damaged file, changes nothing else, and installs nothing again.

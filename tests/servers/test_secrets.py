@@ -36,6 +36,7 @@ loose_some_proxy = relay:HUSH-proxy@proxy.invalid:3128
 some_hook = https://hook.invalid/HUSH-url
 key_buffer_size = 3M # HUSH-inline
 init_connect = "SET @dsn = 'app:HUSH-dsn@db.invalid'"
+general_log_file = general.log
 !include more.cnf
 [xtrabackup]
 whatever = HUSH-group
@@ -47,6 +48,7 @@ user = HUSH-client
 init_sql = CREATE USER IF NOT EXISTS app IDENTIFIED BY '$HUSH_sql'
 """
 SET = ("loose-other=HUSH-set", "report_password=HUSH-named", "set-variable=loose-third=HUSH-old")
+SET += ("general_log_file=https://HUSH-overrides",)
 
 
 def leaks(folder):

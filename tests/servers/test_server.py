@@ -90,7 +90,6 @@ def test_ignored_and_adjusted_options_get_one_warning_each_and_others_none(runni
     odd = {
         "key_cache_segments": "100",
         "innodb_buffer_pool_instances": "2",
-        "loose_no_such_thing": "1",
         "innodb_doublewrite": "maybe",
         "init_connect": "DO 1",
     }

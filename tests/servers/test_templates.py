@@ -56,6 +56,10 @@ def test_a_file_with_no_group_for_the_server_says_so(mariadb, cnf):
     assert "my.cnf:2: the options under [mysql] were not used" in warning.message
 
 
+def test_an_empty_file_says_so(mariadb, cnf):
+    assert [warning.code for warning in configure(mariadb, cnf("")).warnings] == ["template-empty"]
+
+
 def test_a_windows_file_reads_the_same(mariadb, cnf):
     assert configure(mariadb, cnf("\ufeff[mysqld]\r\nback_log=1\r\n")).options == ("--back-log=1",)
 
