@@ -2,13 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from pipeline import servers
 from pipeline.analysis.findings import listed
 from pipeline.experiment.cells import work_identity
 from pipeline.experiment.variants import Variant
+from pipeline.formats.redaction import Redactor
 from pipeline.measure import statements, tables
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.model.errors import InputError
@@ -57,7 +58,8 @@ class _Seen:
 
 def check(session: Session, facts: Sequence[VariantFacts]) -> list[Caveat]:
     """An error for a --vary that has no effect, and warnings of the other cases."""
-    warnings = _check_varied(session.plan.variants, facts)
+    unknown = {option.spelling for each in session.variants for option in each.config.unknown}
+    warnings = _check_varied(session.plan.variants, facts, unknown)
     each = map(_Seen, session.plan.variants, session.variants, facts)
     seen, cells = [one for one in each if one.facts.variables], list(session.work.values())
     if len(seen) > 1:
@@ -113,11 +115,16 @@ def _equal_settings(seen: Sequence[_Seen]) -> Iterator[Caveat]:
                 continue
             name = servers.variable_for(option.spelling, one.facts.variables)
             if name and (value := one.facts.variables[name]) == other.facts.variables.get(name):
+                first, second, value = _shown(name, option.asked, rival.asked, value)
                 yield Caveat(
                     "setting-overridden",
-                    f"{name} is given as {option.asked} and as {rival.asked}, but both come out as "
+                    f"{name} is given as {first} and as {second}, but both come out as "
                     f"{value}. Check init_sql, and the values that the server allows.",
                 )
+
+
+def _shown(name: str, *values: str) -> list[str]:
+    return list(Redactor().options({name: values})[name])
 
 
 def _set_by_clients(seen: Sequence[_Seen], cells: Sequence[CellWork]) -> Iterator[Caveat]:
@@ -143,7 +150,9 @@ def _set_by_clients(seen: Sequence[_Seen], cells: Sequence[CellWork]) -> Iterato
             )
 
 
-def _check_varied(variants: Sequence[Variant], facts: Sequence[VariantFacts]) -> list[Caveat]:
+def _check_varied(
+    variants: Sequence[Variant], facts: Sequence[VariantFacts], unknown: Collection[str]
+) -> list[Caveat]:
     """Different --vary values must give different servers, or the run is an A/A test unawares."""
     warnings = []
     seen: dict[object, str] = {}
@@ -151,7 +160,10 @@ def _check_varied(variants: Sequence[Variant], facts: Sequence[VariantFacts]) ->
         for key, asked in variant.vary.items() if fact.variables else ():
             others = tuple(pair for pair in variant.vary.items() if pair[0] != key)
             siblings = (fact.binary, variant.template, tuple(variant.set.items()), others, key)
-            if key != "init_sql" and seen.setdefault((siblings, fact.options), asked) != asked:
+            if (
+                key not in ("init_sql", *unknown)
+                and seen.setdefault((siblings, fact.options), asked) != asked
+            ):
                 raise InputError(
                     f"--vary {key}: the server would be started with the same options for each "
                     "value, so there would be nothing to compare.",
@@ -164,8 +176,9 @@ def _check_varied(variants: Sequence[Variant], facts: Sequence[VariantFacts]) ->
                 continue
             effective = fact.variables[variable]
             if (earlier := seen.setdefault((siblings, effective), asked)) != asked:
+                earlier, later, effective = _shown(key, earlier, asked, effective)
                 raise InputError(
-                    f"--vary {key}: '{earlier}' and '{asked}' both come out as '{effective}' in "
+                    f"--vary {key}: '{earlier}' and '{later}' both come out as '{effective}' in "
                     f"{fact.version}, so there would be nothing to compare.",
                     "Choose values that this server tells apart.",
                 )
