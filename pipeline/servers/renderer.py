@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import meta, nodes
+from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 from jinja2.runtime import Context
@@ -130,6 +131,10 @@ def render(path: Path, facts: Mapping[str, object]) -> tuple[str, list[str]]:
         raise InputError(
             f"{_place(error, path)}: there is no template named '{error.name}'.",
             suggest(str(error.name), names()),
+        ) from None
+    except SecurityError as error:
+        raise InputError(
+            f"{_place(error, path)}: {error}", f"A template can use: {', '.join(facts)}."
         ) from None
     except jinja2.TemplateSyntaxError as error:
         raise InputError(

@@ -175,7 +175,7 @@ def restore(path: Path) -> list[Path]:
             raise InputError(
                 f"The run in the bundle {path} is damaged.", "Get it again."
             ) from error
-        (draft / IMPORTED).touch()
+        (draft / IMPORTED).touch(mode=0o600)
         files.publish(draft, folder)
         if draft.exists():
             mine = runs.read(folder).manifest
