@@ -73,7 +73,7 @@ class Comparison(InCell):
     latency_p95_change_pct: float | None = None
     failures: tuple[Failure, ...] = ()
     warnings: tuple[Caveat, ...] = ()
-    # The code of what forbids a verdict however many rounds follow: a key of DOUBTS, or SIDE_EFFECT.
+    # What forbids a verdict however many rounds follow: a key of DOUBTS, or SIDE_EFFECT.
     withheld: str | None = None
 
     @property

@@ -19,14 +19,14 @@ class Request:
     tables: int | None = None
     options: dict[str, str] = field(default_factory=dict)
     smack_rounds: int | None = None
-    # False while a bundle is planned: no script or option of the request may reach a program.
-    trusted: bool = True
     # The installations of the variants that were built here, in order. None while planning,
     # when nothing may be fetched.
     prefixes: tuple[Path, ...] | None = None
     progress: Progress = field(default_factory=Progress)
     # A suite adds what the user should be told of its reading of the request.
     notes: list[str] = field(default_factory=list)
+    # False while a bundle is planned: no script or option of the request may reach a program.
+    trusted: bool = True
 
 
 @dataclass(frozen=True)
