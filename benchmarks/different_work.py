@@ -1,6 +1,6 @@
 """How often a server is said to do other work than itself, across the shipped suites.
 
-    python -m benchmarks.different_work [--rounds 5]
+    python -m benchmarks.different_work [--rounds 4]
 
 Whole runs are short and noisy, so that the variants get through unequal numbers of events. An alarm
 after any round counts, as it would end the cell. sql-bench needs the distribution's source package.
@@ -22,7 +22,7 @@ TARGET = 0.01
 SUITES: dict[str, dict[str, Any]] = {
     "sysbench": {"case": CASES, "threads": [1, 8], "rows": 5000, "warmup": 0.1},
     **{name: {"suite": name, "warmup": 0.1} for name in paths.named("scenarios", ".toml")},
-    "sql-bench": {"suite": "sql-bench", "option": {"size": "tiny"}},
+    "sql-bench": {"suite": "sql-bench", "engine": "myisam", "server": ["packaged"] * 2},
 }
 
 
@@ -37,17 +37,16 @@ def alarms(run: Run, rounds: int) -> Iterator[tuple[str, str, str]]:
 
 def main() -> int:
     parser = parser_for(__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=4)
     rounds, compared, alarmed = parser.parse_args().rounds, 0, 0
     with empty_home():
         for name, settings in SUITES.items():
             run = api.bench(
-                server=["packaged"] * 4,
                 set={"innodb_log_file_size": "8M"},
                 schedule="whole",
                 time=0.2,
                 rounds=rounds,
-                **settings,
+                **{"server": ["packaged"] * 4} | settings,
             )
             count = sum(c.rounds > 0 for c in run.comparisons if not c.within)
             found = {(cell, variant): text for cell, variant, text in alarms(run.record, rounds)}

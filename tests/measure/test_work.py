@@ -10,7 +10,7 @@ from tests.command import bench, document, lua
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
 SHOP = """
-variables = { delayed = "", hint = "USE" }
+variables = { delayed = "", hint = "FORCE" }
 setup = [
   "CREATE TABLE stock (id INT PRIMARY KEY, shelf INT, amount INT, KEY (shelf))",
   "INSERT INTO stock SELECT seq, seq % 1000, 0 FROM seq_1_to_10000",
@@ -101,7 +101,7 @@ def test_inserts_that_are_only_queued_are_other_work():
 
 def test_a_better_plan_is_called_and_the_rest_of_its_mix_is_not_credited():
     Path("shop.toml").write_text(SHOP)
-    words = ["--case", "mix", "--vary", "hint=IGNORE,USE", "--threads", 1, "--rounds", 4]
+    words = ["--case", "mix", "--vary", "hint=IGNORE,FORCE", "--threads", 1, "--rounds", 4]
     run = bench("--suite", "shop.toml", *words)
     found = {c["case"]: c for c in run["comparisons"]}
     assert (said(run), found["report"]["verdict"]) == ([], "faster")
