@@ -22,7 +22,7 @@ TARGET = 0.01
 SUITES: dict[str, dict[str, Any]] = {
     "sysbench": {"case": CASES, "threads": [1, 8], "rows": 5000, "warmup": 0.1},
     **{name: {"suite": name, "warmup": 0.1} for name in paths.named("scenarios", ".toml")},
-    "sql-bench": {"suite": "sql-bench", "engine": "myisam", "server": ["packaged"] * 2},
+    "sql-bench": {"suite": "sql-bench", "engine": "myisam", "option": {"size": "tiny"}},
 }
 
 
@@ -42,11 +42,12 @@ def main() -> int:
     with empty_home():
         for name, settings in SUITES.items():
             run = api.bench(
+                server=["packaged"] * 4,
                 set={"innodb_log_file_size": "8M"},
                 schedule="whole",
                 time=0.2,
                 rounds=rounds,
-                **{"server": ["packaged"] * 4} | settings,
+                **settings,
             )
             count = sum(c.rounds > 0 for c in run.comparisons if not c.within)
             found = {(cell, variant): text for cell, variant, text in alarms(run.record, rounds)}
