@@ -244,15 +244,14 @@ def resume(
             with cache_lock.using():
                 found = resume(log, seconds, progress, skip_queue=no_queue)
             return Result(found) if isinstance(found, Run) else found
-        return Result(
-            bench.resume(
-                name,
-                seconds,
-                progress,
-                skip_queue=no_queue,
-                allow_different_work=allow_different_work,
-            )
+        bench.resume(
+            name,
+            seconds,
+            progress,
+            skip_queue=no_queue,
+            allow_different_work=allow_different_work,
         )
+        return load(name)
 
 
 def load(run: str | Result = "last") -> Result:
@@ -260,7 +259,12 @@ def load(run: str | Result = "last") -> Result:
     from pipeline.results import folder
 
     with _own_errors():
-        return Result(folder.read(folder.find(_id(run))).run())
+        state = folder.read(folder.find(_id(run)))
+    if all(pin.get("redacted") for pin in state.manifest.pins):
+        return Result(state.run())
+    from pipeline.workflows import earlier_runs
+
+    return Result(earlier_runs.redacted(state.run(), state.manifest))
 
 
 def runs(limit: int | str | None = None) -> list[RunSummary]:

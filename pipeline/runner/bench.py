@@ -59,9 +59,22 @@ def resume(
         elif state.ended and state.manifest.pins:
             progress.note(f"Run {state.id} has ended. --budget gives undecided cells more time.")
             return state.run()
+        _refuse_earlier_latency(state.run())
         with manifest.reopened(folder, progress) as session:
             progress.note(f"Resuming run {state.id}.")
             return _run(folder, session, undecided, stopping)
+
+
+def _refuse_earlier_latency(run: Run) -> None:
+    timed = (facts for facts in run.cells if facts.metric == "latency_p95_ms")
+    at_a_rate = {facts.cell for facts in timed if facts.workload.keys() & {"rate", "tx_rate"}}
+    own = (each for each in run.samples if each.status == "ok" and each.cell in at_a_rate)
+    if run.interleaved and any("target_tps" not in each.metrics for each in own):
+        raise InputError(
+            f"The latencies of run {run.id} leave out the time that an event waited in the queue, "
+            "so rounds that count it cannot be added.",
+            "Start a new run.",
+        )
 
 
 def _run(

@@ -136,13 +136,15 @@ def _as_recorded(variant: Variant, facts: VariantFacts, pin: Mapping[str, Any]) 
             "Rounds of different servers cannot be mixed; start a new run.",
         )
     config = (ready := variants.ready(variant, build)).config
-    # Released runs have the options that the server does not know, and a key of the passwords too.
-    unknown = {option.argument for option in config.unknown}
+    # Released runs have the options that the server is now spared, and a key of the passwords too.
+    unknown = {option.argument for option in (*config.unknown, *config.left_out)}
     used = credentials.comparable([option for option in facts.options if option not in unknown])
     keys = (_sql_key(config.init_sql), files.key_of(config.init_sql))
     if credentials.comparable(config.options) != used or pin["init_sql"] not in keys:
         raise InputError(
             f"The template {variant.template} no longer gives the options that this run used.",
-            "Undo the change to it, or start a new run.",
+            "Undo the change to it, or start a new run."
+            + " This run ignored any set-variable lines, which now apply."
+            * ("redacted" not in pin),
         )
     return replace(ready, shuffled=facts.shuffled)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 
+from pipeline import api
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.flags import many, one
 from pipeline.tasks.common.flags import JsonFlags, OutputFlags
@@ -34,7 +35,7 @@ def report(asked: ReportFlags, terminal: Terminal) -> int | None:
     gc.disable()
     atexit.register(gc.freeze)
     folders = [folder.find(name) for name in asked.run or ["last"]]
-    runs = [folder.read(each).run() for each in folders]
+    runs = [api.load(each.name).record for each in folders]
     if not asked.output and format not in ("html", output.BUNDLE, *reports.FILES):
         return output.Output(OutputFlags(json=asked.json, format=format), terminal).stored(runs)
 

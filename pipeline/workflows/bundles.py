@@ -14,14 +14,13 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.results import folder as runs
 from pipeline.results import index, journals
 from pipeline.results.records import Manifest
-from pipeline.servers import includes, stripping, variable_for
+from pipeline.servers import includes, stripping
 from pipeline.system import bundle_file, files, packed, paths
 from pipeline.system.scratch import scratch
+from pipeline.workflows import earlier_runs
 
 _EXPERIMENT = Path(INPUTS, FILE)
 _TEMPLATES = (INPUTS, "templates")
-# Options that take effect although the server shows no variable for them.
-_NO_VARIABLE = re.compile(r"plugin[-_]load|performance[-_]schema[-_]|character[-_]set[-_]")
 
 
 def write(run_folder: Path, file: Path) -> list[str]:
@@ -57,16 +56,10 @@ def _of_released(folder: Path, manifest: Manifest) -> tuple[Redactor, dict[Path,
 
     Gives a redactor that has learnt their values, and the templates' files as they may be sent.
     """
-    variables = {name: "" for variant in manifest.variants for name in variant.variables}
-
-    def is_unused(name: str) -> bool:
-        is_unknown = re.match("(?i)loose[-_]", name) and not variable_for(name, variables)
-        return stripping.is_left_out(name) or bool(is_unknown and not _NO_VARIABLE.search(name))
-
     keys = json.loads(file.read_bytes()) if (file := folder / _EXPERIMENT).is_file() else {}
     named = [*keys.get("template", ()), *(e.get("template") for e in keys.get("variant", ()))]
     jinja = {f for name in named if name for f in includes.jinja_files(folder / INPUTS / name)}
-    redactor = Redactor(is_unused)
+    redactor = Redactor(earlier_runs.unused_options(manifest))
     return redactor, {
         name: stripping.strip_file(folder / name, redactor, jinja)
         for name in _files(folder)

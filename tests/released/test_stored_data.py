@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import servers
+from pipeline import api, servers
+from pipeline.model.progress import Progress
+from pipeline.runner.manifest import reopened
 from pipeline.system import machine
 from tests.released import user
 from tests.released.user import (
@@ -128,6 +130,26 @@ def test_a_killed_run_opens_whole_and_resumes_to_its_end(sqldyno, shared_cache):
         for number in (1, 2)
     ]
     assert (folder / "journal.jsonl").read_bytes().startswith(journal)
+
+
+def test_an_option_that_is_now_left_out_does_not_stop_a_resume(shared_cache):
+    fit_to_this_machine(folder := restore("killed"))
+    Path("small.cnf").write_text(Path("small.cnf").read_text() + "\n[mysqld]\nsymbolic-links=0\n")
+    manifest = manifest_of(folder)
+    for variant in manifest["variants"]:
+        variant["options"].append("--symbolic-links=0")
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    with reopened(folder, Progress()) as session:
+        assert len(session.variants) == 4
+
+
+def test_rounds_that_count_the_queue_are_not_added_to_rounds_that_do_not():
+    manifest = manifest_of(folder := restore("finished"))
+    for cell in manifest["cells"]:
+        cell |= {"metric": "latency_p95_ms", "workload": {"rate": "100"}}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(api.InputError, match="leave out the time that an event waited"):
+        api.resume(budget=1)
 
 
 def test_a_killed_bisection_is_found_by_its_name_and_measures_nothing_twice():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from pipeline import api
 from pipeline.experiment import loader, packer, plan
 from pipeline.formats.redaction import Redactor
 from pipeline.model.errors import InputError
@@ -183,7 +184,7 @@ def test_a_kept_template_gives_each_version_its_own_options(cnf, mariadb):
     assert found == [[("init_connect", value)] for value in (*values, values[2])]
 
 
-def test_a_bundle_of_a_released_run_is_cleaned_too():
+def test_a_bundle_and_the_reports_of_a_released_run_are_cleaned_too():
     folder = restore("finished")
     (template,) = folder.glob("inputs/templates/**/small.cnf")
     before = template.read_text()
@@ -198,6 +199,7 @@ def test_a_bundle_of_a_released_run_is_cleaned_too():
     (folder / "manifest.json").write_text(json.dumps(stored))
     (folder / "raw").mkdir(exist_ok=True)
     (folder / "raw/server.log").write_text("unknown variable 'loose-anything=HUSH-unknown'")
+    assert not [f for f in ("table", "markdown", "json") if "HUSH" in api.load().report(f)]
     bundles.write(folder, bundle := Path("run.tar.gz").absolute())
     assert b"HUSH" not in unpacked(bundle)
     shutil.rmtree(folder)
