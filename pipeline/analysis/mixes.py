@@ -27,7 +27,7 @@ def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> lis
         before, after = (
             fmean(table[c.cell][v].values(c.metric)) for v in (c.baseline, c.candidate)
         )
-        return abs(after - before), abs(math.log(after / before))
+        return after - before, math.log(after / before)
 
     mixes = defaultdict(list)
     for c in comparisons:
@@ -39,8 +39,8 @@ def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> lis
             return c
         (time, ratio), share = size(c), _ALONE if c.threads == 1 else _WITH_THREADS
         for other, their_time, their_ratio in mixes[c.execution, c.candidate]:
-            evident = other.changed or their_ratio > math.log(1.5)
-            if evident and time < share * their_time and ratio < _IN_PROPORTION * their_ratio:
+            evident = their_time and (other.changed or abs(their_ratio) > math.log(1.5))
+            if evident and 0 < time / their_time < share and ratio / their_ratio < _IN_PROPORTION:
                 reason = f"it may be a side effect of {other.case}, which changed far more"
                 c = replace(c, verdict="inconclusive", regression="open")
                 return replace(c, withheld=SIDE_EFFECT, reason=reason)

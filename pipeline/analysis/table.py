@@ -50,19 +50,24 @@ def analyse_table(
         for name in names[1:]
         if names[0] in row and name in row
     ]
-    shared = [(old, new, new.variant in paired) for old, new in pairs]
-    other_work = list(work.check(shared, run.stopping.allow_different_work))
-    comparisons, same_work, wanted = [], [], set()
-    for baseline, candidate in pairs:
-        if baseline.skipped and not baseline.good:
-            continue
+
+    def compared(baseline: Series, candidate: Series) -> tuple[Comparison, bool]:
         method: Method = "welch"
         if candidate.variant in paired:
             method = "t" if len(baseline.attempted) == run.stopping.rounds else "sequence"
         # Bonferroni over the plan, so that no interval depends on how the other cells fared.
-        comparison, unsettled = compare(
-            baseline, candidate, method, alpha / len(pairs), run.stopping
-        )
+        return compare(baseline, candidate, method, alpha / len(pairs), run.stopping)
+
+    checked = [
+        work.Pair(old, new, new.variant in paired, lambda *sides: compared(*sides)[0].changed)
+        for old, new in pairs
+    ]
+    other_work = list(work.check(checked, run.stopping.allow_different_work))
+    comparisons, same_work, wanted = [], [], set()
+    for baseline, candidate in pairs:
+        if baseline.skipped and not baseline.good:
+            continue
+        comparison, unsettled = compared(baseline, candidate)
         comparisons.append(_timed(comparison, run))
         if not comparison.withheld:
             same_work.append(comparison)

@@ -24,7 +24,7 @@ DOUBTS = {
     WRONG: "a wrong result forbids a verdict",
     DIFFERENT_COUNT: "different counts forbid a verdict",
     DIFFERENT_WORK: "different work forbids a verdict",
-    RATE_MISSED: "neither variant reached the rate",
+    RATE_MISSED: "the rate was not reached",
     DIFFERENT_RATES: "different rates forbid a verdict",
 }
 
@@ -88,8 +88,12 @@ def compare(
         verdict = "inconclusive"
     if failed and regression == "ruled-out":
         regression = "open"
-    if doubt := doubt_about(baseline, candidate):
-        verdict, regression, unsettled = "inconclusive", "open", False
+    # A candidate that falls behind where the baseline does not can be slower, and nothing else.
+    behind = verdict != "slower" and rates.fell_behind(candidate)
+    if doubt := doubt_about(baseline, candidate) or (RATE_MISSED if behind else None):
+        # What the first rounds suggest, a few more can take back.
+        unsettled = doubt in (DIFFERENT_WORK, RATE_MISSED) and len(after) < MIN_ROUNDS
+        verdict, regression = "inconclusive", "open"
     decidable = (
         not doubt and measured == "inconclusive" and method != "welch" and not comparison.failures
     )

@@ -1,18 +1,20 @@
 """Whether the variants did the same work in one event. Less work would pass for more speed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from pipeline.analysis import intervals
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.series import Series
+from pipeline.analysis.verdicts import MIN_ROUNDS
 from pipeline.model.sample import DIFFERENT_WORK, Caveat, Cell, Sample
 
 # The chance of a false alarm at one look, for a figure that varies by more than its tolerance.
 _ALPHA = 0.0005
-_TOLERANCE = 0.01
+# Before a change is called it takes less: as little as for that verdict, while rounds are few.
+_BEFORE_EARLY_VERDICT, _BEFORE_VERDICT = 0.05, 0.005
 # With so many events, twice as much in every round is no chance, however few the rounds.
 _ENOUGH_EVENTS = 50
 
@@ -26,11 +28,24 @@ class WorkFigure:
     least: float = 0.001
     # What a sample without the figure did, if that is known.
     absent: float | None = None
+    tolerance: float = 0.01
+
+
+@dataclass(frozen=True)
+class Pair:
+    baseline: Series
+    candidate: Series
+    share_rounds: bool
+    # Whether the two would be called slower or faster. It is asked only in doubtful cases.
+    changed: Callable[[Series, Series], bool]
 
 
 _FIGURES = (
     WorkFigure("rows_sent_per_event", "returned", "row"),
     WorkFigure("rows_changed_per_event", "changed", "row"),
+    WorkFigure("rows_written_per_event", "wrote", "row"),
+    # Versions differ in the metadata that they send.
+    WorkFigure("bytes_sent_per_event", "returned", "byte", least=100, tolerance=0.3),
     WorkFigure("rows_queued_per_event", "only queued", "row", absent=0),
     WorkFigure("commits_per_event", "made", "commit"),
     WorkFigure("ignored_errors", "met", "error", least=0.01),
@@ -39,20 +54,30 @@ _FIGURES = (
     WorkFigure("write_queries", "sent", "writing statement"),
     WorkFigure("queries", "sent", "statement"),
 )
+_BY_ENGINE = ("commits_per_event", "rows_written_per_event")
+_COUNTED_BY_CLIENT = ("rows_sent_per_event", "rows_changed_per_event", "warnings_per_event")
 
 
-def check(pairs: Sequence[tuple[Series, Series, bool]], allowed: bool) -> Iterator[Finding]:
-    """Takes each baseline and candidate, and whether they shared their rounds. Unless it is
-    `allowed`, a candidate that did other work is marked, and then gets no verdict."""
-    found = {(b.facts.cell, c.variant): _differences(b, c, paired) for b, c, paired in pairs}
+def check(pairs: Sequence[Pair], allowed: bool) -> Iterator[Finding]:
+    """Unless it is `allowed`, a candidate that did other work is marked, and gets no verdict."""
+    mixes: dict[Cell, list[Series]] = {}
+    for pair in pairs:
+        if pair.baseline.within:
+            mixes.setdefault(pair.baseline.execution, []).append(pair.baseline)
+    found = {
+        (pair.baseline.facts.cell, pair.candidate.variant): _differences(
+            pair, mixes.get(pair.baseline.facts.cell, ())
+        )
+        for pair in pairs
+    }
     affected: dict[tuple[Cell, str], list[Series]] = {}
-    for _, series, _ in pairs:
+    for series in (pair.candidate for pair in pairs):
         whole, name = series.execution, series.variant
         # What only the whole case can show, such as its commits, concerns each of its parts.
         shared = (key for key in found.get((whole, name), ()) if not series.values(key))
         if found[series.facts.cell, name] or (series.within and any(shared)):
             affected.setdefault((whole, name), []).append(series)
-    cases = {(c.facts.cell, c.variant): c for _, c, _ in pairs}
+    cases = {(p.candidate.facts.cell, p.candidate.variant): p.candidate for p in pairs}
     for key, group in affected.items():
         # Of a mix, the part says best what differs.
         first = next(s for s in (*group[1:], group[0]) if found[s.facts.cell, s.variant])
@@ -74,8 +99,9 @@ def _finding(first: Series, text: str, group: Sequence[Series], allowed: bool) -
     return Finding(Caveat("work-differs", message), places)
 
 
-def _differences(baseline: Series, candidate: Series, paired: bool) -> dict[str, str]:
+def _differences(pair: Pair, parts: Sequence[Series]) -> dict[str, str]:
     """In words, by the figure's key."""
+    baseline, candidate = pair.baseline, pair.candidate
     found, names = {}, (baseline.variant, candidate.variant)
     if _engines_differ(baseline, candidate):
         before, after = (" and ".join(side.engines) for side in (baseline, candidate))
@@ -84,10 +110,18 @@ def _differences(baseline: Series, candidate: Series, paired: bool) -> dict[str,
     if unlike := [name for name in old if new.get(name, old[name]) != old[name]]:
         before, after = (" ".join(f"{name}={side[name]}" for name in unlike) for side in (old, new))
         found["options"] = f"{names[0]} ran with {before}, {names[1]} with {after}"
+    counts = [set(side.values("transactions")) for side in (baseline, candidate)]
+    if baseline.facts.metric == "seconds" and all(counts) and counts[0].isdisjoint(counts[1]):
+        before, after = _apart(*map(fmean, counts))
+        if before != after:  # the time of all events decides, so their number must be the same
+            found["events"] = f"{names[0]} did {before} events, {names[1]} {after}"
     for figure in _FIGURES:
-        if figure.key == "commits_per_event" and baseline.engines != candidate.engines:
+        if figure.key in _BY_ENGINE and baseline.engines != candidate.engines:
             continue
-        if means := _differing(figure, baseline, candidate, paired):
+        # The parts of a mix show exactly what the whole shows only on average.
+        if figure.key in _COUNTED_BY_CLIENT and any(part.values(figure.key) for part in parts):
+            continue
+        if means := _differing(figure, pair, is_mix=bool(parts)):
             before, after = _apart(*means)
             noun = figure.noun + "s" * (before != "1")
             found[figure.key] = (
@@ -116,10 +150,9 @@ def _per_event(figure: WorkFigure, sample: Sample) -> float | None:
     return value / events if (events := sample.metrics.get("transactions")) else None
 
 
-def _differing(
-    figure: WorkFigure, baseline: Series, candidate: Series, paired: bool
-) -> tuple[float, float] | None:
+def _differing(figure: WorkFigure, pair: Pair, *, is_mix: bool) -> tuple[float, float] | None:
     """Both means, if they are further apart than chance and the window's edges can put them."""
+    baseline, candidate, paired = pair.baseline, pair.candidate, pair.share_rounds
     sides = [
         {n: value for n, s in side.good.items() if (value := _per_event(figure, s)) is not None}
         for side in (baseline, candidate)
@@ -136,22 +169,35 @@ def _differing(
         side.values("transactions") or side.values("queries") for side in (baseline, candidate)
     )
     events = min(max(fmean(each or [math.inf]), 1) for each in counts)
-    # Each thread has an event across either edge of the window.
-    edges = min(baseline.facts.cell.threads / events, 0.5)
-    statements = min(fmean(side.values("queries") or [math.inf]) for side in (baseline, candidate))
-    if statements < events / 2:  # a bulk insert, whose events wait in the client for a statement
-        edges = 2 * baseline.facts.cell.threads / max(statements, 1)
-    if gap <= max(figure.least, max(_TOLERANCE, edges) * max(means)):
+    # Counted work has no edges. Nor has what the client counts, but chance may move that as much.
+    by_client = bool(baseline.values("warnings_per_event"))
+    steady = by_client and len(before) > 1 and len({*before}) == len({*after}) == 1
+    exact = figure.key in _COUNTED_BY_CLIENT and (steady or baseline.facts.metric == "seconds")
+    tolerance = max(figure.tolerance, 0 if exact else _edges(pair, events))
+    if gap <= max(figure.least, tolerance * max(means)):
         return None
-    # An error is a rare thing, whose count is what must be large.
+    # An error is a rare thing, whose count is what must be large. A mix may have a rare query.
     seen = events * min(max(means), 1) * min(len(before), len(after))
+    if is_mix and figure.key == "rows_written_per_event":
+        seen = 0
     if seen >= _ENOUGH_EVENTS and (min(before) > 2 * max(after) or min(after) > 2 * max(before)):
         return means
     if (count := min(len(before), len(after))) < 2:
         return None
     series = [[b - a for a, b in zip(before, after, strict=True)]] if paired else [before, after]
     error = math.hypot(*((intervals.spread(each) or 0) / math.sqrt(len(each)) for each in series))
-    return means if gap > intervals.t_critical(count - 1, _ALPHA) * error else None
+    lower = _BEFORE_EARLY_VERDICT if count < MIN_ROUNDS else _BEFORE_VERDICT
+    certain, likely = (gap > intervals.t_critical(count - 1, at) * error for at in (_ALPHA, lower))
+    return means if certain or (likely and pair.changed(baseline, candidate)) else None
+
+
+def _edges(pair: Pair, events: float) -> float:
+    """The share of a figure that the events across the window's edges can account for."""
+    sides, threads = (pair.baseline, pair.candidate), pair.baseline.facts.cell.threads
+    statements = min(fmean(side.values("queries") or [math.inf]) for side in sides)
+    if statements < events / 2:  # a bulk insert, whose events wait in the client for a statement
+        return 2 * threads / max(statements, 1)
+    return min(threads / events, 0.5)
 
 
 def _apart(*values: float) -> list[str]:

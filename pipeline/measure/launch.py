@@ -48,7 +48,7 @@ def start_side(
         elif not experiment.cold_cache:
             tables.preload(server, workload.data_bytes or copy.size)
         engines = tables.engines(server)
-        if engines == ("innodb",):
+        if "innodb" in engines:
             server.count_commits()
         client = workload.client(target, stack.enter_context(scratch("client", short=True)), seed)
         command, log = client.command, logs / "client.log"

@@ -29,7 +29,11 @@ METRICS = {
     "ignored_errors": Metric("errors", "lower"),
     "errors_per_second": Metric("errors/s", "lower"),
     # The work of one event, which must be the same on all variants.
-    **{f"rows_{how}_per_event": Metric("rows/event") for how in ("sent", "changed", "queued")},
+    **{
+        f"rows_{how}_per_event": Metric("rows/event")
+        for how in ("sent", "changed", "written", "queued")
+    },
+    "bytes_sent_per_event": Metric("bytes/event"),
     "commits_per_event": Metric("commits/event"),
     "warnings_per_event": Metric("warnings/event"),
     # Of a fixed rate: the events a second that fell due.

@@ -186,7 +186,6 @@ def summary_lines(summaries: Sequence[Summary], name: CellNames) -> list[str]:
             speed = f"speed {pct(s.speed_change_pct)} ({bounds(s.low_pct, s.high_pct)})"
             lines.append(f"Geometric mean of {counted(count, 'cell')}{who}: {speed}")
     if left_out:
-        lines.append(
-            f"Left out, as not all variants completed them: {'; '.join(map(name, left_out))}"
-        )
+        cells = "; ".join(map(name, left_out))
+        lines.append(f"Left out, as not all variants completed the same work: {cells}")
     return lines

@@ -13,7 +13,7 @@ _CAUSES = {
     DIFFERENT_WORK: "they did different work",
     DIFFERENT_COUNT: "they did their operations a different number of times",
     WRONG: "a result was wrong",
-    RATE_MISSED: "neither reached the rate that was asked for",
+    RATE_MISSED: "the rate that was asked for was not reached",
     DIFFERENT_RATES: "they ran at different rates",
 }
 

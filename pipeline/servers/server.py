@@ -32,8 +32,9 @@ _START_SECONDS = _QUERY_SECONDS = 600
 _PROBE_SECONDS = 30
 _SHUTDOWN_SECONDS = 3600
 _PORT_ATTEMPTS = 5
-# Among the counters: InnoDB's transactions that wrote or locked rows, and have ended.
-COMMITS = "Innodb_trx_rw_commits"
+# Among the counters: InnoDB's transactions that wrote or locked rows and have ended, and those
+# that were rolled back.
+COMMITS, ROLLBACKS = "Innodb_trx_rw_commits", "Innodb_trx_rollbacks"
 _TCP_USER = "sqldyno"
 # The client library's own error numbers, which are about the connection and not the statement.
 _CONNECTION_ERRORS = range(2000, 3000)
@@ -91,6 +92,7 @@ class Server:
         """Where InnoDB can. No status variable counts the commits of autocommit."""
         if self.query("SHOW GLOBAL VARIABLES LIKE 'innodb_monitor_enable'"):
             self.query("SET GLOBAL innodb_monitor_enable = 'trx_rw_commits'")
+            self.query("SET GLOBAL innodb_monitor_enable = 'trx_rollbacks'")
             self.counts_commits = True
 
     def counters(self) -> dict[str, float]:
@@ -98,9 +100,8 @@ class Server:
             status = self._probe.query(sql)
             if self.counts_commits:
                 status += self._probe.query(
-                    "SELECT %s, count FROM information_schema.innodb_metrics "
-                    "WHERE name = 'trx_rw_commits'",
-                    [COMMITS],
+                    "SELECT CONCAT('Innodb_', name), count FROM information_schema.innodb_metrics "
+                    "WHERE name IN ('trx_rw_commits', 'trx_rollbacks')"
                 )
         return {
             name: float(value)

@@ -109,6 +109,48 @@ def test_another_engine_is_other_work_unless_it_is_the_variants_default(engine, 
     assert outcome(edited(run, is_new, engines=(engine,), warnings=warnings))[0] == [verdict]
 
 
+def test_work_that_differs_a_little_is_not_outrun_by_an_early_verdict():
+    run = edited(
+        noisy_run({"base": 0, "new": 50}, rounds=3, stopping=Stopping(3)),
+        extra={"rows_changed_per_event": 0.18},
+    )
+    for number, rows in enumerate((0.15, 0.154, 0.158), 1):
+        run = edited(
+            run,
+            lambda s, n=number: is_new(s) and s.round == n,
+            extra={"rows_changed_per_event": rows},
+        )
+    assert outcome(run) == (["inconclusive"], 4)
+
+
+def test_an_early_alarm_does_not_end_the_cell():
+    run = with_work(noisy_run({"base": 0, "new": 80}, rounds=1), "rows_sent_per_event", 1, 8)
+    assert analyse(run).undecided == (CELL,)
+
+
+@pytest.mark.parametrize(
+    ("key", "before", "after", "words"),
+    [
+        ("transactions", 3000, 300, "base did 3,000 events, new 300."),
+        (
+            "rows_changed_per_event",
+            50_000,
+            40_000,
+            "base changed 50,000 rows an event, new 40,000.",
+        ),
+    ],
+)
+def test_counted_work_must_be_the_same_however_few_its_events(key, before, after, words):
+    run = edited(noisy_run(metric="seconds"), extra={"transactions": 1, "queries": 1})
+    assert words in message(with_work(run, key, before, after))
+
+
+def test_a_rare_query_that_the_slow_variant_never_reached_is_no_other_work():
+    run = edited(mix(a=(1, 0.1), b=(1, 0.1)), extra={"rows_sent_per_event": 1})
+    run = edited(run, lambda s: is_new(s) and not s.within, extra={"rows_sent_per_event": 8})
+    assert outcome(run) == (["faster"] * 3, 0)
+
+
 def test_runs_that_share_no_rounds_are_checked_too():
     apart = replace(FASTER, interleaved=False)
     assert outcome(apart) == (["faster"], 0)
@@ -148,6 +190,7 @@ def verdicts(run):
         (4, (0.11, 1.1), (0.15, 6.2), ("inconclusive", "slower")),
         (1, (0.06, 1.1), (0.12, 3.6), ("slower", "slower")),
         (4, (0.06, 0.066), (3.6, 3.96), ("slower", "slower")),
+        (1, (0.06, 0.11), (3.6, 0.12), ("slower", "faster")),
         (4, (0.06, 0.09), (3.6, 3.6), ("slower", "same")),
     ],
 )
@@ -186,3 +229,10 @@ def test_a_rate_that_was_not_reached_is_named(reached, expected, warned):
     assert outcome(run) == expected
     said = [each.message for each in analyse(run).warnings if each.code == "rate-not-reached"]
     assert [warned in text and "1,000 events" in text for text in said] == [True] * bool(warned)
+
+
+@pytest.mark.parametrize("change", [0, 20])
+def test_a_candidate_that_falls_behind_is_neither_the_same_nor_faster(change):
+    run = noisy_run({"base": 0, "new": change}, spread=0.1, metric="latency_p95_ms")
+    run = with_work(edited(run, extra={"target_tps": 1000}), "tps", 1000, 600)
+    assert outcome(run) == (["inconclusive"], 4)

@@ -1,5 +1,6 @@
 """The work of one event, as the real server and sysbench show it."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,34 @@ def test_rows_that_were_not_changed_or_not_committed_fail_the_gate():
     assert plain["metrics"]["commits_per_event"] == pytest.approx(1, abs=0.05)
 
 
+def test_writes_and_commits_that_the_client_cannot_see_are_compared_too():
+    Path("s.toml").write_text("""
+        variables = { rows = 20 }
+        setup = [
+          "CREATE TABLE unused (id INT) ENGINE=MyISAM",
+          "CREATE TABLE t (id INT PRIMARY KEY, n INT) SELECT seq id, 0 n FROM seq_1_to_20",
+          '''CREATE FUNCTION f(most INT) RETURNS INT
+             BEGIN UPDATE t SET n = n + 1 WHERE id <= most; RETURN 1; END''',
+        ]
+        [[step]]
+        name = "hidden"
+        reconnect = true
+        sql = ["SELECT f({{rows}})", "DROP TEMPORARY TABLE IF EXISTS x"]
+    """)
+    Path("e.toml").write_text("""
+        variant = [
+          { name = "plain" },
+          { name = "few", set = { rows = 2 } },
+          { name = "open", set = { autocommit = 0 } },
+        ]
+    """)
+    few, uncommitted = said(
+        bench("--experiment", "e.toml", "--suite", "s.toml", "--threads", 1, "--rounds", 1)
+    )
+    assert "plain wrote " in few
+    assert re.search(r"plain made [\d.]+ commits? an event, open 0", uncommitted)
+
+
 def test_fewer_rows_returned_are_no_gain_unless_they_are_meant():
     Path("limit.cnf").write_text("[sqldyno]\ninit_sql = SET GLOBAL sql_select_limit = 1\n")
     ranges = ["--option", "range_size=500", "--option", "rand_type=uniform"]
@@ -129,5 +158,6 @@ def test_the_temporary_tables_of_mysql_do_not_pass_for_rows_changed():
     reading = {"Handler_write": 400, "Created_tmp_tables": 1}
     done = Outcome(Counts(transactions=100))
     plain = {"Handler_write": 600, "Created_tmp_tables": 1}
-    assert work.per_event(done, plain, reading, innodb=False) == {"rows_changed_per_event": 2}
-    assert work.per_event(done, plain | {"Created_tmp_tables": 101}, reading, innodb=False) == {}
+    assert work.per_event(done, plain, reading, innodb=False)["rows_changed_per_event"] == 2
+    grouping = plain | {"Created_tmp_tables": 101, "Bytes_sent": 5000}
+    assert work.per_event(done, grouping, reading, innodb=False) == {"bytes_sent_per_event": 50}

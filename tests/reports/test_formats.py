@@ -114,7 +114,9 @@ def test_failures_skips_and_warnings_reach_every_format(format):
 def test_the_verdict_states_failed_rounds_and_the_summary_what_it_left_out():
     text = report(failing(noisy_run(cells=(MANY_CELLS[0], CELL)), "new", 3, 7))
     assert text.endswith("the candidate failed in rounds 3, 7\n")
-    assert "Left out, as not all variants completed them: oltp_read_only, 4 threads" in text
+    assert (
+        "Left out, as not all variants completed the same work: oltp_read_only, 4 threads" in text
+    )
 
 
 def test_the_matrix_is_candidate_over_baseline_with_a_mark_for_the_verdict():

@@ -182,8 +182,8 @@ def test_the_command_to_repeat_has_the_seed_and_no_credentials():
         ),
         (
             kinds.behind(),
-            f"new cannot be compared with base {WHERE}, because neither reached the rate that "
-            "was asked for.",
+            f"new cannot be compared with base {WHERE}, because the rate that was asked for "
+            "was not reached.",
         ),
         (KINDS["history"], "The speed changes at 1 point in the 31 commits measured against v1."),
         (kinds.bisected(), "Commit b is the culprit."),

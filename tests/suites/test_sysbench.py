@@ -174,11 +174,18 @@ def test_latency_counts_from_when_an_event_fell_due():
     assert "rate-not-reached" not in codes(run)
 
 
+def test_a_stall_that_outlasts_the_measured_time_is_in_the_latency():
+    script = lua('n = (n or 0) + 1; con:query(n == 40 and "DO SLEEP(1.5)" or "DO 1")')
+    words = ["--option", "rate=100", "--threads", 1, "--time", 1, "--warmup", 0, "--rounds", 1]
+    metrics = bench("--suite", script, *words)["samples"][0]["metrics"]
+    assert metrics["latency_p95_ms"] > 1200
+
+
 def test_a_rate_that_is_out_of_reach_gets_no_verdict():
     words = ["--option", "rate=1000", "--threads", 1, "--vary", "server_id=1,2", "--rounds", 1]
     run = bench("--suite", lua('con:query("DO SLEEP(0.01)")'), *words)
     assert "rate-not-reached" in codes(run)
-    assert [c["reason"] for c in run["comparisons"]] == ["neither variant reached the rate"]
+    assert [c["reason"] for c in run["comparisons"]] == ["the rate was not reached"]
 
 
 def test_the_distribution_is_pinned_and_recorded():

@@ -23,8 +23,6 @@ local function drain(con)
       local result = C.sqldyno_store_result(handle)
       if result ~= nil then
          counted.rows_sent = counted.rows_sent + tonumber(C.sqldyno_num_rows(result))
-      else
-         counted.rows_changed = counted.rows_changed + tonumber(C.sqldyno_affected_rows(handle))
       end
       C.sqldyno_free_result(result)
    end

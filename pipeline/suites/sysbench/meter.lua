@@ -10,14 +10,15 @@ ffi.cdef [[
 typedef struct { long seconds, nanoseconds; } sqldyno_time;
 typedef struct {
    volatile double stop, frozen, opened, closed, parts, gated, rate, random, due;
-   double unused[11];
+   double unused[13];
 } sqldyno_control;
 typedef struct { volatile double count, sum, least, greatest; } sqldyno_spread;
 typedef struct {
    volatile double started, finished, errors, transactions, queries;
    volatile double transactions_inside, queries_inside;
    sqldyno_spread latency, connect;
-   volatile double statements, rows_sent, rows_changed, warnings, counted_queries;
+   volatile double statements, rows_sent, rows_changed, warnings, counted_queries, counted_events;
+   double unused;
    uint32_t histogram[4096];
 } sqldyno_part;
 int sqldyno_sleep(const sqldyno_time *, void *) asm("nanosleep");
@@ -33,6 +34,7 @@ local C = ffi.C
 local O_RDWR, PROT_READ_WRITE, MAP_SHARED, CLOCK_MONOTONIC = 2, 3, 1, 1
 local LOCK_EX, LOCK_UN = 2, 8
 local OTHER, READ, WRITE = 0, 1, 2
+local MOST_QUEUED = 1e7
 local BUCKETS_PER_E, LAST_BUCKET = 200, 4095
 
 local time = ffi.new("sqldyno_time")
@@ -88,16 +90,28 @@ function sqldyno.connected(began)
    add(parts.connect, seconds)
 end
 
--- At a fixed rate all threads serve one queue of random arrivals, as sysbench's own do. Gives a
--- function that takes the next event, waits until it falls due, and says when that was.
+local function add_latency(part, seconds)
+   local bucket = math.floor(math.log(math.max(seconds * 1e6, 1)) * BUCKETS_PER_E)
+   bucket = math.min(bucket, LAST_BUCKET)
+   part.histogram[bucket] = part.histogram[bucket] + 1
+   add(part.latency, seconds)
+end
+
+-- At a fixed rate all threads serve one queue of random arrivals, as sysbench's own do.
 local function arrivals()
-   local lock = C.sqldyno_open(os.getenv("SQLDYNO_METER"), O_RDWR)
-   return function()
-      C.sqldyno_lock(lock, LOCK_EX)
+   local self, lock = {}, C.sqldyno_open(os.getenv("SQLDYNO_METER"), O_RDWR)
+
+   local function draw()
       control.random = control.random * 48271 % 2147483647
       local gap = -math.log(control.random / 2147483647) / control.rate
-      local due = (control.due > 0 and control.due or now()) + gap
-      control.due = due
+      control.due = (control.due > 0 and control.due or now()) + gap
+      return control.due
+   end
+
+   -- Takes the next event, waits until it falls due, and says when that was.
+   function self.next()
+      C.sqldyno_lock(lock, LOCK_EX)
+      local due = draw()
       C.sqldyno_lock(lock, LOCK_UN)
       if due <= now() then return due end
       -- A thread was free, so there was no queue, and the time it takes to wake is the client's.
@@ -106,6 +120,21 @@ local function arrivals()
       end
       return now()
    end
+
+   -- Events that are still queued at the end count with the time that they have waited so far.
+   function self.give_up(due)
+      C.sqldyno_lock(lock, LOCK_EX)
+      local ended = now()
+      for _ = 1, MOST_QUEUED do
+         due = due or draw()
+         if due > math.min(control.closed, ended) then break end
+         if due > control.opened then add_latency(parts, ended - due) end
+         due = nil
+      end
+      C.sqldyno_lock(lock, LOCK_UN)
+   end
+
+   return self
 end
 
 -- sysbench keeps pointers to the texts of its options' defaults, but not the texts. A collection
@@ -150,6 +179,7 @@ function thread_run(thread_id)
    local function record(mine, due, began, ended, sent)
       mine.transactions, mine.queries = mine.transactions + 1, mine.queries + sent
       local opened, closed, took = control.opened, control.closed, ended - began
+      if due and due > opened and due <= closed then add_latency(mine, ended - due) end
       if ended <= opened or began >= closed then return end
       -- An event across an edge of the window counts in part. Whole counts of slow events would
       -- be the same in every round, and pass for precision.
@@ -157,11 +187,8 @@ function thread_run(thread_id)
       mine.transactions_inside = mine.transactions_inside + share
       mine.queries_inside = mine.queries_inside + share * sent
       if ended <= closed then
-         local latency = ended - due
-         local bucket = math.floor(math.log(math.max(latency * 1e6, 1)) * BUCKETS_PER_E)
-         bucket = math.min(bucket, LAST_BUCKET)
-         mine.histogram[bucket] = mine.histogram[bucket] + 1
-         add(mine.latency, latency)
+         if not due then add_latency(mine, took) end
+         mine.counted_events = mine.counted_events + 1
          mine.counted_queries = mine.counted_queries + sent
          mine.statements = mine.statements + counted.statements
          mine.rows_sent = mine.rows_sent + counted.rows_sent
@@ -175,15 +202,18 @@ function thread_run(thread_id)
    end
    parts.started = 1
    while control.gated == 1 and control.opened == math.huge do sqldyno.sleep(0.001) end
-   local next_event, next_arrival = sqldyno.next_event, control.rate > 0 and arrivals()
+   local next_event, queue, taken = sqldyno.next_event, control.rate > 0 and arrivals(), nil
    while control.stop == 0 and C.sb_more_events(thread_id) do
       local part = next_event()
       if not part then
          parts.finished = now()
          break
       end
-      local due = next_arrival and next_arrival()
-      if control.stop ~= 0 then break end
+      local due = queue and queue.next()
+      if due and control.stop ~= 0 then
+         taken = due
+         break
+      end
       C.sb_event_start(thread_id)
       local began = now()
       local succeeded, result, before
@@ -203,7 +233,8 @@ function thread_run(thread_id)
          end
       until succeeded
       if result then break end
-      record(parts + part, due or began, began, now(), queries() - before)
+      record(parts + part, due, began, now(), queries() - before)
       C.sb_event_stop(thread_id)
    end
+   if queue and control.stop ~= 0 then queue.give_up(taken) end
 end

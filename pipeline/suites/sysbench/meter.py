@@ -16,14 +16,15 @@ STATEMENTS = SCRIPT.with_name("statements.lua")
 
 # Positions, in doubles: a control block, then for each part of each thread a block and its
 # histogram. A part counts one kind of event. What concerns a whole thread is in its first part.
-_BLOCK = 20
+_BLOCK = 22
 _STOP, _FROZEN, _OPENED, _CLOSED, _PARTS, _GATED, _RATE, _RANDOM = range(8)
 _STARTED, _FINISHED, _ERRORS, _TRANSACTIONS, _QUERIES = range(5)
 _TRANSACTIONS_INSIDE, _QUERIES_INSIDE = range(5, 7)
 # Each of these is a count, a sum, a least and a greatest.
 _LATENCY, _CONNECT = 7, 11
-# Of the events that ended in the window: what statements.lua counted, and all their queries.
-_STATEMENTS, _ROWS_SENT, _ROWS_CHANGED, _WARNINGS, _COUNTED_QUERIES = range(15, 20)
+# Of the events that ended in the window: what statements.lua counted, all their queries, and
+# their number.
+_STATEMENTS, _ROWS_SENT, _ROWS_CHANGED, _WARNINGS, _COUNTED_QUERIES, _EVENTS = range(15, 21)
 # Buckets are 0.5% wide and run from 1 microsecond to 13 minutes.
 _BUCKETS, _BUCKETS_PER_E = 4096, 200
 _PART = _BLOCK + _BUCKETS // 2
@@ -80,7 +81,7 @@ class SysbenchClient:
     def outcome(self, output: str) -> Outcome:
         if self._finite and not all(self._all(_FINISHED, 0)):
             raise SqldynoError("The client ended before its work was done.")
-        if not any(self._all(_LATENCY)):
+        if not (any(self._all(_EVENTS)) and any(self._all(_LATENCY))):
             errors = self.counts().errors
             raise SqldynoError(
                 "No transaction finished in the measured time.",
@@ -120,11 +121,10 @@ class SysbenchClient:
 
     def _work(self, part: int | None) -> dict[str, float]:
         """Nothing if statements went past the count, as in bulk inserts and the API of 0.5."""
-        if sum(self._all(_STATEMENTS, part)) < sum(self._all(_COUNTED_QUERIES, part)) or not any(
-            self._all(_STATEMENTS, part)
-        ):
+        seen = sum(self._all(_STATEMENTS, part))
+        if not seen or seen < sum(self._all(_COUNTED_QUERIES, part)):
             return {}
-        events = sum(self._all(_LATENCY, part))
+        events = sum(self._all(_EVENTS, part))
         places = {"rows_sent": _ROWS_SENT, "rows_changed": _ROWS_CHANGED, "warnings": _WARNINGS}
         return {
             f"{name}_per_event": sum(self._all(at, part)) / events for name, at in places.items()

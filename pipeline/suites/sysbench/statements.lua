@@ -7,12 +7,20 @@ unsigned sqldyno_warning_count(void *) asm("mysql_warning_count");
 ]]
 
 local C = ffi.C
--- These report the rows that the server chose to copy, which the data does not change by.
-local COPIES = {alter = true, create = true, drop = true}
 local counted = {statements = 0, rows_sent = 0, rows_changed = 0, warnings = 0}
 
 -- The client library's handle of a connection.
 function counted.handle(con) return ffi.cast("void ***", con.opaque)[0][0] end
+
+-- ALTER and the like report the rows that the server chose to copy. For a CALL, MySQL reports those
+-- of the last statement and MariaDB those of all. The server's own counters cover procedures.
+local function tells_rows(sql)
+   local first = sql:byte()
+   if first == 73 or first == 85 then return true end -- INSERT and UPDATE, with no search
+   local verb = (sql:match("%a+") or ""):lower()
+   if verb == "create" then return sql:lower():find("%f[%w_]select%f[^%w_]") end
+   return verb ~= "alter" and verb ~= "drop" and verb ~= "call"
+end
 
 local function count(con, result, sql)
    if result == nil and con.error ~= 0 then return result end
@@ -24,18 +32,26 @@ local function count(con, result, sql)
       return result
    end
    local rows = tonumber(C.sqldyno_affected_rows(handle))
-   if rows == 1 or rows > 1 and not COPIES[(sql:match("%a+") or ""):lower()] then
-      counted.rows_changed = counted.rows_changed + rows
-   end
+   if rows > 0 and tells_rows(sql) then counted.rows_changed = counted.rows_changed + rows end
    return result
 end
 
 -- The methods of a C type cannot be replaced, but the `ffi` through which they send can.
+local texts = {}
 local environment = setmetatable({ffi = {C = {
    db_query = function(con, sql, size) return count(con, C.db_query(con, sql, size), sql) end,
-   db_execute = function(prepared) return count(prepared.connection, C.db_execute(prepared), "") end,
+   db_prepare = function(con, sql, size)
+      local prepared = C.db_prepare(con, sql, size)
+      texts[tonumber(ffi.cast("intptr_t", prepared))] = sql
+      return prepared
+   end,
+   db_execute = function(prepared)
+      local sql = texts[tonumber(ffi.cast("intptr_t", prepared))]
+      return count(prepared.connection, C.db_execute(prepared), sql)
+   end,
 }}}, {__index = _G})
 setfenv(ffi.typeof("sql_connection").query, environment)
+setfenv(ffi.typeof("sql_connection").prepare, environment)
 setfenv(ffi.typeof("sql_statement").execute, environment)
 
 return counted
