@@ -13,12 +13,13 @@ FUNCTION = "planted_slowdown"
 _PARSER, _SMALL = "sql/sql_parse.cc", "sql/sql_state.c"
 _FAULT = "int unfinished(void) { return undeclared; }\n"
 _DISPATCH = re.compile(r"^\w+ dispatch_command\([^;{]*\{\n", re.M)
+_EXECUTE = re.compile(r"^mysql_execute_command\([^;{]*\{\n", re.M)
 
 
-def _in_dispatch(code: str) -> Edits:
+def _in_dispatch(code: str, start: re.Pattern[str] = _DISPATCH) -> Edits:
     def edit(text: str) -> str:
-        edited, count = _DISPATCH.subn(lambda start: f"{start[0]}  {code}\n", text)
-        assert count == 1, "dispatch_command was not found"
+        edited, count = start.subn(lambda head: f"{head[0]}  {code}\n", text)
+        assert count == 1, f"{start.pattern} was not found"
         return edited
 
     return {_PARSER: edit}
@@ -36,6 +37,19 @@ def _loop(count: int) -> str:
 
 def loop(count: int) -> Edits:
     return _in_dispatch(_loop(count))
+
+
+def in_statements(*places: tuple[str, int, int]) -> Edits:
+    """Each place is a text that a statement holds, the loop's length, and the number of clients
+    that must be connected, or 0 for any. sqldyno has two connections of its own."""
+    start = "thd->query(), MY_MIN(thd->query_length(), 48)"
+    connected = "*thd->scheduler->connection_count"
+    code = (
+        f'if (thd->query() && memmem({start}, "{text}", strlen("{text}")) '
+        f"&& (!{clients} || {connected} == {clients + 2})) {_loop(count)}"
+        for text, count, clients in places
+    )
+    return _in_dispatch(" ".join(code), _EXECUTE)
 
 
 def function(count: int) -> Edits:

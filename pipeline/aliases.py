@@ -10,7 +10,7 @@ from typing import Any
 # For a released module: the other modules that now hold its names, and each `old=new` name.
 MOVED = {
     "analysis.bisection": "Outcome=SearchResult",
-    "analysis.luck": "analysis.trends check=lucky_rounds",
+    "analysis.luck": "analysis.first_rule check=lucky_rounds",
     "builds.building": "builds.builder",
     "builds.job": "Job=BuildJob",
     "experiment.bundled": "experiment.bundle_inputs",

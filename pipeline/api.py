@@ -23,7 +23,7 @@ from pipeline.system import cache_lock
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from pipeline.analysis import Analysis, Comparison
+    from pipeline.analysis import Analysis, Comparison, Group
     from pipeline.builds import Build
     from pipeline.experiment.plan import Plan
     from pipeline.model.explanation import Explanation
@@ -91,6 +91,10 @@ class Result:
     @property
     def comparisons(self) -> tuple[Comparison, ...]:
         return self.analysis.comparisons
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return self.analysis.groups
 
     @property
     def warnings(self) -> tuple[Caveat, ...]:

@@ -106,3 +106,14 @@ def failing(run, variant, *rounds, cell=CELL, reason="the server died: signal 11
 def with_facts(run, **by_variant):
     variants = (replace(v, **by_variant.get(v.name, {})) for v in run.variants)
     return replace(run, variants=tuple(variants))
+
+
+def slowed(run, percent, where):
+    """The variant `new` with a lower rate in the samples that `where` picks."""
+
+    def slow(s):
+        return replace(s, metrics=s.metrics | {"qps": s.metrics["qps"] * (1 - percent / 100)})
+
+    return replace(
+        run, samples=tuple(slow(s) if s.variant == "new" and where(s) else s for s in run.samples)
+    )

@@ -1,6 +1,6 @@
 """Samples in; verdicts and warnings out. No I/O."""
 
-from pipeline.analysis.result import Analysis, Comparison, Failure, Figures, Summary, Verdict
+from pipeline.analysis.result import Analysis, Comparison, Failure, Figures, Group, Summary, Verdict
 from pipeline.analysis.separate import compare_runs
 from pipeline.analysis.table import analyse
 
@@ -9,6 +9,7 @@ __all__ = [
     "Comparison",
     "Failure",
     "Figures",
+    "Group",
     "Summary",
     "Verdict",
     "analyse",

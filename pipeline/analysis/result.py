@@ -82,6 +82,15 @@ class Comparison(InCell):
 
 
 @dataclass(frozen=True)
+class Group(Comparison):
+    """The geometric mean of a case's cells. Its engine is "", or its threads are 0, if they differ
+    between those, and its rounds are the fewest that one of them had."""
+
+    cells: tuple[Cell, ...] = ()
+    cells_disagree: bool = False
+
+
+@dataclass(frozen=True)
 class Summary:
     """A geometric mean over cells, as speed: positive is faster, whatever the cells' metrics."""
 
@@ -92,6 +101,8 @@ class Summary:
     high_pct: float | None
     cells: int
     left_out: tuple[Cell, ...]
+    verdict: Verdict = "inconclusive"
+    cells_disagree: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,3 +115,4 @@ class Analysis:
     undecided: tuple[Cell, ...] = ()
     # The exit status under --fail-on-regression: 0, 3 (a loss is shown) or 4 (not ruled out).
     gate_status: int = 0
+    groups: tuple[Group, ...] = ()

@@ -1,44 +1,61 @@
 """One figure for each candidate, over the cells that every variant completed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
+from pipeline.analysis import groups, verdicts
+from pipeline.analysis.estimates import Pair
 from pipeline.analysis.intervals import percent
+from pipeline.analysis.judge import Judge
 from pipeline.analysis.result import Comparison, Summary
-from pipeline.analysis.verdicts import direction
 from pipeline.model.sample import Cell
 
 
 def summarise(
     cells: Sequence[Cell], variants: Sequence[str], comparisons: Sequence[Comparison]
 ) -> tuple[Summary, ...]:
-    """`comparisons` are those in which both variants did the same work."""
-    sound = {
-        (c.cell, c.candidate): c for c in comparisons if c.change_pct is not None and not c.failures
+    """The geometric means. `judged` adds their intervals."""
+    speeds = {
+        (c.cell, c.candidate): verdicts.direction(c.metric) * math.log1p(c.change_pct / 100)
+        for c in comparisons
+        if c.change_pct is not None and c.change_pct > -100 and not (c.failures or c.withheld)
     }
-    kept = [cell for cell in cells if all((cell, name) in sound for name in variants[1:])]
+    kept = [cell for cell in cells if all((cell, name) in speeds for name in variants[1:])]
     left_out = tuple(cell for cell in cells if cell not in kept)
-    summaries = []
-    for name in variants[1:]:
-        speeds = [_speed(sound[cell, name]) for cell in kept]
-        # All the cells' intervals hold together, so the means of their ends bound the mean.
-        mean, low, high = (_mean([speed[index] for speed in speeds]) for index in range(3))
-        if low is None or high is None:
-            low = high = None
-        summaries.append(Summary(variants[0], name, mean, low, high, len(kept), left_out))
-    return tuple(summaries)
-
-
-def _speed(comparison: Comparison) -> tuple[float, float, float]:
-    """The logarithms of the speed ratio and its bounds, NaN for what is unknown."""
-    sign = direction(comparison.metric)
-    mean, low, high = (
-        math.nan if pct is None or pct <= -100 else sign * math.log1p(pct / 100)
-        for pct in (comparison.change_pct, comparison.low_pct, comparison.high_pct)
+    means = {
+        name: percent(fmean(speeds[cell, name] for cell in kept)) if kept else None
+        for name in variants[1:]
+    }
+    return tuple(
+        Summary(variants[0], name, mean, None, None, len(kept), left_out)
+        for name, mean in means.items()
     )
-    return (mean, low, high) if sign > 0 else (mean, high, low)
 
 
-def _mean(logs: list[float]) -> float | None:
-    return percent(fmean(logs)) if logs and not any(map(math.isnan, logs)) else None
+def judged(
+    summaries: Sequence[Summary], compared: Mapping[Pair, Comparison], judge: Judge, margin: float
+) -> Iterator[Summary]:
+    for summary in summaries:
+        own = {
+            p: c for p, c in compared.items() if c.candidate == summary.candidate and not c.within
+        }
+        pairs = [pair for pair, c in own.items() if c.cell not in summary.left_out]
+        # With one cell or one case it only repeats that comparison, and risks no further error.
+        cases = len(groups.by_case(own))
+        alpha = judge.alphas["summaries" if cases > 1 else "groups" if len(own) > 1 else "cells"]
+        (mean,) = judge.estimates.over([pairs], alpha, as_speed=True)
+        if mean is None:
+            yield summary
+            continue
+        mean = verdicts.narrowed(mean, alpha, margin) if len(own) > 1 else mean
+        cells = [(own[pair], judge.estimates.of(pair, judge.alphas["cells"])) for pair in pairs]
+        disagree = bool(groups.disagreement(cells, judge.alphas["cells"], margin))
+        verdict = verdicts.verdict_of(mean, margin)
+        # What was left out may be just where it is slower.
+        lost = any(c.failures or c.withheld for c in own.values())
+        if (verdict == "same" and disagree) or (verdict != "slower" and lost):
+            verdict = "inconclusive"
+        low, high = mean.bounds_pct or (None, None)
+        yield replace(summary, low_pct=low, high_pct=high, verdict=verdict, cells_disagree=disagree)

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
-from pipeline.analysis import conditions, mixes, rates, setups, trends, work
+from pipeline.analysis import conditions, first_rule, groups, mixes, rates, setups, summary, trends
+from pipeline.analysis.estimates import Pair
 from pipeline.analysis.findings import Finding
-from pipeline.analysis.intervals import ALPHA, Method
-from pipeline.analysis.result import Analysis, Comparison
+from pipeline.analysis.intervals import ALPHA
+from pipeline.analysis.judge import Judge
+from pipeline.analysis.result import Analysis, Comparison, Group
 from pipeline.analysis.series import Series, Table, collect, mark_different_counts
-from pipeline.analysis.summary import summarise
-from pipeline.analysis.verdicts import compare
-from pipeline.model.run import Run
+from pipeline.analysis.verdicts import C
+from pipeline.model.run import RULE, Run
 from pipeline.model.sample import Caveat, Cell
 
 NOT_INTERLEAVED = Caveat(
@@ -44,59 +45,53 @@ def analyse_table(
     all_paired = len(paired) == len(names) - 1
     # The parts of a case are compared, but are no reason to go on, and weigh on no summary.
     whole = [cell for cell, row in table.items() if not any(s.within for s in row.values())]
+
+    def pair_of(baseline: Series, candidate: Series) -> Pair:
+        if candidate.variant not in paired:
+            return Pair(baseline, candidate, "welch")
+        fixed = len(baseline.attempted) == run.stopping.rounds
+        return Pair(baseline, candidate, "t" if fixed else "sequence")
+
     pairs = [
-        (row[names[0]], row[name])
+        pair_of(row[names[0]], row[name])
         for row in table.values()
         for name in names[1:]
         if names[0] in row and name in row
     ]
-
-    def compared(baseline: Series, candidate: Series) -> tuple[Comparison, bool]:
-        method: Method = "welch"
-        if candidate.variant in paired:
-            method = "t" if len(baseline.attempted) == run.stopping.rounds else "sequence"
-        # Bonferroni over the plan, so that no interval depends on how the other cells fared.
-        return compare(baseline, candidate, method, alpha / len(pairs), run.stopping)
-
-    checked = [
-        work.Pair(old, new, new.variant in paired, lambda *sides: compared(*sides)[0].changed)
-        for old, new in pairs
-    ]
-    other_work = list(work.check(checked, run.stopping.allow_different_work))
-    comparisons, same_work, wanted = [], [], set()
-    for baseline, candidate in pairs:
-        if baseline.skipped and not baseline.good:
-            continue
-        comparison, unsettled = compared(baseline, candidate)
-        comparisons.append(_timed(comparison, run))
-        if not comparison.withheld:
-            same_work.append(comparison)
-        if unsettled:
-            wanted.add(comparison.cell)
-
-    comparisons = mixes.without_side_effects(comparisons, table)
-    together = [pair for pair in pairs if pair[1].variant in paired]
+    judge = Judge(pairs, alpha, run.stopping)
+    other_work = list(judge.check_work())
+    compared, wanted = judge.compare()
+    sound = mixes.without_side_effects(list(compared.values()), table)
+    compared = {pair: _timed(c, [c.cell], run) for pair, c in zip(compared, sound, strict=True)}
+    together = [(p.baseline, p.candidate) for p in pairs if p.method != "welch"]
+    earlier = compared if min(origin.rule for origin in origins.values()) < RULE else {}
     findings = [
         *([] if all_paired else [Finding(NOT_INTERLEAVED)]),
         *other_work,
         *rates.check(table),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
-        *setups.check(run.variants, comparisons, run.samples),
+        *setups.check(run.variants, list(compared.values()), run.samples),
         *trends.check(table, together),
-        *trends.lucky_rounds(together, comparisons),
+        *first_rule.differences(earlier, alpha / (len(pairs) or 1), run.stopping.margin_pct),
     ]
+    compared = {
+        pair: replace(c, warnings=_concerning(findings, c.cell, c.baseline, c.candidate))
+        for pair, c in compared.items()
+    }
+    cases = groups.compare_cases(
+        judge.groups, compared, judge.estimates, judge.alphas, run.stopping
+    )
+    means = summary.summarise(whole, names, list(compared.values()))
     return Analysis(
         figures=tuple(
             replace(series.figures(all_paired), warnings=_concerning(findings, cell, name))
             for cell, row in table.items()
             for name, series in row.items()
         ),
-        comparisons=tuple(
-            replace(c, warnings=_concerning(findings, c.cell, c.baseline, c.candidate))
-            for c in comparisons
-        ),
-        summaries=summarise(whole, names, same_work),
+        comparisons=tuple(compared.values()),
+        groups=tuple(_timed(group, group.cells, run) for group in cases),
+        summaries=tuple(summary.judged(means, compared, judge, run.stopping.margin_pct)),
         warnings=tuple(dict.fromkeys(finding.caveat for finding in findings)),
         undecided=tuple(
             cell
@@ -104,16 +99,16 @@ def analyse_table(
             if run.interleaved
             and _needs_rounds(list(table[cell].values()), run.stopping.rounds, cell in wanted)
         ),
-        gate_status=_gate_status(names[1:], comparisons),
+        gate_status=_gate_status(names[1:], list(compared.values()), cases),
     )
 
 
-def _timed(comparison: Comparison, run: Run) -> Comparison:
-    seconds = run.round_seconds.get(comparison.cell)
-    if comparison.more_rounds is None or not seconds:
+def _timed(comparison: C, cells: Sequence[Cell], run: Run) -> C:
+    times = [run.round_seconds.get(cell, ()) for cell in cells]
+    if comparison.more_rounds is None or not all(times):
         return comparison
     # The median, as a first round also pays for preparing the data.
-    return replace(comparison, more_seconds=comparison.more_rounds * median(seconds))
+    return replace(comparison, more_seconds=comparison.more_rounds * sum(map(median, times)))
 
 
 def _needs_rounds(row: Sequence[Series], rounds: int | None, wanted: bool) -> bool:
@@ -127,9 +122,11 @@ def _concerning(findings: Iterable[Finding], cell: Cell, *variants: str) -> tupl
     return tuple(dict.fromkeys(f.caveat for f in findings if f.concerns(cell, *variants)))
 
 
-def _gate_status(candidates: Sequence[str], comparisons: Sequence[Comparison]) -> int:
+def _gate_status(
+    candidates: Sequence[str], comparisons: Sequence[Comparison], cases: Sequence[Group]
+) -> int:
     states = {c.regression for c in comparisons if c.regression == "shown" or not c.within}
-    if "shown" in states:
+    if "shown" in states | {case.regression for case in cases}:
         return 3
     uncompared = set(candidates) - {comparison.candidate for comparison in comparisons}
     return 4 if "open" in states or uncompared else 0

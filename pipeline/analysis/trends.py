@@ -1,12 +1,11 @@
-"""Warnings that the measurements were not steady, within or between rounds, or oddly steady."""
+"""Warnings that the measurements were not steady, within or between rounds."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from statistics import NormalDist, fmean, linear_regression, median
+from collections.abc import Iterable, Iterator
+from statistics import NormalDist, fmean, linear_regression
 
 from pipeline.analysis.findings import Finding, about_cells
 from pipeline.analysis.intervals import ALPHA, lag_one, percent, sequence_critical, spread
-from pipeline.analysis.result import Comparison
 from pipeline.analysis.series import Series, Table, log_ratios
 from pipeline.model.sample import Sample
 
@@ -16,9 +15,6 @@ _DRIFT = 0.03
 _GROSS_DRIFT = 0.15
 # Fewer rounds can show neither a trend nor a correlation.
 _ENOUGH = 8
-_FEW_ROUNDS = 5
-# How many comparisons it takes to know the usual spread, and how far below it is suspect.
-_ENOUGH_COMPARISONS, _CLOSER = 8, 4
 
 
 def check(table: Table, pairs: Iterable[tuple[Series, Series]]) -> Iterator[Finding]:
@@ -96,34 +92,3 @@ def _correlated(ratios: list[float], alpha: float) -> bool:
     # Independent rounds give a correlation of about -1/n, give or take 1/sqrt(n).
     count = len(ratios)
     return (lag_one(ratios) + 1 / count) * math.sqrt(count) > NormalDist().inv_cdf(1 - alpha)
-
-
-def lucky_rounds(
-    pairs: Sequence[tuple[Series, Series]], comparisons: Sequence[Comparison]
-) -> Iterator[Finding]:
-    """The false alarm that a large table of few rounds is most likely to hold."""
-    # An operation is a small part of its test, and too noisy to show the usual spread.
-    ratios = {
-        (new.facts.cell, new.variant): log_ratios(base, new, base.facts.metric)
-        for base, new in pairs
-        if not new.within
-    }
-    spreads = {place: found for place, each in ratios.items() if (found := spread(each))}
-    if len(spreads) < _ENOUGH_COMPARISONS:
-        return
-    usual = median(spreads.values())
-    chance = usual * NormalDist().inv_cdf(1 - ALPHA / len(pairs) / 2)
-    yield from about_cells(
-        "lucky-rounds",
-        [
-            place
-            for c in comparisons
-            if c.changed
-            and c.rounds <= _FEW_ROUNDS
-            and spreads.get(place := (c.cell, c.candidate), usual) < usual / _CLOSER
-            and abs(fmean(ratios[place])) * math.sqrt(c.rounds) < chance
-        ],
-        "A verdict rests on a few rounds that agree far more closely than the rest of this run's."
-        " With the usual spread it would not stand, so it may be luck.",
-        "Repeat that cell alone, with more --rounds.",
-    )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from statistics import fmean
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pipeline.analysis import intervals, rates
 from pipeline.analysis.intervals import Estimate, Method
@@ -27,6 +27,7 @@ DOUBTS = {
     RATE_MISSED: "the rate was not reached",
     DIFFERENT_RATES: "different rates forbid a verdict",
 }
+C = TypeVar("C", bound=Comparison)
 
 
 def direction(metric: str) -> int:
@@ -47,19 +48,49 @@ def verdict_of(estimate: Estimate, margin_pct: float, sign: int = 1) -> Verdict:
     return "inconclusive"
 
 
-def compare(
-    baseline: Series, candidate: Series, method: Method, alpha: float, stopping: Stopping
-) -> tuple[Comparison, bool]:
-    """The comparison, and whether further rounds could still settle it."""
-    metric, margin = baseline.facts.metric, stopping.margin_pct
-    sign, failed = direction(metric), (*candidate.failures, *candidate.inherited)
+def estimate_alone(
+    baseline: Series, candidate: Series, method: Method, alpha: float
+) -> Estimate | None:
+    """From their own rounds only. None if they have none to compare."""
+    metric = baseline.facts.metric
     if method == "welch":
         before, after = (list(side.logs(metric).values()) for side in (baseline, candidate))
         step = _PERCENTILE_STEP if metric.startswith("latency_p") else 0
-        estimate = intervals.welch(before, after, alpha, step) if before and after else None
-    else:
-        before = after = log_ratios(baseline, candidate, metric)
-        estimate = intervals.paired(after, alpha, fixed=method == "t") if after else None
+        return intervals.welch(before, after, alpha, step) if before and after else None
+    ratios = log_ratios(baseline, candidate, metric)
+    return intervals.paired(ratios, alpha, fixed=method == "t") if ratios else None
+
+
+def narrowed(estimate: Estimate, alpha: float, margin_pct: float, sign: int = 1) -> Estimate:
+    """For a table. A sequence is wide because measuring stops once it decides. What is undecided
+    has not stopped for that reason, so it gets a t interval, if that decides nothing either."""
+    if not estimate.error:
+        return estimate
+    plain = replace(estimate, radius=intervals.t_critical(estimate.freedom, alpha) * estimate.error)
+    states = {
+        (
+            verdict := verdict_of(each, margin_pct, sign),
+            _regression(each, verdict, margin_pct, sign),
+        )
+        for each in (estimate, plain)
+    }
+    return plain if len(states) == 1 and verdict == "inconclusive" else estimate
+
+
+def compare(
+    baseline: Series,
+    candidate: Series,
+    method: Method,
+    alpha: float,
+    stopping: Stopping,
+    estimate: Estimate | None = None,
+) -> tuple[Comparison, bool]:
+    """The comparison, and whether further rounds could still settle it."""
+    metric, margin = baseline.facts.metric, stopping.margin_pct
+    estimate = estimate or estimate_alone(baseline, candidate, method, alpha)
+    before, after = (len(side.logs(metric)) for side in (baseline, candidate))
+    if method != "welch":
+        before = after = len(log_ratios(baseline, candidate, metric))
     comparison = Comparison(
         **vars(baseline.facts.cell),
         metric=metric,
@@ -67,51 +98,56 @@ def compare(
         baseline=baseline.variant,
         candidate=candidate.variant,
         method=method,
-        rounds=len(after),
-        baseline_rounds=len(before),
-        failures=(*baseline.failures, *baseline.inherited, *failed),
+        rounds=after,
+        baseline_rounds=before,
+        server_cpu_change_pct=_change(baseline, candidate, "server_cpu_us_per_query", method),
+        latency_p95_change_pct=_change(baseline, candidate, "latency_p95_ms", method),
+        failures=(
+            *(*baseline.failures, *baseline.inherited),
+            *(*candidate.failures, *candidate.inherited),
+        ),
     )
     alive = not (baseline.given_up or candidate.given_up)
     if estimate is None:
         reason = "skipped" if candidate.skipped else "no round to compare"
         return replace(comparison, reason=reason), alive
 
-    verdict = measured = verdict_of(estimate, margin, sign)
-    regression = _regression(estimate, verdict, margin, sign)
-    unsettled = (
-        verdict == "inconclusive"
-        or len(after) < MIN_ROUNDS
-        or (stopping.gate and regression == "open")
-    )
-    # The rounds that a variant survived say nothing of those it did not.
-    if (verdict == "faster" and failed) or (verdict == "same" and comparison.failures):
-        verdict = "inconclusive"
-    if failed and regression == "ruled-out":
-        regression = "open"
+    measured = verdict_of(estimate, margin, sign := direction(metric))
+    is_open = _regression(estimate, measured, margin, sign) == "open"
+    unsettled = measured == "inconclusive" or after < MIN_ROUNDS or (stopping.gate and is_open)
     # A candidate that falls behind where the baseline does not can be slower, and nothing else.
-    behind = verdict != "slower" and rates.fell_behind(candidate)
+    behind = measured != "slower" and rates.fell_behind(candidate)
     if doubt := doubt_about(baseline, candidate) or (RATE_MISSED if behind else None):
         # What the first rounds suggest, a few more can take back.
-        unsettled = doubt in (DIFFERENT_WORK, RATE_MISSED) and len(after) < MIN_ROUNDS
-        verdict, regression = "inconclusive", "open"
-    decidable = (
-        not doubt and measured == "inconclusive" and method != "welch" and not comparison.failures
-    )
+        unsettled = doubt in (DIFFERENT_WORK, RATE_MISSED) and after < MIN_ROUNDS
+    return judged(comparison, estimate, alpha, margin, doubt), alive and unsettled
+
+
+def judged(c: C, estimate: Estimate, alpha: float, margin_pct: float, doubt: str | None) -> C:
+    """The comparison with its interval and its verdict. `doubt` is a key of DOUBTS."""
+    sign = direction(c.metric)
+    verdict = measured = verdict_of(estimate, margin_pct, sign)
+    regression = _regression(estimate, verdict, margin_pct, sign)
+    # The rounds that a variant survived say nothing of those it did not.
+    failed = any(failure.variant == c.candidate for failure in c.failures)
+    if doubt or (verdict == "faster" and failed) or (verdict == "same" and c.failures):
+        verdict = "inconclusive"
+    if doubt or (failed and regression == "ruled-out"):
+        regression = "open"
+    decidable = not (doubt or c.failures) and measured == "inconclusive" and c.method != "welch"
     low, high = estimate.bounds_pct or (None, None)
     return replace(
-        comparison,
+        c,
         change_pct=estimate.change_pct,
         low_pct=low,
         high_pct=high,
         verdict=verdict,
         withheld=doubt,
         reason=DOUBTS.get(doubt or "")
-        or _reason(estimate, min(len(before), len(after)), withheld=verdict != measured),
+        or _reason(estimate, min(c.rounds, c.baseline_rounds), withheld=verdict != measured),
         regression=regression,
-        more_rounds=_more_rounds(estimate, len(after), alpha, margin) if decidable else None,
-        server_cpu_change_pct=_change(baseline, candidate, "server_cpu_us_per_query", method),
-        latency_p95_change_pct=_change(baseline, candidate, "latency_p95_ms", method),
-    ), alive and unsettled
+        more_rounds=_more_rounds(estimate, c.rounds, alpha, margin_pct) if decidable else None,
+    )
 
 
 def doubt_about(baseline: Series, candidate: Series) -> str | None:
@@ -127,9 +163,11 @@ def doubt_about(baseline: Series, candidate: Series) -> str | None:
 def _regression(
     estimate: Estimate, verdict: Verdict, margin_pct: float, sign: int
 ) -> Literal["shown", "ruled-out", "open"]:
-    if verdict == "slower" and abs(estimate.change_pct) >= margin_pct:
-        return "shown"
     bounds = estimate.bounds_pct
+    # A run stops when noise has enlarged a loss, so its estimate alone would not do.
+    least = min(map(abs, bounds or [0]))
+    if verdict == "slower" and abs(estimate.change_pct) >= margin_pct and least >= margin_pct / 2:
+        return "shown"
     return "ruled-out" if bounds and min(sign * end for end in bounds) > -margin_pct else "open"
 
 
@@ -145,13 +183,14 @@ def _reason(estimate: Estimate, count: int, withheld: bool) -> str | None:
 
 def _more_rounds(estimate: Estimate, count: int, alpha: float, margin_pct: float) -> int | None:
     """How many further rounds give a verdict, if the mean and the spread stay as they are."""
-    if estimate.error is None or count < MIN_ROUNDS:  # fewer say too little of either
+    if estimate.error is None or estimate.freedom < MIN_ROUNDS - 1:  # too little is known of either
         return None
     total = count
     while total < _MOST_ROUNDS:
         total = max(total + 1 + total // 10, MIN_ROUNDS)
         error = estimate.error * (count / total) ** 0.5
-        later = Estimate(estimate.mean, error, intervals.sequence_critical(total, alpha) * error)
+        factor = intervals.critical(total, estimate.freedom + total - count, alpha, fixed=False)
+        later = Estimate(estimate.mean, error, factor * error)
         if verdict_of(later, margin_pct) != "inconclusive":
             return total - count
     return None

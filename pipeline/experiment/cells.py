@@ -26,6 +26,7 @@ def workloads_of(
     options = {k.replace("-", "_"): v for k, v in experiment.option.items()} | {**(variables or {})}
     sizes = (experiment.rows, experiment.tables)
     context["trusted"] = not experiment.unread_bundle
+    context["most_threads"] = max(experiment.threads, default=DEFAULT_THREADS)
     request = Request(experiment.case, *sizes, options, experiment.smack_rounds, **context)
     return tuple(suites.load(experiment.suite or (suites.DEFAULT_SUITE,), request))
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from pipeline.measure import tables
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.model.errors import SqldynoError
 from pipeline.model.units import format_size
-from pipeline.system import disk, files, paths, process
+from pipeline.system import disk, files, mirror, paths, process
 from pipeline.system.scratch import scratch
 
 # Below this a restore is quicker than the clean shutdown that keeping a copy needs.
@@ -31,6 +32,8 @@ class WorkingCopy:
     path: Path
     size: int
     untouched: bool = False
+    # The datadir that it is a copy of.
+    original: Path = Path()
 
     @property
     def is_large(self) -> bool:
@@ -52,6 +55,8 @@ class DataStore:
         self._conditions = conditions
         self._folder = folder
         self._idle: dict[Path, list[Path]] = defaultdict(list)
+        # Small copies that have been used, and the entry that each was last a copy of.
+        self._used: dict[Path, Path] = {}
         self._made = 0
         # The entries that were read in full, with their sizes. Once a run is enough for that.
         self._checked: dict[Path, int] = {}
@@ -106,17 +111,29 @@ class DataStore:
         """A copy as it was prepared. Copies belong to no variant, so none favours one."""
         self._made += 1
         idle = self._idle[prepared]
-        path = idle.pop() if idle else self._folder / str(self._made)
-        copy = WorkingCopy(path, self._checked[prepared])
+        new = self._folder / str(self._made)
+        copy = WorkingCopy(new, self._checked[prepared], original=prepared / "datadir")
+        alike = [path for path, entry in self._used.items() if entry == prepared]
+        used = [] if copy.is_large else alike or list(self._used)
+        path = copy.path = random.choice(idle or used or [new])
+        restored = False
         try:
-            if not path.exists():
+            if path in idle:
+                idle.remove(path)
+            elif self._used.pop(path, None):
+                with disk.watched():
+                    mirror.folder(copy.original, path)
+            else:
                 if copy.is_large:
                     self._conditions.progress.status(f"Restoring {format_size(copy.size)} of data")
                 _restore(prepared, path)
+            restored = True
             yield copy
         finally:
             if copy.untouched:
                 idle.append(path)
+            elif restored and not copy.is_large:
+                self._used[path] = prepared
             else:
                 shutil.rmtree(path, ignore_errors=True)
 

@@ -1,17 +1,45 @@
-"""Starts the real processes of one side."""
+"""Starts the real processes of one side, and keeps its server where the next cell can use it."""
 
 import contextlib
 import random
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.measure import data, statements, tables
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
-from pipeline.measure.side import Side, Skipped
+from pipeline.measure.deployment import Deployment
+from pipeline.measure.side import Side
+from pipeline.model.errors import SqldynoError
 from pipeline.system import disk, process
 from pipeline.system.scratch import scratch
+
+
+class KeptServers:
+    """The frozen servers that wait for another cell. Until `offer` is called, none is kept."""
+
+    def __init__(self) -> None:
+        self.wanted = False
+        # By variant, each with what stops it.
+        self.waiting: dict[str, tuple[Deployment, contextlib.ExitStack]] = {}
+
+    def offer(self, work: CellWork, variants: Collection[str]) -> None:
+        """Before a cell's sides start. Either all of them go on with their servers or none does,
+        so that none has the warmer one."""
+        kept = [deployment for deployment, _ in self.waiting.values()]
+        if set(variants) != self.waiting.keys() or not all(each.suits(work) for each in kept):
+            self.stop()
+        self.wanted = True
+
+    def stop(self, *, at_once: bool = False) -> None:
+        """Stop them all, and keep no other until the next `offer`."""
+        self.wanted = False
+        with contextlib.ExitStack() as stops:
+            kept = [(each, stops.push(stop)) for each, stop in self.waiting.values()]
+            self.waiting.clear()
+            for deployment, _ in () if at_once else kept:
+                deployment.keep_data()
 
 
 @contextlib.contextmanager
@@ -23,49 +51,72 @@ def start_side(
     logs: Path,
     seed: int,
     repeats: int,
+    kept: KeptServers | None = None,
 ) -> Iterator[Side]:
-    """A fresh binary, datadir, server and client, frozen and ready for their first turn."""
+    """A server and a new client, frozen and ready for their first turn."""
     logs.mkdir(parents=True, exist_ok=True)
-    experiment, prepared = conditions.experiment, store.prepared(variant, work, logs)
-    engine, workload = work.engine_on(variant), work.workloads[variant.name]
+    kept, experiment = kept or KeptServers(), conditions.experiment
+    workload = work.workloads[variant.name]
     with contextlib.ExitStack() as stack:
-        copy = stack.enter_context(store.borrow(prepared))
-        folder = stack.enter_context(scratch("binary"))
-        stack.enter_context(disk.watched())
+        if variant.name in kept.waiting:
+            deployment, stop = kept.waiting.pop(variant.name)
+            stack.push(stop)
+        else:
+            deployment = stack.enter_context(
+                _deployed(conditions, store, variant, work, logs, seed)
+            )
+        with contextlib.ExitStack() as own:
+            own.enter_context(disk.watched())
+            target = replace(
+                deployment.target(work, logs, cold=experiment.cold_cache), repeats=repeats
+            )
+            if remembered := kept.wanted:
+                deployment.remember()
+            client = workload.client(target, own.enter_context(scratch("client", short=True)), seed)
+            command, log, cpus = client.command, logs / "client.log", experiment.client_cpus
+            child = own.enter_context(
+                process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env, cpus=cpus)
+            )
+            side = Side(deployment.server, workload, client, child, log, conditions.clock)
+            side.engines, side.data_bytes = deployment.engines, deployment.copy.size
+            side.warnings = tables.other_engines(deployment.engines, target.engine)
+            side.warnings += statements.directory_clauses(workload)
+            side.wait_ready()
+            yield side
+            if child.poll() != 0:
+                return
+        if remembered and kept.wanted and _can_go_on(deployment):
+            kept.waiting[variant.name] = deployment, stack.pop_all()
+        else:
+            deployment.keep_data()
+
+
+def _can_go_on(deployment: Deployment) -> bool:
+    try:
+        return deployment.can_go_on()
+    except SqldynoError:  # its sample is finished, and a new server will show what is wrong
+        return False
+
+
+@contextlib.contextmanager
+def _deployed(
+    conditions: Conditions,
+    store: data.DataStore,
+    variant: ReadyVariant,
+    work: CellWork,
+    logs: Path,
+    seed: int,
+) -> Iterator[Deployment]:
+    """A fresh binary, datadir and server."""
+    prepared = store.prepared(variant, work, logs)
+    with store.borrow(prepared) as copy, scratch("binary") as folder, disk.watched():
         binary = _fresh_binary(variant, folder, seed)
         # Else the kernel writes the copies back in the middle of the measurement.
         process.run(["sync", "--file-system", copy.path], timeout=None)
-        if experiment.cold_cache:
+        if conditions.experiment.cold_cache:
             data.evict(copy.path)
-        server = stack.enter_context(
-            conditions.serve(variant, copy.path, logs / "server.log", binary)
-        )
-        target = replace(tables.aim(server, engine, work.cell.threads), repeats=repeats)
-        if reason := workload.skip_reason(target):
-            raise Skipped(reason)
-        if engine in tables.VOLATILE_ENGINES:
-            tables.load(server, workload, target, logs / "prepare-client.log")
-        elif not experiment.cold_cache:
-            tables.preload(server, workload.data_bytes or copy.size)
-        engines = tables.engines(server)
-        if "innodb" in engines:
-            server.count_commits()
-        client = workload.client(target, stack.enter_context(scratch("client", short=True)), seed)
-        command, log = client.command, logs / "client.log"
-        child = stack.enter_context(
-            process.spawn(
-                command.argv, log=log, cwd=command.cwd, env=command.env, cpus=experiment.client_cpus
-            )
-        )
-        side = Side(server, workload, client, child, log, conditions.clock)
-        side.engines, side.data_bytes = engines, copy.size
-        side.warnings = tables.other_engines(engines, engine) + statements.directory_clauses(
-            workload
-        )
-        side.wait_ready()
-        yield side
-        if child.poll() == 0:
-            copy.keep(server, variant, work)
+        with conditions.serve(variant, copy.path, logs / "server.log", binary) as server:
+            yield Deployment(variant, server, copy, work)
 
 
 def _fresh_binary(variant: ReadyVariant, folder: Path, seed: int) -> Path | None:

@@ -1,8 +1,9 @@
 """A short run of each variant that counts toward no verdict, and shows how the cell behaves."""
 
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline.measure import probes
 from pipeline.measure.conditions import CellWork
@@ -11,9 +12,13 @@ from pipeline.measure.window import Window
 from pipeline.model.experiment import Experiment
 
 SLICE_SECONDS = 0.1
+# For a table that has only a few seconds for each cell.
+SHORT_SLICE_SECONDS = 0.02
 MIN_SLICES = 9
 MAX_SECONDS = 30.0
-FINITE_SECONDS = 1.5
+FINITE_SECONDS, WATCH_SECONDS = 1.5, 0.4
+# A short look is enough if the work was this busy, and each thread sent so many queries.
+_PLAINLY_BUSY, _ENOUGH_QUERIES = 0.85, 20
 # A rate counts as level when its last third is within this share of the third before.
 LEVEL = 0.1
 # Each pair: a counter of cache misses, and one of the pages that the cache holds.
@@ -34,6 +39,8 @@ class Behaviour:
     memory_bytes: float
     # How long finite work took, if it ended while it was watched.
     duration: float | None = None
+    # Those of the server and the client, idle or not.
+    threads: int = 0
 
 
 def is_level(rates: Sequence[float]) -> bool:
@@ -59,41 +66,60 @@ def _cache_filling(before: dict[str, float], after: dict[str, float]) -> bool:
     )
 
 
-def observe(side: Side, experiment: Experiment, work: CellWork) -> Behaviour:
+def observe(
+    side: Side, experiment: Experiment, work: CellWork, slice_seconds: float = SLICE_SECONDS
+) -> Behaviour:
     """Run until the rate is level and the caches have stopped filling, then a moment more.
 
-    Finite work is watched from its start, for long enough to know whether it needs repeating.
+    Finite work is watched from its start, for long enough to know whether it needs repeating, and
+    is then broken off. Other work is left frozen, and can go on.
     """
-    finite, threads = work.workload.finite, work.cell.threads
-    if finite:
-        warmup: float | None = 0.0
-        watched = max(least_seconds(experiment, work), FINITE_SECONDS)
-    else:
-        warmup, watched = (
-            _warm(side) if experiment.fixed_warmup is None else experiment.fixed_warmup,
-            0.4,
-        )
-        side.work(max(0.3 - side.active, 0))
-        side.freeze()
-    window, machine, queued = Window(side), probes.MachineWatch(), side.queued_seconds()
-    before = side.client.counts()
-    side.work(watched)
+    if work.workload.finite:
+        window = Window(side)
+        seen = _watch(side, experiment, work, max(least_seconds(experiment, work), FINITE_SECONDS))
+        if not side.ended:
+            return seen
+        metrics = window.close().metrics
+        each = work.cell.threads * window.seconds / (metrics["queries"] or math.inf)
+        return replace(seen, query_seconds=each, duration=metrics["seconds"])
+    warmup = experiment.fixed_warmup
+    warmup = _warm(side, slice_seconds) if warmup is None else warmup
+    side.work(max(3 * slice_seconds - side.active, 0))
     side.freeze()
-    queued = max(side.queued_seconds() - queued, 0)
-    taken = sum(machine.shares(window.cpu_seconds()).values()) / 100
-    used, seconds = window.used(), window.seconds
-    queries = side.client.counts().since(before).queries
-    # Closing shows a hang or a failure. Finite work that is still going is simply broken off.
-    metrics = window.close().metrics if side.ended or not finite else {}
+    if slice_seconds < SLICE_SECONDS:
+        seen = _watch(side, experiment, work, seconds := 3 * slice_seconds)
+        if seen.busy >= _PLAINLY_BUSY and _ENOUGH_QUERIES * seen.query_seconds <= seconds:
+            return replace(seen, warmup=warmup)
+    return replace(_watch(side, experiment, work, WATCH_SECONDS), warmup=warmup)
+
+
+def _watch(side: Side, experiment: Experiment, work: CellWork, seconds: float) -> Behaviour:
+    finite, threads = work.workload.finite, work.cell.threads
+    counters = {} if finite or threads == 1 else side.counters()
+    usage, queued, before = side.usage(), side.queued_seconds(), side.client.counts()
+    machine, began = probes.MachineWatch(), side.active
+    side.work(seconds)
+    side.freeze()
+    used, seconds = probes.used_between(usage, side.usage()), side.active - began
+    queued = max(side.queued_seconds() - queued, 0) / seconds
     server, client = (used.get(f"{who}_cpu_seconds", 0) / seconds for who in ("server", "client"))
-    queries = metrics.get("queries", queries)
+    taken = sum(machine.shares((server + client) * seconds).values()) / 100
+    queries = side.client.counts().since(before).queries
+    running = threads
+    if counters and _takes_turns_at_a_table(probes.changed_counters(counters, side.counters())):
+        running = 1
     return Behaviour(
-        warmup,
-        busy=busy_share(experiment, threads, server, client, taken, queued / seconds),
+        warmup=0,
+        busy=busy_share(experiment, running, server, client, taken, queued),
         query_seconds=threads * seconds / queries if queries else 0 if finite else seconds,
         memory_bytes=used.get("server_rss_bytes", 0) + side.data_bytes,
-        duration=metrics["seconds"] if side.ended else None,
+        threads=side.threads(),
     )
+
+
+def _takes_turns_at_a_table(moved: dict[str, float]) -> bool:
+    """Then only one thread can work, and the others wait for nothing that outlasts a freeze."""
+    return moved.get("Table_locks_waited", 0) > 0.1 * moved.get("Table_locks_immediate", 0)
 
 
 def least_seconds(experiment: Experiment, work: CellWork) -> float:
@@ -126,14 +152,14 @@ def busy_share(
     )
 
 
-def _warm(side: Side) -> float | None:
+def _warm(side: Side, slice_seconds: float) -> float | None:
     rates: list[float] = []
     ends: list[float] = []
     counters, filled = side.counters(), 0.0
     while side.active < MAX_SECONDS:
         for _ in range(3):
             began, before = side.active, side.client.counts()
-            side.work(SLICE_SECONDS)
+            side.work(slice_seconds)
             rates.append(side.client.counts().since(before).transactions / (side.active - began))
             ends.append(side.active)
         side.freeze()

@@ -54,6 +54,10 @@ def queued_seconds(pids: Iterable[int]) -> float:
     return nanoseconds / 1e9
 
 
+def threads(pids: Iterable[int]) -> int:
+    return sum(1 for pid in pids for _ in Path(f"/proc/{pid}/task").glob("*"))
+
+
 def used_between(before: Mapping[str, float], after: Mapping[str, float]) -> dict[str, float]:
     return {
         name: value if name.endswith("_rss_bytes") else value - before[name]

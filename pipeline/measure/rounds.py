@@ -16,7 +16,7 @@ from pipeline.measure.window import Measurement, Window
 from pipeline.model.errors import SqldynoError
 from pipeline.model.experiment import Experiment
 from pipeline.model.run import Pace
-from pipeline.model.sample import Sample
+from pipeline.model.sample import Cell, Sample
 from pipeline.system import disk
 
 
@@ -25,6 +25,15 @@ def balanced_order(count: int, number: int, seed: str) -> list[int]:
     block, shift = divmod(number - 1, count)
     order = random.Random(f"{seed} {block}").sample(range(count), count)
     return order[shift:] + order[:shift]
+
+
+def load_seed(experiment: Experiment, cell: Cell, number: int) -> int:
+    """One for all variants, so that they are asked the same queries."""
+    return random.Random(f"{_cell_seed(experiment, cell)} round {number}").randrange(1, 2**31)
+
+
+def _cell_seed(experiment: Experiment, cell: Cell) -> str:
+    return f"{experiment.seed or 0} {cell.suite} {cell}"
 
 
 @dataclass
@@ -44,16 +53,22 @@ class Round:
     _live: dict[str, Side] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._cell_seed = f"{self.experiment.seed or 0} {self.work.cell.suite} {self.work.cell}"
-        self._random = random.Random(f"{self._cell_seed} round {self.number}")
-        # One seed for all variants, so that they are asked the same queries.
-        self._load_seed = self._random.randrange(1, 2**31)
+        self._cell_seed = _cell_seed(self.experiment, self.work.cell)
+        self._random = random.Random(f"{self._cell_seed} turns {self.number}")
+        self._load_seed = load_seed(self.experiment, self.work.cell, self.number)
 
-    def measure(self, variants: Sequence[ReadyVariant], left_out: Collection[str]) -> None:
+    def measure(
+        self,
+        variants: Sequence[ReadyVariant],
+        left_out: Collection[str],
+        started: Mapping[str, Side] | None = None,
+    ) -> None:
+        """`started` are sides that go on from their pilot, in turns."""
         order = balanced_order(len(variants), self.number, self._cell_seed)
         ordered = [variants[i] for i in order if variants[i].name not in left_out]
         for group in [ordered] if self.pace.schedule == "turns" else [[one] for one in ordered]:
             with contextlib.ExitStack() as stack:
+                self._live = dict(started or {})
                 self._measure_together(group, stack)
 
     @property
@@ -62,14 +77,13 @@ class Round:
         return 1.0 if self.pace.repeats or self.pace.seconds > 1.25 else self.pace.seconds / 2
 
     def _measure_together(self, group: Sequence[ReadyVariant], stack: contextlib.ExitStack) -> None:
-        self._live = {}
-        for one in group:
+        for one in (one for one in group if one.name not in self._live):
             with self._failing(one.name):
                 logs = self.logs(one.name)
                 repeats = self.pace.repeats or 1
                 started = self.launch(one, self.work, logs, self._load_seed, repeats)
                 self._live[one.name] = stack.enter_context(started)
-        self._rotate(self.pace.warmup, {})
+        self._warm_up()
 
         windows: dict[str, Window] = {}
         with contextlib.ExitStack() as watches:
@@ -88,6 +102,17 @@ class Round:
                 turn = {"turn_ms": 1000 * seconds / turns[name]}
                 extra = shares | (turn if self.pace.schedule == "turns" else {})
                 self._store(name, side, windows[name].close(), extra)
+
+    def _warm_up(self) -> None:
+        """Sides that go on from their pilots first catch up with the one that is ahead."""
+        longest = max((side.active for side in self._live.values()), default=0)
+        for name, side in list(self._live.items()):
+            with self._failing(name):
+                if side.active < longest:
+                    side.work(longest - side.active)
+                    side.freeze()
+        # A few turns in any case, or the one that caught up would start with the warmer caches.
+        self._rotate(max(self.pace.warmup - longest, self.pace.turn if longest else 0), {})
 
     def _store(self, name: str, side: Side, reading: Measurement, extra: dict[str, float]) -> None:
         if not reading.metrics.get(self.work.workload.metric):

@@ -6,13 +6,20 @@ from collections.abc import Sequence
 from pipeline.measure import pilot
 from pipeline.measure.conditions import CellWork
 from pipeline.model.experiment import Experiment
-from pipeline.model.run import Pace
+from pipeline.model.run import Pace, Stopping
 from pipeline.model.sample import Caveat, Schedule
 from pipeline.model.units import format_size
 
 DEFAULT_SECONDS: dict[Schedule, float] = {"turns": 2.0, "whole": 5.0}
-MIN_WARMUP = 0.3
-MIN_TURN, MAX_TURN = 0.025, 0.5
+# Within a budget, rounds are as long as gives each cell this many, between these bounds.
+_ROUNDS_WANTED, _TURNS_IN_A_ROUND = 10, 10
+_WITHIN_BUDGET: dict[Schedule, tuple[float, float]] = {"turns": (0.45, 1.0), "whole": (1.0, 5.0)}
+# The least warm-up, or this share of the measured time if that is less.
+MIN_WARMUP, _WARMUP_SHARE = 0.3, 0.1
+MIN_TURN, MAX_TURN = 0.01, 0.5
+# Every turn wakes every thread. Counted work, whose clients are not ours, and servers that differ
+# by this many threads get the longer turn, so that the cost of that does not decide.
+_TURN_FOR_A_THREAD, _LONGER_TURN, _MANY_MORE_THREADS = 0.00025, 0.025, 10
 # Below this share of CPU use, a workload is waiting for something that a freeze does not stop.
 BUSY = 0.75
 STEADY_STATE_SECONDS = 60
@@ -24,16 +31,37 @@ def needs_pilot(experiment: Experiment, work: CellWork, variants: int) -> bool:
     return bool(to_find) or (variants > 1 and experiment.fixed_schedule != "whole")
 
 
+def pilot_slice(experiment: Experiment, stopping: Stopping, sides: int) -> float:
+    """`sides` is the number of cells times that of variants. A full pilot takes 2 s of each."""
+    each = stopping.budget / sides
+    if stopping.rounds:
+        each = stopping.rounds * (experiment.time or DEFAULT_SECONDS["turns"])
+    return pilot.SHORT_SLICE_SECONDS if sides > 10 and each < 20 else pilot.SLICE_SECONDS
+
+
+def round_seconds(schedule: Schedule, allowance: float | None) -> float:
+    """`allowance` is one variant's share of the budget for one cell, unless --rounds is given."""
+    if allowance is None:
+        return DEFAULT_SECONDS[schedule]
+    least, most = _WITHIN_BUDGET[schedule]
+    return round(min(max(allowance / _ROUNDS_WANTED, least), most), 2)
+
+
+def least_warmup(seconds: float) -> float:
+    return min(MIN_WARMUP, _WARMUP_SHARE * seconds)
+
+
 def choose(
     experiment: Experiment,
     work: CellWork,
     variants: int,
     seen: Sequence[pilot.Behaviour],
     free_memory: int,
+    allowance: float | None = None,
 ) -> tuple[Pace, list[Caveat]]:
     cell, warnings = work.cell, []
     asked = experiment.time or work.workload.min_seconds
-    objection = _against_turns(seen, free_memory, 0 if work.workload.finite else asked or 0)
+    objection = against_turns(seen, free_memory, 0 if work.workload.finite else asked or 0)
     if work.workload.fixed_rate:
         objection = "a fixed rate follows the wall clock"
     schedule: Schedule
@@ -52,31 +80,38 @@ def choose(
     else:
         schedule, reason = "turns", "the work is bound by the CPU and fits in memory"
 
-    # A turn holds many queries of each thread, and leaves every thread time to be woken.
+    # A turn holds several queries of each thread, and leaves every thread time to be woken.
     slowest = max((one.query_seconds for one in seen), default=0)
-    turn = min(max(MIN_TURN, 20 * slowest, cell.threads / 1000), MAX_TURN)
+    threads = [one.threads for one in seen] or [0]
+    unlike = work.workload.finite or max(threads) - min(threads) >= _MANY_MORE_THREADS
+    least_turn = _LONGER_TURN if unlike else MIN_TURN
+    waking = _TURN_FOR_A_THREAD * max(*threads, 2 * cell.threads)
+    queries = slowest * max(20 / cell.threads, 5)
+    turn = min(max(least_turn, queries, waking), MAX_TURN)
     if work.workload.finite:
         # The quickest variant's count, so that all do the same work and none ends too soon.
         least = pilot.least_seconds(experiment, work)
         quickest = min((one.duration for one in seen if one.duration), default=math.inf)
         repeats = min(max(math.ceil(least / quickest), 1), MAX_REPEATS)
-        turn = max(min(turn, repeats * quickest / 8), MIN_TURN)
+        turn = max(min(turn, repeats * quickest / 8), least_turn)
         return Pace(schedule, reason, least, 0, round(turn, 4), repeats), warnings
 
+    # Slow queries need a longer round, however little the budget has for it.
+    slow = min(_TURNS_IN_A_ROUND * queries, DEFAULT_SECONDS[schedule])
+    seconds = asked or round(max(round_seconds(schedule, allowance), slow), 2)
     warmup = experiment.fixed_warmup
     if warmup is None:
         # The slowest variant's, so that all have done the same time of work when measuring starts.
         needed = [pilot.MAX_SECONDS if one.warmup is None else one.warmup for one in seen]
-        warmup = round(max([MIN_WARMUP, *needed]), 1)
+        warmup = round(max([least_warmup(seconds), *needed]), 2)
         if any(one.warmup is None for one in seen):
             message = f"{cell}: the rate was not level after {warmup:.0f} s. Try a longer --warmup."
             warnings.append(Caveat("not-warm", message))
 
-    seconds = asked or DEFAULT_SECONDS[schedule]
     return Pace(schedule, reason, seconds, warmup, round(min(turn, seconds / 4), 4)), warnings
 
 
-def _against_turns(seen: Sequence[pilot.Behaviour], free_memory: int, seconds: float) -> str | None:
+def against_turns(seen: Sequence[pilot.Behaviour], free_memory: int, seconds: float) -> str | None:
     if (busy := min((one.busy for one in seen), default=1)) < BUSY:
         return f"the work waits (it used {busy:.0%} of the CPU open to it), which turns would hide"
     if (needed := sum(one.memory_bytes for one in seen)) > 0.8 * free_memory:

@@ -100,6 +100,9 @@ class Side:
     def queued_seconds(self) -> float:
         return probes.queued_seconds((self.server.pid, self.child.pid))
 
+    def threads(self) -> int:
+        return probes.threads((self.server.pid, self.child.pid))
+
     def counters(self) -> dict[str, float]:
         """Read while frozen: the server alone is woken, so that no load runs meanwhile."""
         self.server.child.send(signal.SIGCONT)
@@ -123,7 +126,7 @@ class Side:
         self.freeze()
         self._active = 0.0
 
-    def finish(self) -> Outcome:
+    def end(self) -> None:
         """Let the client end. A hang shows here, and must not pass for a low rate."""
         self.client.stop()
         self.resume()
@@ -136,6 +139,9 @@ class Side:
             )
         if status or self.server.failure():
             raise self._failure(status)
+
+    def finish(self) -> Outcome:
+        self.end()
         try:
             outcome = self.client.outcome(files.read_log(self._log))
         except SqldynoError as error:

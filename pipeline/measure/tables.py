@@ -123,14 +123,16 @@ def other_engines(found: Sequence[str], engine: str) -> list[Caveat]:
     return [Caveat("other-engine", message)] if others else []
 
 
-def preload(server: Server, data_bytes: int) -> None:
-    """Read every index once if the data can fit the server's caches: the quickest warm-up."""
+def preload(server: Server, data_bytes: int) -> bool:
+    """Read every index once if the data can fit the server's caches: the quickest warm-up.
+
+    Gives whether it did."""
     sizes = server.query(
         "SHOW GLOBAL VARIABLES WHERE variable_name IN "
         "('innodb_buffer_pool_size', 'key_buffer_size', 'aria_pagecache_buffer_size')"
     )
     if data_bytes > max((int(size) for _, size in sizes), default=0):
-        return
+        return False
     database = server.address.database
     for table, index in server.query(
         "SELECT DISTINCT table_name, index_name FROM information_schema.statistics "
@@ -143,6 +145,7 @@ def preload(server: Server, data_bytes: int) -> None:
             server.query(f"SELECT COUNT(*) FROM {source} WHERE RAND() >= 0")
     if crashed := server.failure():
         raise SqldynoError(crashed)
+    return True
 
 
 def _quoted(name: str) -> str:

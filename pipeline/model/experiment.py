@@ -144,7 +144,8 @@ class WorkSettings:
 class MethodSettings:
     topic = "Measuring (a round runs a cell once on each variant; TIME: 0.5, 90s, 5m)"
     time: Annotated[float, duration(0.1)] | None = one(
-        "Measured time of a variant in a round (default: turns 2s, whole 5s)."
+        "Measured time of a variant in a round (default: what suits the budget; with --rounds, "
+        "2s in turns and 5s in whole runs)."
     )
     warmup: Annotated[float, duration(0)] | None = one(
         "Unmeasured time at the start of a round (default: until the rate is level).",

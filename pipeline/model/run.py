@@ -12,6 +12,8 @@ Status = Literal["complete", "partial", "failed"]
 IMPLIED = {"rand_type": "special"}
 # Facts that are checksums, which tell a reader nothing, and what each is of.
 DIGESTS = {"scripts": "the Lua scripts", "work": "the statements", "digest": "the tests"}
+# The rule by which runs are judged. docs/verdicts.md says how it differs from the first.
+RULE = 2
 
 
 def stated(facts: dict[str, str]) -> dict[str, str]:
@@ -109,3 +111,5 @@ class Run:
     interleaved: bool = True
     explanations: tuple[Explanation, ...] = ()
     history: History | None = None
+    # The rule that was in force when it was made.
+    rule: int = RULE

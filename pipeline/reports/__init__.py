@@ -12,6 +12,7 @@ __all__ = ["FILES", "FORMATS", "check_format", "files", "render", "verdict_line"
 # Each format's module, which has render(run, analysis). It is imported when it is needed.
 FORMATS = {
     "table": "table",
+    "cells": "every_cell",
     "matrix": "matrix",
     "markdown": "markdown",
     "csv": "csv_rows",

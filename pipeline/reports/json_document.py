@@ -22,6 +22,7 @@ def render(run: Run, analysis: Analysis) -> str:
         "tools": run.tools,
         "interleaved": run.interleaved,
         "comparisons": analysis.comparisons,
+        "groups": analysis.groups,
         "summaries": analysis.summaries,
         "warnings": analysis.warnings,
         "gate_status": analysis.gate_status,

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pipeline.analysis import Analysis, Comparison
+from pipeline.analysis import Analysis, Comparison, Group
 from pipeline.model.history import History
 from pipeline.model.run import Run
 from pipeline.model.sample import Caveat
-from pipeline.reports import history_rows, parts, sections, withheld
+from pipeline.reports import history_rows, overview, parts, sections, withheld
 from pipeline.reports.layout import page
 from pipeline.reports.phrases import CellNames, outcome, pct, plain, remarks, summary_lines
 
@@ -21,13 +21,24 @@ _WORD_JOINER = "&#8288;"
 def render(run: Run, analysis: Analysis) -> str:
     name = CellNames(analysis)
     blocks = foremost(analysis.warnings) + (_history(run.history) if run.history else [])
-    for variant in run.variants[1:]:
-        if own := [c for c in analysis.comparisons if c.candidate == variant.name]:
+    for found in overview.overviews(analysis):
+        own = [c for c in analysis.comparisons if c.candidate == found.candidate]
+        every = _verdicts(list(filter(parts.worth_a_line, own)), analysis, name)
+        blocks.append([f"### {escaped(found.candidate)} against {escaped(found.baseline)}"])
+        if overview.is_table(analysis):
             blocks += [
-                [f"### {escaped(variant.name)} against {escaped(own[0].baseline)}"],
-                _verdicts(list(filter(parts.worth_a_line, own)), analysis, name),
-                [tally] if (tally := parts.tally(own)) else [],
+                [f"**Result: {escaped(found.headline)}.** {escaped(found.overall)}"],
+                _brief("Case", found.cases, name),
             ]
+            blocks += [
+                _brief("Standing out", found.outstanding, name),
+                *([t] for t in found.tallies),
+            ]
+            blocks += _folded("Every cell", [every])
+        else:
+            groups = [case for case in found.cases if isinstance(case, Group)]
+            blocks += [every, _brief("Case", groups, name)]
+            blocks.append([tally] if (tally := parts.tally(own)) else [])
     if analysis.comparisons and (confidence := sections.confidence(run, analysis)):
         blocks.append([confidence])
     blocks += [[escaped(line)] for line in summary_lines(analysis.summaries, name)]
@@ -52,6 +63,15 @@ def render(run: Run, analysis: Analysis) -> str:
         blocks += _folded(f"All {table.noun}s", [[escaped(table.title)], _parts(table, name)])
     facts = [*sections.header(run, analysis), *sections.servers(run)]
     return page([*blocks, *_listed("Measured", [f"{label}: {text}" for label, text in facts])])
+
+
+def _brief(title: str, comparisons: Sequence[Comparison], name: CellNames) -> list[str]:
+    rows = []
+    for c in comparisons:
+        verdict, *said = map(escaped, overview.answer(c))
+        verdict = f"**{verdict}**" if c.changed else verdict
+        rows.append([escaped(name.of(c)), "; ".join([verdict, *said])])
+    return _marked_up([title, "Verdict"], rows, labels=2) if rows else []
 
 
 def _verdicts(comparisons: Sequence[Comparison], analysis: Analysis, name: CellNames) -> list[str]:

@@ -1,9 +1,10 @@
 """Tests down, threads across: the candidate as a percentage of the baseline."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.analysis import Analysis, Comparison, Figures
+from pipeline.analysis.verdicts import direction
 from pipeline.model.metrics import METRICS
 from pipeline.model.run import Run
 from pipeline.reports import layout, parts, sections
@@ -19,6 +20,8 @@ _LONGEST_NAME = 24
 class GridEntry:
     text: str
     verdict: str = ""
+    # The change as speed, in percent: positive is faster, whatever the metric.
+    speed_pct: float = 0
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Grid:
     threads: list[int]
     # Each row's label, and its entries by thread count.
     rows: list[tuple[str, dict[int, GridEntry]]]
+    # By a row's label, the entry of its case as a whole.
+    cases: dict[str, GridEntry] = field(default_factory=dict)
 
 
 def render(run: Run, analysis: Analysis) -> str:
@@ -66,7 +71,12 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
                 for case, test in grouped(alike, lambda f: name.case(f.execution)).items()
                 for part, own in _under_case(test).items()
             ]
-            yield Grid(title, sorted({f.threads for f in alike}), rows)
+            cases = {
+                plain(name.case(g.cell)): _changed(g)
+                for g in analysis.groups
+                if (g.candidate, g.metric) == (variant.name, metric) and g.engine and g.cells
+            }
+            yield Grid(title, sorted({f.threads for f in alike}), rows, cases)
 
 
 def _under_case(test: Iterable[Figures]) -> dict[str, list[Figures]]:
@@ -79,8 +89,13 @@ def _ratio(figures: Figures, comparison: Comparison | None) -> GridEntry:
         return GridEntry(
             "failed " if comparison and comparison.failures else f"{absence(figures)} "
         )
-    marks = _MARKS[comparison.verdict] + ("!" if comparison.failures else " ")
-    return GridEntry(f"{100 + comparison.change_pct:.1f}{marks}", comparison.verdict)
+    return _changed(comparison)
+
+
+def _changed(c: Comparison) -> GridEntry:
+    marks, ratio = _MARKS[c.verdict] + ("!" if c.failures else " "), 1 + (c.change_pct or 0) / 100
+    speed = 0 if c.withheld else 100 * (max(ratio, 1e-9) ** direction(c.metric) - 1)
+    return GridEntry(f"{100 * ratio:.1f}{marks}", c.verdict, speed)
 
 
 def _blocks(grid: Grid) -> Iterator[list[str]]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from pipeline.analysis import Analysis, Comparison, Failure, Figures, Summary
+from pipeline.analysis import Analysis, Comparison, Failure, Figures, Group, Summary
 from pipeline.model.sample import DIFFERENT_WORK, ESTIMATED, Cell
 from pipeline.model.units import counted, format_duration
 
@@ -114,6 +114,10 @@ class CellNames:
         name = self.test(cell)
         return f"{name}, {cell.engine}" if self._engines and cell.engine else name
 
+    def of(self, c: Comparison) -> str:
+        """A group goes by its case alone."""
+        return self.test(c.cell) if isinstance(c, Group) else self.brief(c.cell)
+
     def __call__(self, cell: Cell) -> str:
         """An imported log may have ended before it gave its thread count."""
         threads = f", {counted(cell.threads, 'thread')}" if cell.threads else ""
@@ -133,11 +137,20 @@ def outcome(comparison: Comparison) -> str:
     if c.low_pct is None or c.high_pct is None:
         return f"{c.verdict}, {c.metric} {pct(c.change_pct)}, {rounds(c)}"
     if c.changed:
-        near, far = sorted((abs(c.low_pct), abs(c.high_pct)))
-        size = pct(abs(c.change_pct), "")
-        return f"{size} {c.verdict} ({pct(near, '')} to {pct(far, '')}), {rounds(c)}"
+        return f"{sized(c)}, {rounds(c)}"
     change = f"{pct(c.change_pct)} ({bounds(c.low_pct, c.high_pct)})"
     return f"{c.verdict}, {c.metric} {change}, {rounds(c)}"
+
+
+def sized(c: Comparison) -> str:
+    """`2.1% slower (1.4% to 2.8%)`"""
+    near, far = (pct(end, "") for end in sorted((abs(c.low_pct or 0), abs(c.high_pct or 0))))
+    return f"{pct(abs(c.change_pct or 0), '')} {c.verdict} ({near} to {far})"
+
+
+def within(low: float, high: float) -> str:
+    """What an interval rules out. It is rounded up, as it is a bound."""
+    return f"within ±{pct(math.ceil(10 * max(-low, high) - 1e-9) / 10, '')}"
 
 
 def rounds(comparison: Comparison) -> str:
@@ -146,13 +159,18 @@ def rounds(comparison: Comparison) -> str:
     return counted(comparison.rounds, "round")
 
 
+def failures(comparison: Comparison) -> list[str]:
+    return [
+        f"the {side} failed in {failed_rounds(own)}"
+        for side, name in (("baseline", comparison.baseline), ("candidate", comparison.candidate))
+        if (own := [f for f in comparison.failures if f.variant == name])
+    ]
+
+
 def remarks(comparison: Comparison, figures: Iterable[Figures] = ()) -> list[str]:
     """What must be read with a verdict: failed rounds, a missing interval, the time to decide."""
-    said = [
-        f"the {side} failed in {failed_rounds(failures)}"
-        for side, name in (("baseline", comparison.baseline), ("candidate", comparison.candidate))
-        if (failures := [f for f in comparison.failures if f.variant == name])
-    ]
+    said, low, high = failures(comparison), comparison.low_pct, comparison.high_pct
+    sound = not (said or comparison.reason)
     if comparison.reason and not said:
         said.append(comparison.reason)
     estimated = {f.variant for f in figures if ESTIMATED in f.marks and f.cell == comparison.cell}
@@ -162,11 +180,13 @@ def remarks(comparison: Comparison, figures: Iterable[Figures] = ()) -> list[str
         said.append(f"about {format_duration(comparison.more_seconds)} more would decide it")
     elif comparison.more_rounds is not None:
         said.append(f"about {counted(comparison.more_rounds, 'more round')} would decide it")
+    if comparison.verdict == "inconclusive" and low and high and sound:
+        said.append(f"the change is {within(low, high)}")
     return said
 
 
 def failed_rounds(failures: Iterable[Failure]) -> str:
-    numbers = [str(failure.round) for failure in failures]
+    numbers = list(map(str, sorted({failure.round for failure in failures})))
     if len(numbers) > 5:
         return counted(len(numbers), "round")
     return f"round{'s' if len(numbers) > 1 else ''} {', '.join(numbers)}"

@@ -30,6 +30,7 @@ def compared(runs: Sequence[Run]) -> tuple[Run, Analysis]:
     return whole, Analysis(
         figures=tuple(sorted(figures, key=lambda f: places.get(f.cell, 0))),
         comparisons=tuple(c for each in own for c in each.comparisons),
+        groups=tuple(group for each in own for group in each.groups),
         summaries=tuple(s for each in own for s in each.summaries),
         warnings=tuple(dict.fromkeys([*unlike, *(w for each in own for w in each.warnings)])),
         gate_status=min(gates - {0}, default=0),
@@ -47,7 +48,7 @@ def _part(whole: Run, run: Run) -> Run:
 
 def render(runs: Sequence[Run], whole: Run, found: Analysis, format: str) -> str:
     """`whole` and `found` are what `compared` gave."""
-    if not _are_repeats(runs) or format not in ("table", "matrix", "markdown"):
+    if not _are_repeats(runs) or format not in ("table", "cells", "matrix", "markdown"):
         return reports.render(whole, found, format)
     own = {run.id: (run, analyse(run)) for run in runs}
     unlike = [caveat.message for caveat in found.warnings if caveat.code in _UNLIKE]

@@ -83,7 +83,7 @@ def _joined(*parts: object) -> str:
 
 
 def confidence(run: Run, analysis: Analysis) -> str:
-    count = len(analysis.comparisons)
+    count = len(analysis.comparisons) + len(analysis.groups)
     if all(comparison.low_pct is None for comparison in analysis.comparisons):
         if any(map(withheld.cause, analysis.comparisons)):
             return ""  # an interval would not have helped

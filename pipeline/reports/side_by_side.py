@@ -12,7 +12,7 @@ from pipeline.reports import layout
 from pipeline.reports.markdown import escaped, tabulated
 from pipeline.reports.phrases import CellNames, bounds, pct, plain
 
-FORMATS = ("table", "matrix", "markdown", "csv", "json")
+FORMATS = ("table", "cells", "matrix", "markdown", "csv", "json")
 
 Measured = Mapping[str, tuple[Run, Analysis]]
 

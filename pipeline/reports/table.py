@@ -6,15 +6,50 @@ from itertools import groupby
 from pipeline.analysis import Analysis, Comparison
 from pipeline.model.run import Run
 from pipeline.model.units import counted
-from pipeline.reports import layout, parts, sections, withheld
+from pipeline.reports import layout, overview, parts, sections, withheld
 from pipeline.reports.layout import WIDTH, wrap
 from pipeline.reports.phrases import WORDS, CellNames, outcome, pct, plain, remarks, summary_lines
 
 # A name that is this short gains nothing from a number in its place.
 _SHORT_LABEL = 7
+_EVERY_CELL = "`sqldyno show --format cells` gives the figures of every cell."
+_LONGEST_CASE, _MOST_OUTSTANDING = 32, 8
 
 
 def render(run: Run, analysis: Analysis) -> str:
+    if not overview.is_table(analysis):
+        return in_full(run, analysis)
+    name = CellNames(analysis)
+    return layout.page(
+        [
+            layout.labelled([*sections.header(run, analysis), *sections.servers(run)]),
+            *layout.notices(run, analysis),
+            [*wrap(sections.confidence(run, analysis)), _EVERY_CELL],
+            layout.foremost(analysis.warnings),
+            *(_overview(each, name) for each in overview.overviews(analysis)),
+            *layout.history(run),
+        ]
+    )
+
+
+def _overview(found: overview.Overview, name: CellNames) -> list[str]:
+    lines = _joined(wrap(f"{found.candidate} against {found.baseline}:"), [found.headline])
+    lines += wrap(found.overall)
+    labels = [f"  {plain(name.of(case))}" for case in found.cases]
+    left = min(max(map(len, labels), default=0) + 1, _LONGEST_CASE)
+    for label, case in zip(labels, found.cases, strict=True):
+        lines += _joined(
+            wrap(label, "  ") if len(label) >= left else [label.ljust(left)], overview.answer(case)
+        )
+    cells = ["Standing out:"] * bool(found.outstanding)
+    for c in found.outstanding[:_MOST_OUTSTANDING]:
+        cells += _joined(wrap(f"{name.brief(c.cell)}:", "  "), overview.answer(c))
+    if more := found.outstanding[_MOST_OUTSTANDING:]:
+        cells.append(f"  and {len(more)} more")
+    return lines + cells + [line for tally in found.tallies for line in wrap(tally)]
+
+
+def in_full(run: Run, analysis: Analysis) -> str:
     name = CellNames(analysis)
     tables = sections.figure_tables(analysis)
     widest = max((sum(_columns(*table)) for table in tables), default=0)
@@ -106,6 +141,11 @@ def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
             lines = wrap(f"{variant.name} against {own[0].baseline}:")
             for comparison in filter(parts.worth_a_line, own):
                 lines += _verdict(comparison, name, remarks(comparison, analysis.figures))
+            for group in (g for g in analysis.groups if g.candidate == variant.name):
+                title = f"{name.of(group)}, all {counted(len(group.cells), 'cell')}:"
+                lines += (
+                    _joined(wrap(title), overview.answer(group)) if len(group.cells) > 1 else []
+                )
             blocks.append(lines + wrap(parts.tally(own)))
     preface = wrap(sections.confidence(run, analysis))
     # After a long table the warnings have scrolled away.
@@ -115,15 +155,19 @@ def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
 
 
 def _verdict(comparison: Comparison, name: CellNames, remarked: list[str]) -> list[str]:
-    """Lines break between the cell, the outcome and the remarks, never inside an interval."""
     if comparison.within:
         lines = wrap(f"{parts.short(comparison)}:", "  ")
     else:
         lines = wrap(f"{name(comparison.cell)}:")
-    said = "; ".join(remarked)
-    for part in filter(None, [outcome(comparison) + (";" if said else ""), said]):
+    return _joined(lines, [outcome(comparison), *remarked])
+
+
+def _joined(lines: list[str], phrases: list[str]) -> list[str]:
+    """Lines break between the name, the outcome and the remarks, never inside an interval."""
+    first, said = phrases[0], "; ".join(phrases[1:])
+    for part in filter(None, [first + (";" if said else ""), said]):
         if len(lines[-1]) + 1 + len(part) <= WIDTH:
-            lines[-1] += f" {part}"
+            lines[-1] += f" {plain(part)}"
         else:
             lines += wrap(part, "    ")
     return lines

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pipeline.formats.redaction import Redactor
 from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.run import RULE
 from pipeline.model.sample import Caveat, Cell
 from pipeline.results import index, records
 from pipeline.results.run_state import RunState
@@ -110,7 +111,7 @@ def create(manifest: records.Manifest) -> Path:
     namer.writing(folder.name)
     files.private_folder(folder.parent)
     folder.mkdir(mode=0o700)
-    stored = records.MANIFEST.dump_python(manifest)
+    stored = records.MANIFEST.dump_python(replace(manifest, rule=RULE))
     stored["command"] = Redactor().command(manifest.command)
     try:
         files.write_atomically(folder / MANIFEST, json.dumps(stored, indent=1) + "\n")

@@ -84,6 +84,7 @@ class RunState:
             interleaved=manifest.interleaved,
             explanations=tuple(self.explanations.values()),
             history=self.history,
+            rule=manifest.rule,
         )
 
     def _status(self, outcomes: set[str]) -> Status:

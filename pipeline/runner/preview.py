@@ -6,7 +6,7 @@ from typing import Any
 from pipeline import builds
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.withholding import for_any_server
-from pipeline.measure import schedules
+from pipeline.measure import pilot, schedules
 from pipeline.model.progress import Progress
 from pipeline.model.units import counted, format_duration, format_size
 from pipeline.runner import builder
@@ -16,6 +16,8 @@ from pipeline.system import files, paths
 
 # For one variant: restoring, starting and stopping in a round, and its pilot.
 SETUP_SECONDS, PILOT_SECONDS = 0.6, 2.5
+# The same for a cell of a table, which shares its start with others.
+SHARED_SETUP_SECONDS, SHORT_PILOT_SECONDS = 0.15, 0.3
 EMPTY_DATADIR_BYTES = 130_000_000
 LOAD_BYTES_PER_SECOND = 15_000_000
 COPY_BYTES_PER_SECOND = 300_000_000
@@ -37,8 +39,10 @@ def preview(plan: Plan) -> dict[str, Any]:
     data = [size for size in datasets.values() for _ in experiment.engine or (None,)]
 
     whole = variants == 1 or experiment.fixed_schedule == "whole"
-    usual = schedules.DEFAULT_SECONDS["whole" if whole else "turns"]
-    warmup = schedules.MIN_WARMUP if experiment.warmup is None else experiment.warmup
+    sides = variants * len(cells)
+    allowance = None if stopping.rounds else stopping.budget / sides
+    usual = experiment.time or schedules.round_seconds("whole" if whole else "turns", allowance)
+    warmup = schedules.least_warmup(usual) if experiment.warmup is None else experiment.warmup
     by_case = {workload.case: workload for workload in plan.workloads}
     each = [by_case[cell["case"]] for cell in cells]
     work = sum(
@@ -47,8 +51,15 @@ def preview(plan: Plan) -> dict[str, Any]:
         for w, cell in zip(each, cells, strict=True)
     )
     restores = sum(w.data_bytes for w in each if w.writes) / COPY_BYTES_PER_SECOND
-    sweep = variants * (work + restores + len(cells) * SETUP_SECONDS)
-    pilots = variants * (restores + len(cells) * PILOT_SECONDS)
+    # Which cells share a start shows only as they run. Counted work never does.
+    shared = 0 if whole or len(cells) == 1 else sum(not w.finite for w in each)
+    setup = shared * SHARED_SETUP_SECONDS + (len(cells) - shared) * SETUP_SECONDS
+    sweep = variants * (work + restores + setup)
+    if schedules.pilot_slice(experiment, stopping, sides) == pilot.SLICE_SECONDS:
+        shared = 0
+    pilots = variants * (
+        restores + shared * SHORT_PILOT_SECONDS + (len(cells) - shared) * PILOT_SECONDS
+    )
     measuring = (
         pilots + sweep * stopping.rounds
         if stopping.rounds

@@ -1,22 +1,19 @@
 """Gives rounds to the cells that need them, until all are decided or the budget is spent."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from statistics import median
 
-import psutil
-
 from pipeline import analysis, reports
-from pipeline.measure import answers, pilot, schedules
 from pipeline.measure.conditions import CellWork
-from pipeline.measure.rounds import reason_of
-from pipeline.measure.side import Skipped
-from pipeline.model.errors import SqldynoError
 from pipeline.model.run import Run
 from pipeline.model.sample import Cell, Sample
 from pipeline.model.units import format_duration
 from pipeline.results import records
 from pipeline.results.folder import Recorder
+from pipeline.runner import sweeps
+from pipeline.runner.pilots import Pilot
 from pipeline.runner.session import Session
 from pipeline.system import disk, suspension
 from pipeline.system.suspension import Suspended
@@ -44,17 +41,24 @@ class Runner:
             affordable = [cell for cell in undecided if self._affordable(cell)]
             if not affordable:
                 break
-            # Cells take their rounds in turn, so that a slow spell of the machine hits them alike.
-            cell = min(affordable, key=lambda cell: state.last_round[cell])
             try:
-                self._round(self.session.work[cell], found)
+                self._sweep(sweeps.choose(affordable, found, state), found)
             except Suspended:
                 progress.warn("sqldyno was suspended during that round; measuring it again.")
+            finally:
+                self.session.kept.stop(at_once=True)
         if undecided and not self._own_rule:
             progress.note(
                 f"The budget is spent. `sqldyno resume --run {state.id} --budget 10m` goes on."
             )
         self.recorder.add(records.Ended())
+
+    def _sweep(self, cells: Sequence[Cell], found: analysis.Analysis) -> None:
+        """No server outlasts it, so each round of a cell has its own processes."""
+        for cell in sweeps.in_order(cells, self.session):
+            if self._affordable(cell):
+                self._round(self.session.work[cell], found, share=len(cells) > 1)
+        self.session.kept.stop()
 
     def _expected_seconds(self, cell: Cell) -> float:
         times = self.recorder.state.round_seconds
@@ -66,7 +70,7 @@ class Runner:
             return True  # every cell gets one round, however small the budget
         return state.spent + self._expected_seconds(cell) <= state.stopping.budget
 
-    def _round(self, work: CellWork, found: analysis.Analysis) -> None:
+    def _round(self, work: CellWork, found: analysis.Analysis, *, share: bool) -> None:
         cell, state = work.cell, self.recorder.state
         number = state.last_round[cell] + 1
         # A failure is never measured away: one in a broken-off attempt fails this one too.
@@ -87,49 +91,34 @@ class Runner:
             if sample.status == "failed":
                 self.progress.warn(f"{sample.variant} failed on {cell}: {sample.reason}")
 
-        if cell not in state.paces:
-            paced = self._pilot(work, number, record)
-            check()
-            self.recorder.add(paced)
-            for caveat in paced.warnings:
-                self.progress.warn(caveat.message)
-            if len(state.open_failures(cell)) < len(self.session.variants):
-                self.progress.note(f"{cell}: {paced.pace}")
-        self.progress.status(self._status(cell, number, found))
-        began = self.clock()
-        logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
-        this = self.session.round(cell, state.paces[cell], number, logs, record)
-        this.measure(self.session.variants, left_out=state.open_failures(cell))
+        with contextlib.ExitStack() as stack:
+            pilot = Pilot(self.session, self.recorder, work, number, record)
+            if cell not in state.paces:
+                paced = pilot.run(stack)
+                check()
+                self._keep(paced)
+            self.progress.status(self._status(cell, number, found))
+            began, pace, failed = self.clock(), state.paces[cell], state.open_failures(cell)
+            if not share or pace.schedule != "turns":
+                self.session.kept.stop()
+            elif not pilot.started:
+                names = [each.name for each in self.session.variants if each.name not in failed]
+                self.session.kept.offer(work, names)
+            logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
+            this = self.session.round(cell, pace, number, logs, record)
+            this.measure(self.session.variants, failed, pilot.started)
         self.recorder.add(records.Closed(cell, number, round(self.clock() - began, 3)))
 
-    def _pilot(
-        self, work: CellWork, number: int, record: Callable[[Sample], None]
-    ) -> records.Paced:
-        """Prepare the cell's data, which the budget does not pay for, and choose its pace."""
-        session, experiment, cell = self.session, self.experiment, work.cell
-        seen, seconds, rows, count = [], 0.0, {}, len(session.variants)
-        for variant in session.variants:
-            if variant.name in self.recorder.state.open_failures(cell):
-                continue
-            logs = self.recorder.logs(cell, "pilot", variant.name)
-            try:
-                session.store.prepared(variant, work, logs)
-                if count > 1:
-                    rows[variant.name] = answers.collect(session.store, variant, work, logs)
-                if schedules.needs_pilot(experiment, work, count):
-                    self.progress.status(f"{cell}: pilot run of {variant.name}")
-                    began = self.clock()
-                    with session.launch(variant, work, logs, 1, 1) as side:
-                        seen.append(pilot.observe(side, experiment, work))
-                    seconds += self.clock() - began
-            except Skipped:
-                pass  # its first round records why
-            except SqldynoError as error:
-                record(work.sample(variant.name, number, status="failed", reason=reason_of(error)))
-        free = psutil.virtual_memory().available
-        pace, warnings = schedules.choose(experiment, work, count, seen, free)
-        warnings += answers.compare(work, rows)
-        return records.Paced(cell, pace, tuple(warnings), round(seconds, 3))
+    def _keep(self, paced: records.Paced) -> None:
+        """A pace is announced unless an earlier cell has much the same."""
+        state, pace = self.recorder.state, paced.pace
+        known = {(each.reason, each.seconds, each.repeats) for each in state.paces.values()}
+        self.recorder.add(paced)
+        for caveat in paced.warnings:
+            self.progress.warn(caveat.message)
+        working = len(state.open_failures(paced.cell)) < len(self.session.variants)
+        if working and (pace.reason, pace.seconds, pace.repeats) not in known:
+            self.progress.note(f"{paced.cell}: {pace}")
 
     def _status(self, cell: Cell, number: int, found: analysis.Analysis) -> str:
         state = self.recorder.state

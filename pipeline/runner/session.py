@@ -5,14 +5,14 @@ import functools
 import resource
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.experiment.cells import cells_of, workloads_of
 from pipeline.experiment.plan import Plan
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.measure.data import DataStore
-from pipeline.measure.launch import start_side
+from pipeline.measure.launch import KeptServers, start_side
 from pipeline.measure.rounds import Round
 from pipeline.measure.side import Launcher
 from pipeline.model.progress import Progress
@@ -33,6 +33,7 @@ class Session:
     launch: Launcher
     # What --tune set, and what it could not.
     tuning: Mapping[str, object] | None = None
+    kept: KeptServers = field(default_factory=KeptServers)
 
     def round(
         self,
@@ -101,6 +102,9 @@ def opened(
     conditions = Conditions(plan.experiment, limits, progress)
     tuned = tuner.tuned(progress) if plan.experiment.tune else contextlib.nullcontext()
     with tuned as settings, scratch("data") as folder:
-        store = DataStore(conditions, folder)
-        launch = functools.partial(start_side, conditions, store)
-        yield Session(plan, variants, work, conditions, store, launch, settings)
+        store, kept = DataStore(conditions, folder), KeptServers()
+        launch = functools.partial(start_side, conditions, store, kept=kept)
+        try:
+            yield Session(plan, variants, work, conditions, store, launch, settings, kept)
+        finally:
+            kept.stop(at_once=True)

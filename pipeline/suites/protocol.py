@@ -27,6 +27,8 @@ class Request:
     notes: list[str] = field(default_factory=list)
     # False while a bundle is planned: no script or option of the request may reach a program.
     trusted: bool = True
+    # The largest thread count of the experiment, which data that all counts share must allow for.
+    most_threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,11 @@ class Usual(Protocol):
     def writes(self) -> bool:
         """False only if it is known to leave the data as it was."""
         return True
+
+    @property
+    def steady(self) -> bool:
+        """Whether it is known that what it writes leaves the same work for its next execution."""
+        return False
 
     @property
     def fixed_rate(self) -> bool:

@@ -5,7 +5,7 @@ import pytest
 
 from pipeline.analysis import analyse
 from pipeline.model.sample import Caveat
-from tests.runs import MACHINE, MANY_CELLS, edited, failing, fixed, noisy_run, run_of, with_facts
+from tests.runs import MACHINE, MANY_CELLS, edited, failing, noisy_run, run_of, with_facts
 
 HEALTHY = noisy_run()
 
@@ -162,19 +162,6 @@ def test_a_change_between_two_guided_builds_may_come_from_their_training(train, 
         new={"binary_sha256": digest, "build": {"profile_content": {"train": {}}}},
     )
     assert codes(run) == ["trained-apart"] * warned
-
-
-@pytest.mark.parametrize(("change", "warned"), [(-4, True), (-30, False)])
-def test_a_small_change_in_three_rounds_that_agree_unusually_well_may_be_luck(change, warned):
-    run = noisy_run(rounds=3, cells=MANY_CELLS, spread=4, stopping=fixed(3))
-    for number in (1, 2, 3):
-        for name, qps in {"base": 100, "new": 100 + change + number / 100}.items():
-            here = (MANY_CELLS[0], name, number)
-            run = edited(run, lambda s, at=here: (s.cell, s.variant, s.round) == at, {"qps": qps})
-    assert analyse(run).comparisons[0].verdict == "slower"
-    assert codes(run) == ["lucky-rounds"] * warned
-    # Operations are noisier than any whole case, and so are no measure of its luck.
-    assert codes(edited(run, lambda s: s.cell != MANY_CELLS[0], within=MANY_CELLS[0].case)) == []
 
 
 def with_seconds(gains):

@@ -167,7 +167,7 @@ def test_a_commit_that_does_other_work_is_not_placed_by_a_bisection():
 def mix(threads=1, **latencies):
     """For each part, its mean latency on either variant. All rates fall with the whole mix's."""
     cell, draw, samples = replace(CELL, case="mix", threads=threads), random.Random(1), []
-    for number in range(1, 9):
+    for number in range(1, 13):
         for place, name in enumerate(("base", "new")):
             qps = 1000 / sum(each[place] for each in latencies.values()) * draw.gauss(1, 0.002)
             samples.append(sample(name, number, qps, cell))

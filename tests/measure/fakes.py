@@ -62,6 +62,9 @@ class Workload(Usual):
     def finite(self):
         return self.queries is not None
 
+    def data_key(self, threads):
+        return None
+
     def cause(self, output):
         return output
 

@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -30,7 +31,7 @@ def choose(*seen, threads=4, fixed_rate=False, **settings):
 
 def test_work_that_is_bound_by_the_cpu_takes_turns():
     pace, warnings = choose(behaviour())
-    assert (pace.schedule, pace.turn, pace.seconds, warnings) == ("turns", 0.025, 2, [])
+    assert (pace.schedule, pace.turn, pace.seconds, warnings) == ("turns", 0.01, 2, [])
 
 
 @pytest.mark.parametrize(
@@ -73,8 +74,19 @@ def test_neither_neighbours_nor_pinning_make_waiting_look_like_work(
 
 
 def test_turns_lengthen_with_the_threads_and_the_latency():
-    assert choose(threads=128)[0].turn == 0.128
-    assert choose(behaviour(query_seconds=0.01))[0].turn == 0.2
+    assert choose(threads=128)[0].turn == 0.064
+    assert choose(behaviour(query_seconds=0.01), threads=1)[0].turn == 0.2
+
+
+def test_servers_that_differ_in_their_own_threads_get_longer_turns():
+    assert choose(replace(behaviour(), threads=30))[0].turn == 0.025
+
+
+def test_rounds_are_shorter_the_less_of_the_budget_a_cell_has():
+    lengths = [
+        [schedules.round_seconds(s, a) for a in (None, 300, 7, 1)] for s in ("turns", "whole")
+    ]
+    assert lengths == [[2, 1, 0.7, 0.45], [5, 5, 1, 1]]
 
 
 def test_all_variants_warm_up_as_long_as_the_slowest_needs():

@@ -79,8 +79,8 @@ def sections(page):
 def test_each_kind_of_run_gets_the_sections_that_it_has_data_for(phone):
     compared = {"changes", "figures", *ALWAYS}
     for run, expected in [
-        (SWEEP, {"threads", "matrix", "timelines", *compared}),
-        (KINDS["build matrix"], {"bars", "parts", "warnings", *compared}),
+        (SWEEP, {"cases", "threads", "matrix", "timelines", *compared}),
+        (KINDS["build matrix"], {"cases", "bars", "parts", "warnings", *compared}),
         (KINDS["sql-bench alone"], {"parts", "warnings", "figures", *ALWAYS}),
         (KINDS["explained"], {"why", "timelines", *compared}),
         (edited(noisy_run(rounds=1), intervals=({"second": 0.2, "qps": 9},)), compared),

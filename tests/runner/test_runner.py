@@ -227,3 +227,33 @@ def test_a_resumed_run_repeats_only_the_round_that_was_cut_short():
     assert [(s.round, s.marks) for s in run.samples] == [(s.round, ()) for s in expected.samples]
     assert [number for _, number in started(machine, first)] == [0, 1, 2, 2, 3]
     assert {(c.round, c.seed) for c in machine.started} == {(c.round, c.seed) for c in calm.started}
+
+
+def test_in_a_large_table_the_pilot_is_short_and_is_the_first_rounds_warm_up():
+    machine, cases = Machine(a=USUAL, b=Behaviour(cold_until=0.1)), list("uvwxyz")
+    run = Job(machine, cases, schedule="auto", warmup=None, time=None, budget=1).run()
+    assert started(machine) == [(case, 0) for case in cases]
+    assert {(p.schedule, p.seconds) for p in run.paces.values()} == {("turns", 0.45)}
+    for first, second in zip(run.samples[::2], run.samples[1::2], strict=True):
+        assert first.metrics["qps"] == second.metrics["qps"] == pytest.approx(1000)
+        assert first.metrics["warmup_seconds"] == pytest.approx(
+            second.metrics["warmup_seconds"], abs=0.002
+        )
+        assert first.metrics["warmup_seconds"] < 0.5
+
+
+def test_a_short_pilot_still_finds_work_that_waits_and_leaves_no_two_servers_up():
+    machine, cases = Machine(a=Behaviour(busy=0.2), b=Behaviour(busy=0.2)), list("uvwxyz")
+    run = Job(machine, cases, schedule="auto", warmup=None, rounds=1).run()
+    assert {pace.schedule for pace in run.paces.values()} == {"whole"}
+    assert (machine.most_alive, len(machine.started)) == (1, 24)
+
+
+def test_the_end_of_the_budget_goes_to_the_cell_that_it_can_still_decide():
+    def b(case, number):
+        return Behaviour(qps=(950 if case == "close" else 1000) + 30 * (-1) ** number)
+
+    run = Job(Machine(a=USUAL, b=b), ["close", *"wxyz"], budget=40 * ROUND).run()
+    (close, *rest) = verdicts(run)
+    assert close[1] == "slower"
+    assert close[2] > max(rounds for *_, rounds in rest)

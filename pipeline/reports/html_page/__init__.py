@@ -18,13 +18,22 @@ from pipeline.reports import (
     flame,
     history_rows,
     matrix,
+    overview,
     parts,
     phrases,
     repeat_commands,
     sections,
     withheld,
 )
-from pipeline.reports.html_page import canvas, changes, commits, headline, levels, timelines
+from pipeline.reports.html_page import (
+    canvas,
+    changes,
+    commits,
+    headline,
+    heat_map,
+    levels,
+    timelines,
+)
 from pipeline.reports.html_page.looks import looks_of
 
 
@@ -53,6 +62,9 @@ def render(run: Run, analysis: Analysis) -> str:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             headline=headline.sentences(run, analysis),
             comparisons=comparisons,
+            overviews=overview.overviews(analysis)
+            if analysis.groups or overview.is_table(analysis)
+            else [],
             changes=changes.charts(sheet, comparisons, looks, name, run.stopping.margin_pct),
             curves=levels.against_threads(sheet, figures, looks, name),
             grids=list(matrix.grids(run, analysis, figures)) if several_threads else [],
@@ -88,6 +100,8 @@ def _template(redactor: Redactor) -> jinja2.Template:
         explanation=explanation,
         history_rows=history_rows,
         matrix=matrix,
+        overview=overview,
+        shade=heat_map.shade,
         parts=parts,
         sections=sections,
         phrases=phrases,

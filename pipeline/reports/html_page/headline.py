@@ -7,8 +7,8 @@ from pipeline.model.history import History
 from pipeline.model.run import Run
 from pipeline.model.sample import Cell
 from pipeline.model.units import counted
-from pipeline.reports import history_rows, parts, withheld
-from pipeline.reports.phrases import CellNames, bounds, grouped, level, pct
+from pipeline.reports import history_rows, overview, parts, withheld
+from pipeline.reports.phrases import CellNames, bounds, grouped, level, pct, within
 
 _LEVELS = {
     "seconds": "took {}",
@@ -70,7 +70,11 @@ def _of_results(run: Run, analysis: Analysis) -> list[str]:
             be = "is" if len(lost) == 1 else "are"
             first = f"{first[:-1]}, but {counted(len(lost), parts.noun(lost))} {be} slower."
         return [first, *rest]
-    return [_several(list(candidates.values()), margin), *(" ".join(each).strip() for each in said)]
+    with_cases = [
+        [*own, *(g for g in analysis.groups if g.candidate == new)]
+        for new, own in candidates.items()
+    ]
+    return [_several(with_cases, margin), *(" ".join(each).strip() for each in said)]
 
 
 def _where(cell: Cell, name: CellNames) -> str:
@@ -134,7 +138,16 @@ def _table(
             return f"in {len(some)} of {cells}"
         return "in both cells" if len(own) == 2 else f"in all {cells}"
 
-    if changed:
+    cases = [g for g in analysis.groups if g.candidate == new and g.changed]
+    summary = next((s for s in analysis.summaries if s.candidate == new), None)
+    # What a case or the whole shows can be too small for any one cell to show.
+    if cases and sum(len(g.cells) for g in cases) > sum(map(len, changed.values())):
+        (found_here,) = (each for each in overview.overviews(analysis) if each.candidate == new)
+        (kind, where), *others = found_here.changes
+        more = [f"{other} in {there}" for other, there in others]
+        more += [f"cannot be compared in {counted(len(barred), 'cell')}"] * bool(barred)
+        first = ", and ".join([f"{new} is {kind} than {old} in {where}", *more])
+    elif changed:
         (verdict, alike), *rest = changed.items()
         more = [f"{other} in {len(some)}" for other, some in rest]
         more += [f"cannot be compared in {len(barred)}"] * bool(barred)
@@ -142,9 +155,16 @@ def _table(
     elif barred:
         causes = " or ".join(dict.fromkeys(str(withheld.cause(c)) for c in barred))
         first = f"{new} cannot be compared with {old} {share(barred)}, because {causes}"
+    elif summary and summary.verdict in ("slower", "faster"):
+        first = (
+            f"{new} is {summary.verdict} than {old} over all {cells}, though no one cell shows it"
+        )
     elif same := found.get("same"):
         first = f"{new} is as fast as {old} {share(same)}, to within {margin:g}%"
         first += ", and this run cannot tell for the rest" * (len(same) < len(own))
+    elif summary and summary.low_pct and summary.high_pct and summary.cells == len(own):
+        bound = within(summary.low_pct, summary.high_pct)
+        first = f"No change was found between {old} and {new}; over all {cells} they are {bound}"
     else:
         first = f"This run cannot tell whether {new} is faster or slower than {old} in any cell"
     return [f"{first}.", " ".join(details)]

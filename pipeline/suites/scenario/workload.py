@@ -32,7 +32,7 @@ class Scenario:
     values: dict[str, str] = field(default_factory=dict)
     options: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, object] = field(default_factory=dict)
-    fixed_rate = False
+    fixed_rate = steady = False
 
     @property
     def case(self) -> str:

@@ -109,6 +109,7 @@ def _checked(script: Script, request: Request) -> Sysbench:
         known_options=frozenset(known.keys() - _MANAGED),
         takes_engine="mysql_storage_engine" in known,
         prepares="has_prepare" in traits,
+        loading_threads=0 if "prepare_reads_threads" in traits else request.most_threads,
     )
 
 

@@ -155,10 +155,14 @@ if sysbench.test then sysbench.test.path = script end
 if script:find("/", 1, true) then dofile(script) else require(script) end
 
 sysbench.cmdline.commands = sysbench.cmdline.commands or {}
+local own = sysbench.cmdline.commands.prepare or {prepare}
 local traits = {
    has_event = event ~= nil,
    has_own_loop = thread_run ~= stock_thread_run,
    has_prepare = (prepare or sysbench.cmdline.commands.prepare) ~= nil,
+   -- A parallel prepare reads the number of threads only to share out its work.
+   prepare_reads_threads = not own[2] and type(own[1]) == "function"
+      and string.dump(own[1], true):find("threads") ~= nil,
    has_options = sysbench.cmdline.options ~= nil,
 }
 sysbench.cmdline.commands.describe = {function()

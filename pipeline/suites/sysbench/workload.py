@@ -12,8 +12,8 @@ from pipeline.suites.sysbench import failures, meter
 from pipeline.system import process
 
 _READING = ("oltp_read_only", "oltp_point_select", "select_random_points", "select_random_ranges")
-_WRITING = ("read_write", "write_only", "update_index", "update_non_index", "insert", "delete")
-STOCK = (*_READING, *(f"oltp_{name}" for name in _WRITING), "bulk_insert")
+_STEADY = ("oltp_read_write", "oltp_write_only", "oltp_update_index", "oltp_update_non_index")
+STOCK = (*_READING, *_STEADY, "oltp_insert", "oltp_delete", "bulk_insert")
 # Read-only tests of the stock tables, whose scripts lie beside this file.
 OWN = ("select_pad",)
 
@@ -68,6 +68,8 @@ class Sysbench(Usual):
     known_options: frozenset[str]
     takes_engine: bool
     prepares: bool
+    # The threads that load a script's data for all cells. 0 if the data depends on their number.
+    loading_threads: int = 0
     suite = "sysbench"
 
     @property
@@ -97,6 +99,10 @@ class Sysbench(Usual):
         return not self._is(*_READING, *OWN)
 
     @property
+    def steady(self) -> bool:
+        return self._is(*_STEADY)
+
+    @property
     def facts(self) -> dict[str, str]:
         script = {"scripts": self.script.digest} if self.script.path else {}
         sizes = {name: str(size) for name, size in self.sizes.items()}
@@ -124,7 +130,7 @@ class Sysbench(Usual):
 
     def data_key(self, threads: int) -> object:
         if self._tables_follow_threads():
-            return [self.case, stated(self.facts), threads]
+            return [self.case, stated(self.facts), max(threads, self.loading_threads)]
         shaping = {k: v for k, v in self.options.items() if _SHAPES_DATA.fullmatch(k)}
         # Without auto_inc, oltp_insert starts from empty tables.
         return ["oltp", self.sizes, shaping, self._is("oltp_insert") and "auto_inc" in shaping]
@@ -133,7 +139,7 @@ class Sysbench(Usual):
         if not self.prepares:
             return None
         # One thread and one seed give every server version the same rows.
-        threads = target.threads if self._tables_follow_threads() else 1
+        threads = max(target.threads, self.loading_threads) if self._tables_follow_threads() else 1
         return self._command(target, folder, "prepare", {"threads": threads, "rand_seed": 1})
 
     def client(self, target: Target, folder: Path, seed: int) -> Client:

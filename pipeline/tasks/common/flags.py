@@ -41,8 +41,8 @@ class HostFlags(Flags):
 class OutputFlags(GateSettings, JsonFlags):
     topic = "Output"
     format: str | None = one(
-        "table (the default), matrix, markdown, csv, json or html; for sql-bench also relative "
-        "and sql-bench (RUN files); for super-smack, barrel."
+        "table (the default), cells, matrix, markdown, csv, json or html; for sql-bench also "
+        "relative and sql-bench (RUN files); for super-smack, barrel."
     )
     output: str | None = one(
         "Write the report to this file. Without --format, its suffix chooses the format.", "FILE"

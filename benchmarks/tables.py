@@ -1,0 +1,159 @@
+"""Whether a whole table is decided in minutes, on the real server with default settings.
+
+    python -m benchmarks.tables FOLDER [itself] [planted] [--runs 10]
+
+`itself` compares the packaged server with itself, and takes 4 minutes. `planted` builds a server
+with two slowdowns in FOLDER, which benchmarks.verdicts can share, and takes 10 minutes a run. The
+exit status is 1 if a target is missed.
+"""
+
+import math
+import statistics
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from benchmarks import planted, real_source
+from benchmarks.command import empty_home, judge, parser_for, timed
+from benchmarks.real_source import BASE
+
+Document = dict[str, Any]
+
+SLOW_CASE, SLOW_CELL = "select_random_points", ("select_random_ranges", 16)
+CASES = [SLOW_CASE, SLOW_CELL[0], "oltp_point_select", "oltp_read_only"]
+CASES += ["oltp_read_write", "oltp_update_index", "oltp_insert", "oltp_delete"]
+THREADS = "1,4,8,16,32,64,128"
+# Loops that are long enough to be measured quickly.
+LARGE = (60_000, 60_000)
+
+
+def measured_share(run: Document, seconds: float) -> bool:
+    measured = sum(s["metrics"]["seconds"] for s in run["samples"] if s["status"] == "ok")
+    figure = f"{measured / seconds:.0%} of the command's {seconds:.0f} s were measured"
+    return judge(measured / seconds >= 0.7, figure, "at least 70%")
+
+
+def half_width(comparisons: list[Document]) -> float:
+    return statistics.median(
+        math.inf if c["low_pct"] is None else (c["high_pct"] - c["low_pct"]) / 2
+        for c in comparisons
+    )
+
+
+def itself() -> bool:
+    table = ["--case", ",".join(CASES), "--threads", "1,4,16", "--engine", "myisam"]
+    with empty_home():
+        run, seconds = timed("bench", *["--server", "packaged"] * 2, *table, "--budget", "3m")
+    cells, cases = run["comparisons"], run["groups"]
+    bounded, rounds = sum(c["low_pct"] is not None for c in cells), [c["rounds"] for c in cells]
+    print(f"       {min(rounds)} to {max(rounds)} rounds a cell; called: {called(run) or 'none'}")
+    met = [
+        judge(bounded == 24, f"{bounded} cells have an interval", "all 24"),
+        judge(
+            half_width(cells) <= 6, f"median half-width of a cell: {half_width(cells):.1f}%", "6%"
+        ),
+        judge(
+            half_width(cases) <= 3, f"median half-width of a case: {half_width(cases):.1f}%", "3%"
+        ),
+        judge(
+            seconds < 240, f"the whole command, with no cache: {seconds:.0f} s", "under 4 minutes"
+        ),
+        measured_share(run, seconds),
+    ]
+    return all(met)
+
+
+def called(run: Document) -> dict[tuple[str, int], str]:
+    """A case as a whole has 0 threads."""
+    every = [*run["comparisons"], *run["groups"]]
+    return {
+        (c["case"], c["threads"]): c["verdict"]
+        for c in every
+        if c["verdict"] in ("slower", "faster")
+    }
+
+
+def change(run: Document, case: str, threads: int = 0) -> float:
+    every = [*run["comparisons"], *run["groups"]]
+    return float(
+        next(c["change_pct"] for c in every if (c["case"], c["threads"]) == (case, threads))
+    )
+
+
+def slowed(repository: Path, loops: tuple[int, int]) -> list[object]:
+    """The flags for the base revision and one with these loops, which is built ahead."""
+    edits = planted.in_statements(
+        ("id, k, c, pad\\n", loops[0], 0), ("count(k)", loops[1], SLOW_CELL[1])
+    )
+    rev = planted.revision(repository, "table-{}-{}".format(*loops), edits)
+    timed("build", "--source", repository, "--rev", rev)
+    return ["--source", repository, "--rev", BASE, "--rev", rev, "--engine", "myisam"]
+
+
+def calibrated(repository: Path) -> tuple[int, int]:
+    """A query's time grows in step with its loop, so large loops give the cost of one pass."""
+    server, short = slowed(repository, LARGE), ["--time", 0.5]
+    case, _ = timed(
+        "bench", *server, *short, "--case", SLOW_CASE, "--threads", THREADS, "--rounds", 4
+    )
+    one = ["--case", SLOW_CELL[0], "--threads", SLOW_CELL[1], "--rounds", 8]
+    cell, _ = timed("bench", *server, *short, *one)
+
+    def loop(large: int, measured_pct: float, wanted_pct: float) -> int:
+        added, wanted = (100 / (100 + pct) - 1 for pct in (measured_pct, -wanted_pct))
+        return int(round(large * wanted / added, -2))
+
+    return loop(LARGE[0], change(case, SLOW_CASE), 5), loop(LARGE[1], change(cell, *SLOW_CELL), 20)
+
+
+def with_slowdowns(folder: Path, runs: int) -> bool:
+    repository = real_source.built_in(folder)
+    server = slowed(repository, calibrated(repository))
+    cases = cells = clean = 0
+    met = []
+    for _ in range(runs):
+        run, seconds = timed("bench", *server, "--case", ",".join(CASES), "--threads", THREADS)
+        found = called(run)
+        true = {SLOW_CELL, (SLOW_CELL[0], 0), *(place for place in found if place[0] == SLOW_CASE)}
+        false = [
+            place for place, verdict in found.items() if place not in true or verdict == "faster"
+        ]
+        false += [("the whole", 0)] * (run["summaries"][0]["verdict"] == "faster")
+        cases += found.get((SLOW_CASE, 0)) == "slower"
+        cells += found.get(SLOW_CELL) == "slower"
+        clean += not false
+        print(
+            f"       {run['run']}: the case {change(run, SLOW_CASE):+.1f}%, "
+            f"{found.get((SLOW_CASE, 0))}; the cell {change(run, *SLOW_CELL):+.1f}%, "
+            f"{found.get(SLOW_CELL)}; false calls: {false or 'none'}"
+        )
+        met.append(measured_share(run, seconds))
+    counts = {
+        "the 5% case was called": cases,
+        "the 20% cell was called": cells,
+        "no false call": clean,
+    }
+    for what, count in counts.items():
+        met.append(judge(count >= 0.9 * runs, f"{what} in {count} of {runs} runs", "9 of 10"))
+    return all(met)
+
+
+def main() -> int:
+    parser = parser_for(__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=["itself", "planted"])
+    parser.add_argument("--runs", type=int, default=10)
+    asked = parser.parse_args()
+    parts: dict[str, Callable[[], bool]] = {
+        "itself": itself,
+        "planted": lambda: with_slowdowns(asked.folder, asked.runs),
+    }
+    if unknown := set(asked.parts) - set(parts):
+        parser.error(f"there is no part {unknown.pop()}")
+    met = [parts[name]() for name in asked.parts]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,122 @@
+"""One comparison for each case that has several cells, and whether those cells agree."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from statistics import fmean
+
+from pipeline.analysis import verdicts
+from pipeline.analysis.estimates import Estimates, Pair
+from pipeline.analysis.intervals import Estimate, percent, t_critical
+from pipeline.analysis.result import Comparison, Group
+from pipeline.model.run import Stopping
+from pipeline.model.sample import Caveat
+
+CELLS_DISAGREE = "cells-disagree"
+
+
+def by_case(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    """For each case and candidate, its cells without their parts."""
+    cases = defaultdict(list)
+    for pair in pairs:
+        if not pair.baseline.within:
+            cell = pair.baseline.facts.cell
+            cases[cell.suite, cell.case, pair.candidate.variant].append(pair)
+    return list(cases.values())
+
+
+def compare_cases(
+    cases: Sequence[Sequence[Pair]],
+    compared: Mapping[Pair, Comparison],
+    estimates: Estimates,
+    alphas: Mapping[str, float],
+    stopping: Stopping,
+) -> list[Group]:
+    """A case that the baseline skipped altogether has no comparison, and gets no group."""
+    cases = [own for case in cases if (own := [pair for pair in case if pair in compared])]
+    measured = [[pair for pair in case if compared[pair].change_pct is not None] for case in cases]
+    found = []
+    for case, pairs, estimate in zip(
+        cases, measured, estimates.over(measured, alphas["groups"]), strict=True
+    ):
+        group = _unjudged([compared[pair] for pair in case])
+        if estimate:
+            group = _judged(group, estimate, alphas["groups"], stopping)
+            cells = [(compared[pair], estimates.of(pair, alphas["cells"])) for pair in pairs]
+            if ends := disagreement(cells, alphas["cells"], stopping.margin_pct):
+                group = _disagreeing(group, ends)
+        found.append(group)
+    return found
+
+
+def _unjudged(own: Sequence[Comparison]) -> Group:
+    first, measured = own[0], [c for c in own if c.change_pct is not None]
+    withheld = next((c.withheld for c in own if c.withheld), None)
+    return Group(
+        first.suite,
+        first.case,
+        first.engine if len({c.engine for c in own}) == 1 else "",
+        first.threads if len({c.threads for c in own}) == 1 else 0,
+        first.metric,
+        first.baseline,
+        first.candidate,
+        next((c.method for c in measured if c.method != "t"), first.method),
+        rounds=min((c.rounds for c in measured), default=0),
+        baseline_rounds=min((c.baseline_rounds for c in measured), default=0),
+        reason=None if measured else first.reason,
+        server_cpu_change_pct=_mean([c.server_cpu_change_pct for c in measured]),
+        latency_p95_change_pct=_mean([c.latency_p95_change_pct for c in measured]),
+        failures=tuple(dict.fromkeys(failure for c in own for failure in c.failures)),
+        warnings=tuple(dict.fromkeys(caveat for c in own for caveat in c.warnings)),
+        withheld=withheld,
+        cells=tuple(c.cell for c in measured),
+    )
+
+
+def _mean(changes: Sequence[float | None]) -> float | None:
+    logs = [math.log1p(change / 100) for change in changes if change is not None and change > -100]
+    return percent(fmean(logs)) if logs and len(logs) == len(changes) else None
+
+
+def _judged(group: Group, estimate: Estimate, alpha: float, stopping: Stopping) -> Group:
+    sign = verdicts.direction(group.metric)
+    estimate = verdicts.narrowed(estimate, alpha, stopping.margin_pct, sign)
+    return verdicts.judged(group, estimate, alpha, stopping.margin_pct, group.withheld)
+
+
+def disagreement(
+    cells: Sequence[tuple[Comparison, Estimate | None]], alpha: float, margin_pct: float
+) -> tuple[Comparison, Comparison] | None:
+    """The two cells that differ most, if any two differ by more than chance and the margin."""
+    known = [
+        (c, verdicts.direction(c.metric) * e.mean, t_critical(e.freedom, alpha) * e.error)
+        for c, e in cells
+        if e and e.error and not c.withheld
+    ]
+    apart = [
+        (gap, one, other)
+        for (one, mean, radius), (other, their_mean, their_radius) in combinations(known, 2)
+        if (gap := abs(mean - their_mean)) > max(math.hypot(radius, their_radius), margin_pct / 100)
+    ]
+    return max(apart, key=lambda found: found[0])[1:] if apart else None
+
+
+def _disagreeing(group: Group, ends: Sequence[Comparison]) -> Group:
+    def place(c: Comparison) -> str:
+        threads = f"at {c.threads} thread{'s' * (c.threads != 1)}" * (not group.threads)
+        engine = f"on {c.engine}" * (not group.engine)
+        return " ".join(filter(None, (f"{c.change_pct:+.1f}%", engine, threads)))
+
+    reason = f"its cells disagree: {place(ends[0])}, {place(ends[1])}"
+    caveat = Caveat(CELLS_DISAGREE, f"No one figure describes {group.case}, as {reason}.")
+    return replace(
+        group,
+        # A gain in one cell does not make up for a loss in another.
+        verdict="inconclusive" if group.verdict == "same" else group.verdict,
+        reason=group.reason or reason,
+        more_rounds=None,
+        warnings=(caveat, *group.warnings),
+        cells_disagree=True,
+    )

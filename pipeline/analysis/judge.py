@@ -1,0 +1,91 @@
+"""The comparisons of a table's cells, which share one chance of an error."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from pipeline.analysis import groups, intervals, verdicts, work
+from pipeline.analysis.estimates import Estimates, Pair, alphas
+from pipeline.analysis.findings import Finding
+from pipeline.analysis.result import Comparison
+from pipeline.analysis.series import Series
+from pipeline.model.run import Stopping
+from pipeline.model.sample import Cell
+
+# From so many comparisons on, a change in one alone is a surprise.
+CONFIRM_FROM = 8
+UNCONFIRMED = "a lone change, which fresh rounds have not yet confirmed"
+
+
+class Judge:
+    def __init__(self, pairs: Sequence[Pair], alpha: float, stopping: Stopping) -> None:
+        self._pairs, self._stopping = pairs, stopping
+        cases = groups.by_case(pairs)
+        self.groups = [case for case in cases if len(case) > 1]
+        self._cells = sum(map(len, cases))
+        own_cases = Counter(case[0].candidate.variant for case in cases)
+        # Bonferroni over the plan, so that no share depends on how the other cells fared.
+        self.alphas = alphas(
+            alpha,
+            cells=self._cells,
+            parts=len(pairs) - self._cells,
+            groups=len(self.groups),
+            summaries=sum(count > 1 for count in own_cases.values()),
+        )
+        self.estimates = Estimates(pairs)
+
+    def check_work(self) -> Iterator[Finding]:
+        """Call it before `compare`, as it marks the series that did other work."""
+
+        def changed(pair: Pair, *_: Series) -> bool:
+            return self._compared(pair)[0].changed
+
+        checked = [
+            work.Pair(pair.baseline, pair.candidate, pair.method != "welch", partial(changed, pair))
+            for pair in self._pairs
+        ]
+        return work.check(checked, self._stopping.allow_different_work)
+
+    def compare(self) -> tuple[dict[Pair, Comparison], set[Cell]]:
+        """Each pair's comparison, and the cells that further rounds could settle."""
+        pairs = [pair for pair in self._pairs if pair.baseline.good or not pair.baseline.skipped]
+        found = {pair: self._compared(pair) for pair in pairs}
+        compared = {pair: comparison for pair, (comparison, _) in found.items()}
+        wanted = {comparison.cell for comparison, unsettled in found.values() if unsettled}
+        for pair in self._unconfirmed(compared):
+            c = replace(compared[pair], verdict="inconclusive", regression="open")
+            compared[pair] = replace(c, reason=UNCONFIRMED, more_rounds=2)
+            if not (pair.baseline.given_up or pair.candidate.given_up):
+                wanted.add(c.cell)
+        return compared, wanted
+
+    def _alpha(self, pair: Pair) -> float:
+        return self.alphas["parts" if pair.baseline.within else "cells"]
+
+    def _compared(self, pair: Pair) -> tuple[Comparison, bool]:
+        alpha, stopping = self._alpha(pair), self._stopping
+        estimate = self.estimates.of(pair, alpha)
+        if estimate and self._cells > 1:
+            sign = verdicts.direction(pair.baseline.facts.metric)
+            estimate = verdicts.narrowed(estimate, alpha, stopping.margin_pct, sign)
+        sides = (pair.baseline, pair.candidate)
+        return verdicts.compare(*sides, pair.method, alpha, stopping, estimate)
+
+    def _unconfirmed(self, compared: dict[Pair, Comparison]) -> list[Pair]:
+        """Changes that no other cell or part of their case shares, and that no fresh round has."""
+
+        def kind(c: Comparison) -> object:
+            return c.suite, c.within or c.case, c.candidate, c.verdict
+
+        alike = Counter(map(kind, compared.values()))
+        return [
+            pair
+            for pair, c in compared.items()
+            if len(self._pairs) >= CONFIRM_FROM
+            and c.changed
+            and alike[kind(c)] == 1
+            and pair.method != "welch"
+            and (estimate := self.estimates.of(pair, self._alpha(pair)))
+            and not intervals.is_confirmed(pair.ratios, estimate)
+        ]

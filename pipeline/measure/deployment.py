@@ -1,0 +1,140 @@
+"""One variant's running server, and whether a further cell would find it as the first did."""
+
+import re
+import signal
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.measure import data, probes, tables
+from pipeline.measure.conditions import CellWork, ReadyVariant
+from pipeline.measure.side import Skipped
+from pipeline.servers import Server
+from pipeline.suites.protocol import Target
+from pipeline.system import files, mirror
+
+# So many cells at most share a start, as its accidents do not average out among them. Cells with
+# another thread count get a new start sooner, so that those of one case share few.
+MOST_CELLS, MOST_BEFORE_MORE_THREADS = 16, 6
+_DISCONNECT_SECONDS = 1.0
+# Statements, by their counters. After any other the server is not used again.
+_LEAVES_NOTHING = re.compile(
+    r"Com_(select|do|begin|commit|.*savepoint|rollback|(un)?lock_tables|call_procedure|change_db"
+    r"|set_option|admin_commands|stmt_.*|(prepare|execute|dealloc)_sql|show_.*)"
+)
+_CHANGES_ROWS = re.compile(
+    r"Com_(insert|replace|update|delete)(_select|_multi)?|Handler_(write|update|delete)"
+)
+
+
+def data_of(work: CellWork, variant: ReadyVariant) -> tuple[str, str, str]:
+    """Equal for cells that start from the same tables."""
+    key = work.workloads[variant.name].data_key(work.cell.threads)
+    return work.cell.suite, work.engine_on(variant), files.key_of(key)
+
+
+class Deployment:
+    def __init__(
+        self, variant: ReadyVariant, server: Server, copy: data.WorkingCopy, work: CellWork
+    ) -> None:
+        self.variant, self.server, self.copy, self._last = variant, server, copy, work
+        self._target = tables.aim(server, work.engine_on(variant), work.cell.threads)
+        self.engines: tuple[str, ...] = ()
+        self.cells = 0
+        self._preloaded = False
+        # The case that changed rows which have not been put back.
+        self._written_by = ""
+        self._variables: dict[str, str] = {}
+        self._before: tuple[set[int], dict[str, float]] = (set(), {})
+        # The files that putting back restores the data by. InnoDB's cannot be while it runs.
+        self._myisam: list[Path] = []
+
+    def target(self, work: CellWork, logs: Path, *, cold: bool) -> Target:
+        """Get the server ready for a cell's client."""
+        server, workload = self.server, work.workloads[self.variant.name]
+        target = replace(self._target, threads=work.cell.threads)
+        server.child.send(signal.SIGCONT)
+        if reason := workload.skip_reason(target):
+            raise Skipped(reason)
+        if self._written_by and self._myisam:
+            server.query("FLUSH TABLES")
+            for name in self._myisam:
+                mirror.file(self.copy.original / name, self.copy.path / name)
+            tables.preload(server, 0)
+            self._written_by = ""
+        elif not self.cells:
+            if target.engine in tables.VOLATILE_ENGINES:
+                tables.load(server, workload, target, logs / "prepare-client.log")
+            elif not cold:
+                self._preloaded = tables.preload(server, workload.data_bytes or self.copy.size)
+            self.engines = tables.engines(server)
+            if "innodb" in self.engines:
+                server.count_commits()
+        self._last, self.cells = work, self.cells + 1
+        return target
+
+    def remember(self) -> None:
+        """Call it before a client starts, if another cell may follow."""
+        if not self._variables:
+            self._variables = self.server.variables()
+            self.server.counters()  # opens the connection that reads them
+            now, prepared = map(_myisam_files, (self.copy.path, self.copy.original))
+            # A template's own SQL may have changed a table since it was prepared.
+            if self.engines == ("myisam",) and now == prepared and not self.copy.is_large:
+                self._myisam = list(prepared)
+        self._before = self._connections(), self._statements()
+
+    def can_go_on(self) -> bool:
+        """Call it once the client has ended well. If it is true, the server is frozen."""
+        # A cell whose data no cache holds would be as warm as the cells before it had left it.
+        if not self._preloaded or self._last.workload.finite:
+            return False
+        connections, statements = self._before
+        deadline = time.monotonic() + _DISCONNECT_SECONDS
+        while self._connections() - connections:  # counts can be missed while a connection ends
+            if time.monotonic() > deadline:
+                return False
+        moved = set(probes.changed_counters(statements, self._statements()))
+        if not self._last.workloads[self.variant.name].writes:
+            moved.discard("Handler_write")  # MySQL counts the rows of its own temporary tables
+        if changes := [name for name in moved if not _LEAVES_NOTHING.fullmatch(name)]:
+            self._written_by = self._last.cell.case
+        if not all(map(_CHANGES_ROWS.fullmatch, changes)):
+            return False
+        if "Com_set_option" in moved and self.server.variables() != self._variables:
+            return False
+        self.server.child.send(signal.SIGSTOP)
+        return self.server.child.wait_frozen(_DISCONNECT_SECONDS)
+
+    def suits(self, work: CellWork) -> bool:
+        last, cell = self._last.cell, work.cell
+        goes_on = self._written_by == cell.case and work.workload.steady
+        return (
+            data_of(work, self.variant) == data_of(self._last, self.variant)
+            and not work.workload.finite
+            # The server keeps the threads of past connections, and every turn would wake them.
+            and cell.threads >= last.threads
+            and self.cells
+            < (MOST_BEFORE_MORE_THREADS if cell.threads > last.threads else MOST_CELLS)
+            and bool(not self._written_by or self._myisam or goes_on)
+        )
+
+    def keep_data(self) -> None:
+        """Before the server is stopped, after a client that ended well."""
+        if not self._written_by:
+            self.copy.keep(self.server, self.variant, self._last)
+
+    def _connections(self) -> set[int]:
+        return {row[0] for row in self.server.query("SHOW PROCESSLIST")}
+
+    def _statements(self) -> dict[str, float]:
+        rows = self.server.query(
+            "SHOW GLOBAL STATUS WHERE value <> '0' AND (variable_name LIKE 'Com\\_%' OR "
+            "variable_name IN ('Handler_write', 'Handler_update', 'Handler_delete'))"
+        )
+        return {name: float(value) for name, value in rows}
+
+
+def _myisam_files(datadir: Path) -> dict[Path, tuple[int, int]]:
+    found = {p.relative_to(datadir): p.stat() for p in datadir.glob("*/*.MY[DI]")}
+    return {p: (s.st_size, s.st_mtime_ns) for p, s in found.items() if p.parts[0] != "mysql"}
