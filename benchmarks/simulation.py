@@ -102,7 +102,9 @@ class Look:
 def look(ratios: Floats, *, fixed: bool = False) -> Look:
     """One cell, or cases of THREAD_COUNTS cells each."""
     count, cases = len(ratios), len(ratios) // THREAD_COUNTS
-    shares = alphas(intervals.ALPHA, cells=count, groups=cases, summaries=int(cases > 1))
+    shares = alphas(
+        intervals.ALPHA, fixed=fixed, cells=count, groups=cases, summaries=int(cases > 1)
+    )
     means, found = noise.of_rows(ratios), Look()
     for row in _near(means):
         estimate = estimate_at(means, row, shares["cells"], fixed=fixed)

@@ -20,12 +20,13 @@ from benchmarks.real_source import BASE
 
 Document = dict[str, Any]
 
-SLOW_CASE, SLOW_CELL = "select_random_points", ("select_random_ranges", 16)
-CASES = [SLOW_CASE, SLOW_CELL[0], "oltp_point_select", "oltp_read_only"]
-CASES += ["oltp_read_write", "oltp_update_index", "oltp_insert", "oltp_delete"]
+# The cases of the key-cache study.
+CASES = ["oltp_point_select", "select_pad", "oltp_read_only", "oltp_read_write"]
+CASES += ["oltp_update_index", "oltp_update_non_index", "oltp_insert", "oltp_delete"]
+SLOW_CASE, SLOW_CELL = "select_pad", ("oltp_insert", 16)
 THREADS = "1,4,8,16,32,64,128"
 # Loops that are long enough to be measured quickly.
-LARGE = (60_000, 60_000)
+LARGE = (20_000, 20_000)
 
 
 def measured_share(run: Document, seconds: float) -> bool:
@@ -84,7 +85,7 @@ def change(run: Document, case: str, threads: int = 0) -> float:
 def slowed(repository: Path, loops: tuple[int, int]) -> list[object]:
     """The flags for the base revision and one with these loops, which is built ahead."""
     edits = planted.in_statements(
-        ("id, k, c, pad\\n", loops[0], 0), ("count(k)", loops[1], SLOW_CELL[1])
+        ("SELECT pad", loops[0], 0), ("VALUES (0,", loops[1], SLOW_CELL[1])
     )
     rev = planted.revision(repository, "table-{}-{}".format(*loops), edits)
     timed("build", "--source", repository, "--rev", rev)

@@ -21,6 +21,8 @@ from benchmarks.real_source import BASE
 from pipeline.reports.phrases import pct
 
 LARGE_LOOP = 15_000
+# The loss in percent, the seconds allowed, the runs, and how many of them must call it.
+POWER = ((2, 120, 10, 9), (1, 300, 5, 4), (0.5, 300, 5, 4))
 Document = dict[str, Any]
 
 
@@ -29,6 +31,7 @@ class Lab:
     repository: Path
     null_budget: str
     series: int
+    losses: list[float]
 
     def built(self, name: str, edits: planted.Edits) -> str:
         """Built ahead, so that the time to a verdict holds no compiling."""
@@ -91,9 +94,11 @@ def null(lab: Lab) -> bool:
 
 def power(lab: Lab) -> bool:
     met = []
-    for percent, limit, trials, needed in ((2, 120, 10, 9), (1, 300, 5, 4)):
+    for percent, limit, trials, needed in (each for each in POWER if each[0] in lab.losses):
         rev = lab.slower_by(percent)
-        runs = [lab.bench(rev, "--rev", rev, "--budget", limit) for _ in range(trials)]
+        # A loss that is less than the margin is rightly `same`.
+        asked = ["--budget", limit, *(["--margin", percent / 2] if percent < 1 else [])]
+        runs = [lab.bench(rev, "--rev", rev, *asked) for _ in range(trials)]
         print(f"  {pooled([run for run, _ in runs])}")
         called = sum(verdict(run) == "slower" and seconds <= limit for run, seconds in runs)
         middle = statistics.median(seconds for _, seconds in runs)
@@ -101,6 +106,8 @@ def power(lab: Lab) -> bool:
             f"{percent}% slowdown: {called} of {trials} within {limit} s, median {middle:.0f} s"
         )
         met.append(judge(called >= needed, figure, f"{needed} or more"))
+        if percent == 1:
+            met.append(judge(middle <= 45, f"1% slowdown: median {middle:.0f} s", "45 s"))
     return all(met)
 
 
@@ -147,10 +154,13 @@ def main() -> int:
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--null-budget", default="120", help="the budget of each run of `null`")
     parser.add_argument("--series", type=int, default=60, help="the rounds of a long series")
+    parser.add_argument(
+        "--losses", type=float, nargs="+", default=[2, 1, 0.5], help="those that `power` plants"
+    )
     asked = parser.parse_args()
     if unknown := set(asked.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    lab = Lab(real_source.built_in(asked.folder), asked.null_budget, asked.series)
+    lab = Lab(real_source.built_in(asked.folder), asked.null_budget, asked.series, asked.losses)
     met = [PARTS[name](lab) for name in asked.parts]
     return 0 if all(met) else 1
 

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 # Each kind of comparison gets a share of the chance of an error that grows with the root of their
 # number, times this. So hundreds of parts do not take it all from the cases and cells.
-_WEIGHTS = {"cells": 1, "groups": 1, "summaries": 1, "parts": 0.5}
+_WEIGHTS = {"cells": 1, "groups": 1, "summaries": 0.5, "parts": 0.5}
+# Fewer cells show little of their correlation. A sequence has room to spare for that, and a t
+# interval is given some.
+_SMALL_TABLE = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +32,10 @@ class Pair:
         return log_ratios(self.baseline, self.candidate, self.baseline.facts.metric)
 
 
-def alphas(alpha: float, **counts: int) -> dict[str, float]:
+def alphas(alpha: float, *, fixed: bool = False, **counts: int) -> dict[str, float]:
     """For one comparison of each kind, given how many of each there are."""
+    if fixed and 1 < counts["cells"] < _SMALL_TABLE:
+        alpha /= 2
     shares = {kind: weight * math.sqrt(counts.get(kind, 0)) for kind, weight in _WEIGHTS.items()}
     total = sum(shares.values()) or 1
     return {kind: alpha * share / total / (counts.get(kind) or 1) for kind, share in shares.items()}

@@ -28,6 +28,7 @@ class Judge:
         # Bonferroni over the plan, so that no share depends on how the other cells fared.
         self.alphas = alphas(
             alpha,
+            fixed=stopping.rounds is not None,
             cells=self._cells,
             parts=len(pairs) - self._cells,
             groups=len(self.groups),

@@ -21,7 +21,7 @@ ASSUMED = 0.3
 # Fewer rows cannot show how alike their spreads are.
 FEWEST_ROWS = 5
 # The others' spread counts as no more degrees of freedom than this, or than twice a row's own.
-_MOST_BORROWED = 10
+_MOST_BORROWED = 12
 # A spread further from the usual than so many times what chance gives counts as only that far.
 _WILD = 3
 # The rounds that the assumed correlations weigh as much as: of successive rounds, and of cells.
@@ -70,7 +70,7 @@ def of_rows(ratios: Floats) -> Means:
     usual, borrowed = _prior(variance, own)
     # The others say little of a row that is far noisier, and must not make it look quiet.
     borrowed = np.floor(borrowed * np.fmin(_WILD * usual / variance, 1))
-    moderated = np.maximum((borrowed * usual + own * variance) / (borrowed + own), variance)
+    moderated = (borrowed * usual + own * variance) / (borrowed + own)
     widening = _widening(_serial_correlation(ratios, variance), count)
     return Means(mean, np.sqrt(moderated * widening / count), own + borrowed, count)
 
@@ -89,7 +89,7 @@ def _prior(variance: Floats, own: Floats) -> tuple[float, Floats]:
     middle, reach = np.median(logs), _WILD * np.sqrt(by_chance + 0.25)
     logs = np.clip(logs, middle - reach, middle + reach)
     # The rows' true spreads differ by what chance leaves unexplained, which few rows can hide.
-    apart = logs.var(ddof=1) * (1 + np.sqrt(2 / len(logs))) - by_chance
+    apart = logs.var(ddof=1) * (1 + 2 / len(logs)) - by_chance
     choices = np.arange(1, _MOST_BORROWED + 1)
     worth = int((special.polygamma(1, choices / 2) >= apart).sum())
     if not worth:

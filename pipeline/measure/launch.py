@@ -1,6 +1,7 @@
 """Starts the real processes of one side, and keeps its server where the next cell can use it."""
 
 import contextlib
+import os
 import random
 import shutil
 from collections.abc import Collection, Iterator
@@ -112,11 +113,16 @@ def _deployed(
     with store.borrow(prepared) as copy, scratch("binary") as folder, disk.watched():
         binary = _fresh_binary(variant, folder, seed)
         # Else the kernel writes the copies back in the middle of the measurement.
-        process.run(["sync", "--file-system", copy.path], timeout=None)
-        if conditions.experiment.cold_cache:
-            data.evict(copy.path)
-        with conditions.serve(variant, copy.path, logs / "server.log", binary) as server:
-            yield Deployment(variant, server, copy, work)
+        with process.spawn(["sync", "--file-system", copy.path], log=Path(os.devnull)) as sync:
+            if conditions.experiment.cold_cache:
+                sync.wait()
+                data.evict(copy.path)
+            with conditions.serve(variant, copy.path, logs / "server.log", binary) as server:
+                if status := sync.wait():
+                    raise SqldynoError(
+                        f"The data was not written: sync {process.describe_exit(status)}."
+                    )
+                yield Deployment(variant, server, copy, work)
 
 
 def _fresh_binary(variant: ReadyVariant, folder: Path, seed: int) -> Path | None:

@@ -13,7 +13,7 @@ from pipeline.model.experiment import Experiment
 
 SLICE_SECONDS = 0.1
 # For a table that has only a few seconds for each cell.
-SHORT_SLICE_SECONDS = 0.02
+SHORT_SLICE_SECONDS = 0.015
 MIN_SLICES = 9
 MAX_SECONDS = 30.0
 FINITE_SECONDS, WATCH_SECONDS = 1.5, 0.4
@@ -21,6 +21,8 @@ FINITE_SECONDS, WATCH_SECONDS = 1.5, 0.4
 _PLAINLY_BUSY, _ENOUGH_QUERIES = 0.85, 20
 # A rate counts as level when its last third is within this share of the third before.
 LEVEL = 0.1
+# The machine alone moves a rate by that much, but seldom by this much.
+_ROUGHLY_LEVEL = 0.25
 # Each pair: a counter of cache misses, and one of the pages that the cache holds.
 _CACHES = (
     ("Innodb_buffer_pool_reads", "Innodb_buffer_pool_pages_data"),
@@ -41,20 +43,24 @@ class Behaviour:
     duration: float | None = None
     # Those of the server and the client, idle or not.
     threads: int = 0
+    # How long the client took to connect its threads.
+    start_seconds: float = 0
+    # The time until the rate was within LEVEL, where `warmup` is that until it was roughly level.
+    full_warmup: float = 0
 
 
-def is_level(rates: Sequence[float]) -> bool:
+def is_level(rates: Sequence[float], within: float = LEVEL) -> bool:
     third = len(rates) // 3
     before, last = sum(rates[-2 * third : -third]), sum(rates[-third:])
-    return len(rates) >= MIN_SLICES and last > 0 and abs(last - before) <= LEVEL * last
+    return len(rates) >= MIN_SLICES and last > 0 and abs(last - before) <= within * last
 
 
-def slices_to_warm(rates: Sequence[float]) -> int:
+def slices_to_warm(rates: Sequence[float], within: float = LEVEL) -> int:
     """How many slices passed before the rate first reached its final level."""
     tail = rates[-(len(rates) // 3) :]
     level = sum(tail) / len(tail)
     rising = rates[0] < level
-    reached = (r >= level * (1 - LEVEL) if rising else r <= level * (1 + LEVEL) for r in rates)
+    reached = (r >= level * (1 - within) if rising else r <= level * (1 + within) for r in rates)
     return next(index for index, there in enumerate(reached) if there) + 1
 
 
@@ -82,15 +88,15 @@ def observe(
         metrics = window.close().metrics
         each = work.cell.threads * window.seconds / (metrics["queries"] or math.inf)
         return replace(seen, query_seconds=each, duration=metrics["seconds"])
-    warmup = experiment.fixed_warmup
-    warmup = _warm(side, slice_seconds) if warmup is None else warmup
+    fixed = experiment.fixed_warmup
+    warmup, full = _warm(side, slice_seconds) if fixed is None else (fixed, fixed)
     side.work(max(3 * slice_seconds - side.active, 0))
     side.freeze()
     if slice_seconds < SLICE_SECONDS:
         seen = _watch(side, experiment, work, seconds := 3 * slice_seconds)
         if seen.busy >= _PLAINLY_BUSY and _ENOUGH_QUERIES * seen.query_seconds <= seconds:
             return replace(seen, warmup=warmup)
-    return replace(_watch(side, experiment, work, WATCH_SECONDS), warmup=warmup)
+    return replace(_watch(side, experiment, work, WATCH_SECONDS), warmup=warmup, full_warmup=full)
 
 
 def _watch(side: Side, experiment: Experiment, work: CellWork, seconds: float) -> Behaviour:
@@ -114,6 +120,7 @@ def _watch(side: Side, experiment: Experiment, work: CellWork, seconds: float) -
         query_seconds=threads * seconds / queries if queries else 0 if finite else seconds,
         memory_bytes=used.get("server_rss_bytes", 0) + side.data_bytes,
         threads=side.threads(),
+        start_seconds=side.start_seconds,
     )
 
 
@@ -152,20 +159,24 @@ def busy_share(
     )
 
 
-def _warm(side: Side, slice_seconds: float) -> float | None:
+def _warm(side: Side, slice_seconds: float) -> tuple[float | None, float]:
+    """Gives the times until the rate was roughly level, and until it was level."""
     rates: list[float] = []
     ends: list[float] = []
     counters, filled = side.counters(), 0.0
+    within = LEVEL if slice_seconds >= SLICE_SECONDS else _ROUGHLY_LEVEL
     while side.active < MAX_SECONDS:
         for _ in range(3):
             began, before = side.active, side.client.counts()
-            side.work(slice_seconds)
+            side.take_turn(slice_seconds)
             rates.append(side.client.counts().since(before).transactions / (side.active - began))
             ends.append(side.active)
-        side.freeze()
         earlier, counters = counters, side.counters()
         if _cache_filling(earlier, counters):
             filled = side.active
-        elif is_level(rates):
-            return max(ends[slices_to_warm(rates) - 1], filled)
-    return None
+        elif is_level(rates, within):
+            rough, full = (
+                ends[slices_to_warm(rates, each) - 1] for each in (_ROUGHLY_LEVEL, within)
+            )
+            return max(rough, filled), full
+    return None, 0

@@ -153,8 +153,7 @@ class Round:
                         left = max(goals[name] - side.active, 0)
                         side.work(min(left, self._interval - done % self._interval))
                     else:
-                        side.work(self.pace.turn)
-                        side.freeze()
+                        side.take_turn(self.pace.turn)
                     if name in windows:
                         windows[name].tick()
         for name, side in list(self._live.items()):

@@ -12,14 +12,17 @@ from pipeline.model.units import format_size
 
 DEFAULT_SECONDS: dict[Schedule, float] = {"turns": 2.0, "whole": 5.0}
 # Within a budget, rounds are as long as gives each cell this many, between these bounds.
-_ROUNDS_WANTED, _TURNS_IN_A_ROUND = 10, 10
-_WITHIN_BUDGET: dict[Schedule, tuple[float, float]] = {"turns": (0.45, 1.0), "whole": (1.0, 5.0)}
+_ROUNDS_WANTED = 10
+_WITHIN_BUDGET: dict[Schedule, tuple[float, float]] = {"turns": (0.65, 1.0), "whole": (1.0, 5.0)}
+_TURNS_IN_A_ROUND, _ROUND_OVER_START = 10, 7
 # The least warm-up, or this share of the measured time if that is less.
-MIN_WARMUP, _WARMUP_SHARE = 0.3, 0.1
+MIN_WARMUP, _WARMUP_SHARE = 0.3, 0.05
 MIN_TURN, MAX_TURN = 0.01, 0.5
 # Every turn wakes every thread. Counted work, whose clients are not ours, and servers that differ
 # by this many threads get the longer turn, so that the cost of that does not decide.
 _TURN_FOR_A_THREAD, _LONGER_TURN, _MANY_MORE_THREADS = 0.00025, 0.025, 10
+# Such a round averages the machine's noise out anyway, and shorter turns lower the rate.
+_LONG_ROUND_SECONDS = 5
 # Below this share of CPU use, a workload is waiting for something that a freeze does not stop.
 BUSY = 0.75
 STEADY_STATE_SECONDS = 60
@@ -84,7 +87,7 @@ def choose(
     slowest = max((one.query_seconds for one in seen), default=0)
     threads = [one.threads for one in seen] or [0]
     unlike = work.workload.finite or max(threads) - min(threads) >= _MANY_MORE_THREADS
-    least_turn = _LONGER_TURN if unlike else MIN_TURN
+    least_turn = _LONGER_TURN if unlike or (asked or 0) >= _LONG_ROUND_SECONDS else MIN_TURN
     waking = _TURN_FOR_A_THREAD * max(*threads, 2 * cell.threads)
     queries = slowest * max(20 / cell.threads, 5)
     turn = min(max(least_turn, queries, waking), MAX_TURN)
@@ -96,13 +99,17 @@ def choose(
         turn = max(min(turn, repeats * quickest / 8), least_turn)
         return Pace(schedule, reason, least, 0, round(turn, 4), repeats), warnings
 
-    # Slow queries need a longer round, however little the budget has for it.
-    slow = min(_TURNS_IN_A_ROUND * queries, DEFAULT_SECONDS[schedule])
+    # Slow queries need a longer round, and so does a client that is slow to start, or starting
+    # would take most of the time.
+    starting = _ROUND_OVER_START * max((one.start_seconds for one in seen), default=0)
+    slow = min(max(_TURNS_IN_A_ROUND * queries, starting), DEFAULT_SECONDS[schedule])
     seconds = asked or round(max(round_seconds(schedule, allowance), slow), 2)
     warmup = experiment.fixed_warmup
     if warmup is None:
         # The slowest variant's, so that all have done the same time of work when measuring starts.
         needed = [pilot.MAX_SECONDS if one.warmup is None else one.warmup for one in seen]
+        # A slight climb is the machine's noise, unless every variant shows it.
+        needed.append(min((one.full_warmup for one in seen), default=0))
         warmup = round(max([least_warmup(seconds), *needed]), 2)
         if any(one.warmup is None for one in seen):
             message = f"{cell}: the rate was not level after {warmup:.0f} s. Try a longer --warmup."

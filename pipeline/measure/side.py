@@ -1,5 +1,6 @@
 """One variant in one round: its server and client, and the clock that runs only while they do."""
 
+import math
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -8,6 +9,7 @@ from pathlib import Path
 from pipeline.measure import probes
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.hangs import HangDetector
+from pipeline.measure.placement import Placement
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.model.units import format_duration
@@ -19,6 +21,8 @@ START_SECONDS = 120
 END_SECONDS = 30
 # A thread stops only after the system call that it is in, and an fsync can take a while.
 FREEZE_SECONDS = 120
+# In turns, the cores of its threads are drawn again after this much work.
+PLACEMENT_SECONDS = 0.03
 
 
 class Skipped(Exception):
@@ -42,11 +46,12 @@ class Side:
         self.warnings: list[Caveat] = []
         self.engines: tuple[str, ...] = ()
         self.data_bytes = 0
-        self._active = 0.0
+        self.start_seconds = self._active = 0.0
         self._running = True
         # Whether a finite client has done its work.
         self.ended = False
         self._detector = HangDetector("The work", (server.pid, child.pid), log)
+        self._placement, self._placed = Placement((server.pid, child.pid)), -math.inf
         self._freeze_limit = patience.seconds(FREEZE_SECONDS)
         # When it was last frozen or resumed.
         self.since = self._clock()
@@ -94,6 +99,15 @@ class Side:
         elif self.workload.finite and self._detector.is_due(self.active):
             self._detector.look(self.active, self.client.counts().queries)
 
+    def take_turn(self, seconds: float) -> None:
+        # A finite workload's client may start programs, which would inherit a single core.
+        if self._active - self._placed >= PLACEMENT_SECONDS and not self.workload.finite:
+            self._placed = self._active
+            with self._placement.redrawn():
+                self.resume()
+        self.work(seconds)
+        self.freeze()
+
     def usage(self) -> dict[str, float]:
         return probes.usage("server", self.server.pid) | probes.usage("client", self.child.pid)
 
@@ -124,7 +138,7 @@ class Side:
                 cause = f"The client did not start in {format_duration(limit)} (log: {self._log})."
                 raise SqldynoError(cause, patience.REMEDY)
         self.freeze()
-        self._active = 0.0
+        self.start_seconds, self._active = self._active, 0.0
 
     def end(self) -> None:
         """Let the client end. A hang shows here, and must not pass for a low rate."""

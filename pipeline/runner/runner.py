@@ -112,12 +112,12 @@ class Runner:
     def _keep(self, paced: records.Paced) -> None:
         """A pace is announced unless an earlier cell has much the same."""
         state, pace = self.recorder.state, paced.pace
-        known = {(each.reason, each.seconds, each.repeats) for each in state.paces.values()}
+        known = {(each.reason, each.repeats) for each in state.paces.values()}
         self.recorder.add(paced)
         for caveat in paced.warnings:
             self.progress.warn(caveat.message)
         working = len(state.open_failures(paced.cell)) < len(self.session.variants)
-        if working and (pace.reason, pace.seconds, pace.repeats) not in known:
+        if working and (pace.reason, pace.repeats) not in known:
             self.progress.note(f"{paced.cell}: {pace}")
 
     def _status(self, cell: Cell, number: int, found: analysis.Analysis) -> str:

@@ -11,7 +11,7 @@ from tests.runs import MANY_CELLS, run_of, run_with, sample
 @pytest.mark.parametrize("noise", [simulation.wild_cells, simulation.both_correlated])
 def test_false_alarms_in_a_table_stay_at_or_under_five_percent(noise):
     assert false_alarms.false_alarms(noise, 56, experiments=60, seed=1) <= 0.05
-    assert false_alarms.with_fixed_rounds(noise, 3, experiments=400, seed=1) <= 0.05
+    assert false_alarms.with_fixed_rounds(noise, (56, 3), experiments=400, seed=1) <= 0.05
 
 
 def test_the_gate_passes_a_loss_of_half_the_margin_and_fails_one_of_twice_the_margin():

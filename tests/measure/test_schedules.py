@@ -86,7 +86,7 @@ def test_rounds_are_shorter_the_less_of_the_budget_a_cell_has():
     lengths = [
         [schedules.round_seconds(s, a) for a in (None, 300, 7, 1)] for s in ("turns", "whole")
     ]
-    assert lengths == [[2, 1, 0.7, 0.45], [5, 5, 1, 1]]
+    assert lengths == [[2, 1, 0.7, 0.65], [5, 5, 1, 1]]
 
 
 def test_all_variants_warm_up_as_long_as_the_slowest_needs():
