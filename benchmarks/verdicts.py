@@ -10,7 +10,7 @@ import functools
 import math
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,7 @@ class Lab:
     repository: Path
     null_budget: str
     series: int
-    losses: list[float]
+    losses: Sequence[float] = ()
 
     def built(self, name: str, edits: planted.Edits) -> str:
         """Built ahead, so that the time to a verdict holds no compiling."""

@@ -101,7 +101,7 @@ def observe(
 
 def _watch(side: Side, experiment: Experiment, work: CellWork, seconds: float) -> Behaviour:
     finite, threads = work.workload.finite, work.cell.threads
-    counters = {} if finite or threads == 1 else side.counters()
+    counters = {} if threads == 1 else side.counters()
     usage, queued, before = side.usage(), side.queued_seconds(), side.client.counts()
     machine, began = probes.MachineWatch(), side.active
     side.work(seconds)

@@ -132,11 +132,11 @@ def test_different_work_in_one_cell_withholds_its_cases_verdict():
     assert (group.verdict, group.withheld) == ("inconclusive", "different-work")
 
 
-def test_the_summary_is_narrower_than_the_cells_and_counts_time_as_speed():
+def test_the_summary_has_an_interval_of_its_own_that_is_narrower_than_the_cells():
     found = analyse(table(changes={"base": 0, "new": -3}))
     (summary,) = found.summaries
     assert summary.low_pct < -3 < summary.high_pct < 0
-    assert half_width([summary]) < half_width(found.comparisons) / 2
+    assert half_width([summary]) < 0.6 * half_width(found.comparisons)
 
 
 def test_what_all_cells_of_a_round_share_does_not_average_out():

@@ -71,11 +71,7 @@ def test_a_cell_finds_nothing_that_the_one_before_it_did(condition, statement, c
 
 
 def test_putting_rows_back_does_not_undo_what_a_template_did():
-    each_start = (
-        "CREATE TABLE IF NOT EXISTS own (a INT) ENGINE=MyISAM",
-        "INSERT INTO own SET a = 1",
-    )
-    settings = [word for sql in each_start for word in ("--set", f"init_sql={sql}")]
+    settings = ["--set", "init_sql=CREATE OR REPLACE TABLE own ENGINE=MyISAM SELECT 1 AS a"]
     words = ["--engine", "myisam", "--threads", "1,2", "--rounds", 1]
     script = checking("COUNT(*) FROM t", "INSERT INTO t VALUES (2)")
     assert len(starts(bench(*TURNS, "--suite", script, *settings, *words))) == 2

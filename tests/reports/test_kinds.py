@@ -45,7 +45,7 @@ def test_operations_stand_beneath_their_test_and_only_changed_ones_get_a_verdict
         "select, 1 thread",
         "Of 12 operations",
     ]
-    assert verdicts[3].endswith("from an estimated time")
+    assert next(line for line in verdicts if "wisc:" in line).endswith("from an estimated time")
 
 
 def test_the_matrix_indents_operations_beneath_their_test():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,14 @@ def test_a_table_fits_one_screen_with_the_answer_its_cases_and_what_stands_out()
     assert [line.split()[0] for line in lines[answer:] if re.match(r"  \w+  ", line)] == list(CASES)
     assert lines[-3] == "Standing out:"
     assert re.fullmatch(r"  oltp_read_only, 16 threads: \d\d\.\d% slower \(.+\)", lines[-2])
+
+
+def test_the_example_in_the_docs_is_what_the_table_prints():
+    text = report(PLANTED)
+    assert (
+        text[text.index("new against") :]
+        in (Path(__file__).parents[2] / "docs/verdicts.md").read_text()
+    )
 
 
 def test_an_undecided_line_gives_a_bound_that_its_interval_lies_within():
