@@ -47,6 +47,8 @@ def compare_cases(
             cells = [(compared[pair], estimates.of(pair, alphas["cells"])) for pair in pairs]
             if ends := disagreement(cells, alphas["cells"], stopping.margin_pct):
                 group = _disagreeing(group, ends)
+        if estimate and len(pairs) < len(case):
+            group = _incomplete(group, len(case))
         found.append(group)
     return found
 
@@ -86,10 +88,20 @@ def _judged(group: Group, estimate: Estimate, alpha: float, stopping: Stopping) 
     return verdicts.judged(group, estimate, alpha, stopping.margin_pct, group.withheld)
 
 
+def _incomplete(group: Group, cells: int) -> Group:
+    """The cells that are missing may be just where the candidate is slower."""
+    reason = group.reason or f"only {len(group.cells)} of its {cells} cells were measured"
+    if group.verdict == "slower":
+        return replace(group, reason=reason)
+    return replace(group, verdict="inconclusive", regression="open", reason=reason)
+
+
 def disagreement(
     cells: Sequence[tuple[Comparison, Estimate | None]], alpha: float, margin_pct: float
 ) -> tuple[Comparison, Comparison] | None:
     """The two cells that differ most, if any two differ by more than chance and the margin."""
+    # A cell's share of the chance of an error is divided among the pairs that it is in.
+    alpha /= max(len(cells) - 1, 1)
     known = [
         (c, verdicts.direction(c.metric) * e.mean, t_critical(e.freedom, alpha) * e.error)
         for c, e in cells

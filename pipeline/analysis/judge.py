@@ -58,7 +58,7 @@ class Judge:
             c = replace(compared[pair], verdict="inconclusive", regression="open")
             compared[pair] = replace(c, reason=UNCONFIRMED, more_rounds=2)
             if not (pair.baseline.given_up or pair.candidate.given_up):
-                wanted.add(c.cell)
+                wanted.add(c.execution)
         return compared, wanted
 
     def _alpha(self, pair: Pair) -> float:

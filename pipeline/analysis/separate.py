@@ -92,6 +92,10 @@ def _work(run: Run, facts: CellFacts) -> dict[str, str]:
     return {**time, **stated(facts.workload), "metric": facts.metric}
 
 
+def _alike(values: Sequence[float], factor: float) -> bool:
+    return max(values, default=0) <= factor * min(values, default=0)
+
+
 def _work_differences(
     runs: tuple[Run, Run], first: Table, second: Table, between: str
 ) -> Iterator[Caveat]:
@@ -99,13 +103,19 @@ def _work_differences(
     for cell in (cell for cell in first if cell in second):
         one, other = (next(iter(table[cell].values())) for table in (first, second))
         before, after = _work(runs[0], one.facts), _work(runs[1], other.facts)
+        paces = [run.paces[cell] for run in runs if cell in run.paces]
+        # Within a budget the time is chosen anew for each run, and varies a little.
+        if not any(run.stopping.rounds for run in runs) and _alike([p.seconds for p in paces], 2):
+            before["time"] = after["time"] = ""
         workloads += [
             DIGESTS.get(key)
             or f"{key} ({before.get(key, 'unset')} against {after.get(key, 'unset')})"
             for key in before | after
             if before.get(key) != after.get(key)
         ]
-        if one.schedule and other.schedule and one.schedule != other.schedule:
+        turns = [pace.turn for pace in paces if pace.schedule == "turns"]
+        unlike = one.schedule != other.schedule or not _alike(turns, 1.5)
+        if one.schedule and other.schedule and unlike:
             schedules.append(cell)
     if workloads:
         yield Caveat(
@@ -116,8 +126,8 @@ def _work_differences(
     if schedules:
         yield Caveat(
             "schedule-differs",
-            f"The schedule differs {between}, in {listed(schedules)}. Turns and whole runs give"
-            " different absolute figures; repeat one with the other's --schedule.",
+            f"The schedule differs {between}, in {listed(schedules)}. Whole runs, and turns of"
+            " different lengths, give different absolute figures; repeat both with one --schedule.",
         )
     if unmatched := [cell for cell in first | second if (cell in first) != (cell in second)]:
         yield Caveat(

@@ -54,7 +54,7 @@ def judged(
         disagree = bool(groups.disagreement(cells, judge.alphas["cells"], margin))
         verdict = verdicts.verdict_of(mean, margin)
         # What was left out may be just where it is slower.
-        lost = any(c.failures or c.withheld for c in own.values())
+        lost = any(c.cell in summary.left_out for c in own.values())
         if (verdict == "same" and disagree) or (verdict != "slower" and lost):
             verdict = "inconclusive"
         low, high = mean.bounds_pct or (None, None)

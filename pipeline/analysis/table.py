@@ -8,10 +8,10 @@ from pipeline.analysis import conditions, first_rule, groups, mixes, rates, setu
 from pipeline.analysis.estimates import Pair
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.intervals import ALPHA
-from pipeline.analysis.judge import Judge
+from pipeline.analysis.judge import UNCONFIRMED, Judge
 from pipeline.analysis.result import Analysis, Comparison, Group
 from pipeline.analysis.series import Series, Table, collect, mark_different_counts
-from pipeline.analysis.verdicts import C
+from pipeline.analysis.verdicts import C, direction
 from pipeline.model.run import RULE, Run
 from pipeline.model.sample import Caveat, Cell
 
@@ -126,6 +126,8 @@ def _gate_status(
     candidates: Sequence[str], comparisons: Sequence[Comparison], cases: Sequence[Group]
 ) -> int:
     states = {c.regression for c in comparisons if c.regression == "shown" or not c.within}
+    waiting = (c for c in comparisons if c.reason == UNCONFIRMED)
+    states |= {"open" for c in waiting if direction(c.metric) * (c.change_pct or 0) < 0}
     if "shown" in states | {case.regression for case in cases}:
         return 3
     uncompared = set(candidates) - {comparison.candidate for comparison in comparisons}

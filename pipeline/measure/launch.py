@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.measure import data, statements, tables
+from pipeline.measure import data, probes, statements, tables
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.measure.deployment import Deployment
 from pipeline.measure.side import Side
@@ -32,6 +32,11 @@ class KeptServers:
         if set(variants) != self.waiting.keys() or not all(each.suits(work) for each in kept):
             self.stop()
         self.wanted = True
+
+    @property
+    def memory_bytes(self) -> int:
+        used = (probes.usage("server", each.server.pid) for each, _ in self.waiting.values())
+        return int(sum(each.get("server_rss_bytes", 0) for each in used))
 
     def stop(self, *, at_once: bool = False) -> None:
         """Stop them all, and keep no other until the next `offer`."""
@@ -84,7 +89,7 @@ def start_side(
             side.warnings += statements.directory_clauses(workload)
             side.wait_ready()
             yield side
-            if child.poll() != 0:
+            if side.failed or child.poll() != 0:
                 return
         if remembered and kept.wanted and _can_go_on(deployment):
             kept.waiting[variant.name] = deployment, stack.pop_all()

@@ -64,10 +64,10 @@ def slices_to_warm(rates: Sequence[float], within: float = LEVEL) -> int:
     return next(index for index, there in enumerate(reached) if there) + 1
 
 
-def _cache_filling(before: dict[str, float], after: dict[str, float]) -> bool:
-    grown = probes.changed_counters(before, after)
+def _cache_filling(before: dict[str, float], after: dict[str, float], slice_seconds: float) -> bool:
+    grown, least = probes.changed_counters(before, after), 0.01 * slice_seconds / SLICE_SECONDS
     return any(
-        grown.get(misses, 0) > 0 and grown.get(pages, 0) > 0.01 * after.get(pages, 0)
+        grown.get(misses, 0) > 0 and grown.get(pages, 0) > least * after.get(pages, 0)
         for misses, pages in _CACHES
     )
 
@@ -172,7 +172,7 @@ def _warm(side: Side, slice_seconds: float) -> tuple[float | None, float]:
             rates.append(side.client.counts().since(before).transactions / (side.active - began))
             ends.append(side.active)
         earlier, counters = counters, side.counters()
-        if _cache_filling(earlier, counters):
+        if _cache_filling(earlier, counters, slice_seconds):
             filled = side.active
         elif is_level(rates, within):
             rough, full = (

@@ -172,6 +172,7 @@ class Round:
         except SqldynoError as error:
             disk.check(error)
             if side := self._live.pop(name, None):
+                side.failed = True
                 with contextlib.suppress(SqldynoError):  # the first failure is the one to tell
                     side.freeze()
             self._record(name, status="failed", reason=reason_of(error))

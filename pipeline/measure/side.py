@@ -50,6 +50,7 @@ class Side:
         self._running = True
         # Whether a finite client has done its work.
         self.ended = False
+        self.failed = False
         self._detector = HangDetector("The work", (server.pid, child.pid), log)
         self._placement, self._placed = Placement((server.pid, child.pid)), -math.inf
         self._freeze_limit = patience.seconds(FREEZE_SECONDS)

@@ -27,7 +27,7 @@ class Overview:
     overall: str
     # A case with a single cell has that cell's comparison.
     cases: list[Comparison]
-    # The largest change first.
+    # Gains come last, and otherwise the largest change first.
     outstanding: list[Comparison]
     tallies: list[str]
 
@@ -49,7 +49,9 @@ def overviews(analysis: Analysis) -> list[Overview]:
         }
         above = {c: cells.get(c.execution) if c.within else cases[c.suite, c.case] for c in own}
         outstanding = [c for c in own if _stands_out(c, above[c])]
-        outstanding.sort(key=lambda c: (bool(c.within), -abs(c.change_pct or 0)))
+        outstanding.sort(
+            key=lambda c: (c.verdict == "faster", bool(c.within), -abs(c.change_pct or 0))
+        )
         tallies = [_tally(list(cells.values())) * (len(cases) < len(cells)), parts.tally(own)]
         answer = _overall(summaries.get(candidate))
         listed = (list(cases.values()), outstanding, list(filter(None, tallies)))
@@ -115,11 +117,15 @@ def _headline(
     said = [f"{verdict} in {where}" for verdict, where in changes]
     if not said and s and s.verdict in ("slower", "faster"):
         said.append(f"{s.verdict} as a whole")
-    if lost := [c for c in own if c.within and c.verdict == "slower"] * (not changes):
+    if lost := [c for c in own if c.within and c.verdict == "slower"] * (
+        "slower" not in dict(changes)
+    ):
         said.append(f"slower in {counted(len(lost), parts.noun(lost))}")
     cells = [c for c in own if not c.within]
     barred = [c for c in cells if (c.withheld or c.failures or c.low_pct is None) and not c.changed]
     said += [f"no verdict in {counted(len(barred), 'cell')}"] * bool(barred)
+    if waiting := [c for c in own if c.reason == UNCONFIRMED]:
+        said.append(f"{counted(len(waiting), 'change')} not yet confirmed")
     return "; ".join(said) or "no change found"
 
 

@@ -12,7 +12,7 @@ from pipeline.reports.phrases import WORDS, CellNames, outcome, pct, plain, rema
 
 # A name that is this short gains nothing from a number in its place.
 _SHORT_LABEL = 7
-_EVERY_CELL = "`sqldyno show --format cells` gives the figures of every cell."
+_EVERY_CELL = "For the figures of every cell, show this run with --format cells."
 _LONGEST_CASE, _MOST_OUTSTANDING = 32, 8
 
 
@@ -142,7 +142,7 @@ def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
             for comparison in filter(parts.worth_a_line, own):
                 lines += _verdict(comparison, name, remarks(comparison, analysis.figures))
             for group in (g for g in analysis.groups if g.candidate == variant.name):
-                title = f"{name.of(group)}, all {counted(len(group.cells), 'cell')}:"
+                title = f"{name.of(group)}, over {counted(len(group.cells), 'cell')}:"
                 lines += (
                     _joined(wrap(title), overview.answer(group)) if len(group.cells) > 1 else []
                 )

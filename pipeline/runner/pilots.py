@@ -35,7 +35,7 @@ class Pilot:
         self._logs = {
             v.name: self.recorder.logs(work.cell, "pilot", v.name) for v in self._working()
         }
-        self._free = psutil.virtual_memory().available
+        self._free = psutil.virtual_memory().available + session.kept.memory_bytes
         warnings = self._prepare()
         began, sides = session.conditions.clock(), count * len(session.work)
         seen = []

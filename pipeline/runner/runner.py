@@ -3,11 +3,12 @@
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import median
 
 from pipeline import analysis, reports
 from pipeline.measure.conditions import CellWork
-from pipeline.model.run import Run
+from pipeline.model.run import Pace, Run
 from pipeline.model.sample import Cell, Sample
 from pipeline.model.units import format_duration
 from pipeline.results import records
@@ -28,9 +29,9 @@ class Runner:
         self.experiment, self.progress = session.plan.experiment, session.conditions.progress
         self.clock = session.conditions.clock
         # Its cells over the most that the whole experiment can have, so that what is decided here
-        # stays decided once the parts are merged.
+        # stays decided once the parts are merged. The merged run's groups take up to half.
         (part, parts), cells = self.experiment.share, len(session.work)
-        self._share = cells / (cells * parts + part - 1)
+        self._share = cells / (cells * parts + part - 1) / min(parts, 2)
 
     @disk.watched()
     def run(self) -> None:
@@ -104,10 +105,23 @@ class Runner:
             elif not pilot.started:
                 names = [each.name for each in self.session.variants if each.name not in failed]
                 self.session.kept.offer(work, names)
+            if not (pilot.started or self.session.kept.waiting):
+                pace = self._on_new_servers(cell)
             logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
             this = self.session.round(cell, pace, number, logs, record)
             this.measure(self.session.variants, failed, pilot.started)
         self.recorder.add(records.Closed(cell, number, round(self.clock() - began, 3)))
+
+    def _on_new_servers(self, cell: Cell) -> Pace:
+        """Its pilot may have run on servers that its case had already warmed with fewer threads."""
+        paces = self.recorder.state.paces
+        earlier = (
+            pace.warmup
+            for other, pace in paces.items()
+            if pace.schedule == "turns" and replace(other, threads=cell.threads) == cell
+        )
+        own = paces[cell]
+        return replace(own, warmup=max(earlier)) if own.schedule == "turns" else own
 
     def _keep(self, paced: records.Paced) -> None:
         """A pace is announced unless an earlier cell has much the same."""

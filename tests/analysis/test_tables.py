@@ -8,7 +8,8 @@ import pytest
 
 from pipeline.analysis import analyse, compare_runs
 from pipeline.analysis.judge import UNCONFIRMED
-from tests.runs import CASES, MANY_CELLS, edited, failing, fixed, noisy_run, run_of, slowed
+from pipeline.model.run import Pace
+from tests.runs import CASES, CELL, MANY_CELLS, edited, failing, fixed, noisy_run, run_of, slowed
 
 ONE = MANY_CELLS[3]
 
@@ -169,3 +170,38 @@ def test_an_earlier_run_names_the_rule_only_where_that_changes_a_verdict():
     assert codes(changed) == ["rule-changed"]
     assert codes(table(4)) == []
     assert analyse(changed).warnings == ()
+
+
+def test_cells_that_differ_only_by_chance_seldom_disagree():
+    found = [analyse(table(5, seed=seed)) for seed in range(30)]
+    assert sum(any(s.cells_disagree for s in (*f.groups, *f.summaries)) for f in found) <= 1
+
+
+def test_a_case_that_lacks_a_cell_and_a_summary_that_leaves_one_out_are_never_the_same():
+    run = table(30, 0.3, changes={"base": 0, "new": 0, "other": 0})
+    cut = analyse(replace(run, samples=tuple(s for s in run.samples if s.cell != ONE)))
+    assert (cut.groups[0].verdict, cut.groups[2].verdict) == ("inconclusive", "same")
+    assert cut.groups[0].reason == "only 6 of its 7 cells were measured"
+    assert analyse(run).summaries[0].verdict == "same"
+    assert analyse(failing(run, "other", 2, cell=ONE)).summaries[0].verdict == "inconclusive"
+
+
+def test_an_unconfirmed_loss_in_a_part_gets_rounds_and_does_not_pass_the_gate(monkeypatch):
+    case = noisy_run(rounds=12, spread=0.1)
+    names = [replace(case.cells[0].cell, case=f"part{n}") for n in range(8)]
+    parts = edited(noisy_run(rounds=12, spread=0.1, cells=names), within=case.cells[0].cell.case)
+    parts = slowed(parts, 5, lambda s: s.case == "part3")
+    run = replace(case, samples=case.samples + parts.samples)
+    assert (analyse(run).gate_status, analyse(run).undecided) == (3, ())
+    monkeypatch.setattr("pipeline.analysis.intervals.is_confirmed", lambda *_: False)
+    assert (analyse(run).gate_status, len(analyse(run).undecided)) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "turn", "codes"),
+    [(1.2, 0.011, []), (5, 0.01, ["workload-differs"]), (2, 0.025, ["schedule-differs"])],
+)
+def test_separate_runs_may_differ_a_little_in_their_pace_but_not_in_kind(seconds, turn, codes):
+    paces = [{CELL: Pace("turns", "", *each)} for each in ((1, 0, 0.01), (seconds, 0, turn))]
+    _, found = compare_runs([noisy_run(id=f"r{n}", paces=each) for n, each in enumerate(paces)])
+    assert [w.code for w in found.warnings] == ["not-interleaved", *codes]

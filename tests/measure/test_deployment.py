@@ -85,3 +85,10 @@ def test_a_scripts_data_is_loaded_once_unless_it_depends_on_the_threads(rows, lo
     )
     words = quick("--suite", script, "--threads", "1,2,3", "--rounds", 1, "--time", 0.1)
     assert sqldyno("bench", *words).stderr.count("Preparing") == loads
+
+
+def test_a_side_that_failed_though_its_client_ended_well_is_not_kept():
+    words = ["--suite", lua("sqldyno.sleep(0.001)"), "--threads", "1,2", "--rounds", 1]
+    run = bench(*TURNS, *words, status=1)
+    assert {s["reason"].partition(".")[0] for s in run["samples"]} == {"The client sent no query"}
+    assert max(max(cell["round_seconds"]) for cell in run["cells"]) < 60

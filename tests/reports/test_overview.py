@@ -69,7 +69,7 @@ def test_failures_and_different_work_are_not_passed_off_as_no_change():
 def test_every_cell_can_still_be_read(format):
     text = report(PLANTED, format)
     assert all(f"{cell.case}, {cell.threads} thread" in text for cell in MANY_CELLS)
-    assert re.search(r"oltp_insert(, all 7 cells:| \|) \**\d\.\d% slower", text)
+    assert re.search(r"oltp_insert(, over 7 cells:| \|) \**\d\.\d% slower", text)
 
 
 def test_a_group_has_the_keys_of_a_comparison_and_its_cells():

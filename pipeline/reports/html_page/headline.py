@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipeline.analysis import Analysis, Comparison, Figures
+from pipeline.analysis import Analysis, Comparison, Figures, Summary
 from pipeline.model.history import History
 from pipeline.model.run import Run
 from pipeline.model.sample import Cell
@@ -162,12 +162,18 @@ def _table(
     elif same := found.get("same"):
         first = f"{new} is as fast as {old} {share(same)}, to within {margin:g}%"
         first += ", and this run cannot tell for the rest" * (len(same) < len(own))
-    elif summary and summary.low_pct and summary.high_pct and summary.cells == len(own):
+    elif summary and summary.low_pct and summary.high_pct and _is_even(summary, own):
         bound = within(summary.low_pct, summary.high_pct)
-        first = f"No change was found between {old} and {new}; over all {cells} they are {bound}"
+        first = f"No change was found between {old} and {new}; the mean of all {cells} is {bound}"
     else:
         first = f"This run cannot tell whether {new} is faster or slower than {old} in any cell"
     return [f"{first}.", " ".join(details)]
+
+
+def _is_even(summary: Summary, cells: Sequence[Comparison]) -> bool:
+    """Whether a bound on the mean would hide nothing."""
+    doubts = summary.cells_disagree or any(c.reason for c in cells)
+    return summary.cells == len(cells) and not doubts
 
 
 def _several(candidates: Sequence[Sequence[Comparison]], margin: float) -> str:

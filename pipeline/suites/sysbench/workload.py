@@ -123,7 +123,8 @@ class Sysbench(Usual):
     def limits(self, threads: int) -> Limits:
         # oltp_read_write prepares nine statements a table, and BEGIN and COMMIT.
         statements = 10 * self.sizes.get("tables", 1) + 2
-        return Limits(connections=threads, prepared_statements=threads * statements)
+        connections = max(threads, self.loading_threads if self.script.path else 0)
+        return Limits(connections=connections, prepared_statements=threads * statements)
 
     def _tables_follow_threads(self) -> bool:
         return bool(self.script.path) or self._is("bulk_insert")

@@ -134,6 +134,8 @@ class _Bisector:
                 return () if result.broken else found.undecided
             withheld = result.comparison.verdict == "inconclusive" and not found.undecided
             more = not withheld and search.wants_more(_filled(trial, result))
+            if trial.role == "ends" and run.stopping.gate:  # their run gives the exit status
+                more |= result.comparison.regression == "open" and bool(found.undecided)
             return [result.cell] if more else []
 
         if stored:
