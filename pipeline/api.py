@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -232,6 +232,7 @@ def resume(
     *,
     budget: float | str | None = None,
     allow_different_work: bool = False,
+    metric: str | Sequence[str] = (),
     no_queue: bool = False,
     progress: Progress = _SILENT,
 ) -> Result | Bisection:
@@ -243,8 +244,12 @@ def resume(
     from pipeline.workflows.commits.resume import resume
 
     with _job():
-        name, seconds = folder.find(_id(run)).name, loader.load({"budget": budget}).budget
+        name, asked = folder.find(_id(run)).name, loader.load({"budget": budget, "metric": metric})
+        seconds = asked.budget
         if log := series_log.unfinished(name):
+            if asked.metric:
+                cause = f"A {log.task} goes on with the metric that it began with."
+                raise InputError(cause, "Leave out --metric, or start it again.")
             with cache_lock.using():
                 found = resume(log, seconds, progress, skip_queue=no_queue)
             return Result(found) if isinstance(found, Run) else found
@@ -254,6 +259,7 @@ def resume(
             progress,
             skip_queue=no_queue,
             allow_different_work=allow_different_work,
+            metrics=asked.metric,
         )
         return load(name)
 

@@ -52,7 +52,8 @@ class Estimates:
             self._ratios = noise.matrix([found[pair] for pair in self._rows])
             # Whole runs are far noisier than turns, and a part than its case.
             kinds = [(pair.baseline.schedule, bool(pair.baseline.within)) for pair in self._rows]
-            self._means = noise.of_kinds(self._ratios, kinds)
+            steps = [verdicts.step_of(pair.baseline.facts.metric) for pair in self._rows]
+            self._means = noise.of_kinds(self._ratios, kinds, steps)
 
     def of(self, pair: Pair, alpha: float) -> Estimate | None:
         """None if the two have no round to compare."""

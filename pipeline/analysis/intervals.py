@@ -55,11 +55,16 @@ def percent(log_ratio: float) -> float:
     return 100 * math.expm1(min(log_ratio, 700))
 
 
-def paired(log_ratios: Sequence[float], alpha: float, *, fixed: bool = False) -> Estimate:
-    """From one log ratio a round, in order. `fixed` says their number was chosen beforehand."""
+def paired(
+    log_ratios: Sequence[float], alpha: float, *, fixed: bool = False, step: float = 0
+) -> Estimate:
+    """From one log ratio a round, in order. `fixed` says their number was chosen beforehand.
+
+    Their spread counts as no less than that of rounding to a `step`.
+    """
     count, mean = len(log_ratios), fmean(log_ratios)
-    deviation = spread(log_ratios)
-    if deviation is None:
+    deviation = max(spread(log_ratios) or 0, step / math.sqrt(12))
+    if count < 2 or not deviation:
         return Estimate(mean)
     # The standard error of a first-order autoregression. Only ever widening keeps the guarantee
     # for independent rounds.

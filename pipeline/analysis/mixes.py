@@ -11,7 +11,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from pipeline.analysis.result import Comparison
-from pipeline.analysis.series import OWN_LATENCY, Table
+from pipeline.analysis.series import Table
 from pipeline.analysis.verdicts import SIDE_EFFECT
 
 # The most of another query's added time that a side effect can be. Caches alone gave up to 4%,
@@ -19,6 +19,10 @@ from pipeline.analysis.verdicts import SIDE_EFFECT
 _ALONE, _WITH_THREADS = 0.1, 0.5
 # A side effect is also smaller in proportion, while a common cause moves all queries alike.
 _IN_PROPORTION = 0.75
+
+
+def _is_a_latency(c: Comparison) -> bool:
+    return bool(c.within) and c.metric.startswith("latency_")
 
 
 def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> list[Comparison]:
@@ -31,11 +35,11 @@ def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> lis
 
     mixes = defaultdict(list)
     for c in comparisons:
-        if c.within and c.metric == OWN_LATENCY and c.change_pct is not None:
+        if _is_a_latency(c) and c.change_pct is not None:
             mixes[c.execution, c.candidate].append((c, *size(c)))
 
     def judged(c: Comparison) -> Comparison:
-        if not (c.changed and c.within and c.metric == OWN_LATENCY):
+        if not (c.changed and _is_a_latency(c)):
             return c
         (time, ratio), share = size(c), _ALONE if c.threads == 1 else _WITH_THREADS
         for other, their_time, their_ratio in mixes[c.execution, c.candidate]:

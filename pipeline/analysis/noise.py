@@ -51,21 +51,22 @@ def weights(groups: Sequence[Mapping[int, int]], rows: int) -> Floats:
     return found
 
 
-def of_kinds(ratios: Floats, kinds: Sequence[object]) -> Means:
-    """Only rows of one kind share their noise."""
+def of_kinds(ratios: Floats, kinds: Sequence[object], steps: Sequence[float] = ()) -> Means:
+    """Only rows of one kind share their noise. Each row's figures may be rounded to a step."""
     table = np.empty((4, len(kinds)))
     for kind in set(kinds):
         rows = [row for row, own in enumerate(kinds) if own == kind]
-        table[:, rows] = of_rows(ratios[rows])
+        table[:, rows] = of_rows(ratios[rows], np.array(steps)[rows] if steps else 0)
     return Means(*table)
 
 
-def of_rows(ratios: Floats) -> Means:
+def of_rows(ratios: Floats, steps: Floats | float = 0) -> Means:
     """For rows whose noise may be alike. Each has at least one round."""
     count = np.isfinite(ratios).sum(axis=1).astype(float)
     mean = np.nansum(ratios, axis=1) / count
     own = np.maximum(count - 1, 1)
     variance = np.nansum((ratios - mean[:, None]) ** 2, axis=1) / own
+    variance = np.where(count > 1, np.maximum(variance, np.square(steps) / 12), 0)
     variance[variance <= NO_SPREAD**2] = np.nan
     usual, borrowed = _prior(variance, own)
     # The others say little of a row that is far noisier, and must not make it look quiet.
@@ -105,6 +106,7 @@ def _serial_correlation(ratios: Floats, variance: Floats) -> Floats:
     weight = np.where(np.isfinite(variance), np.maximum(count - 2, 0), 0)
     # Von Neumann's ratio, which unlike the plain lag-1 correlation has no bias in a short series.
     ratio = np.nansum(steps, axis=1) / np.maximum(count - 1, 1) / (2 * variance)
+    weight = np.where(ratio > 0, weight, 0)  # rounds that are all alike show no correlation
     each = np.where(weight > 0, (1 - ratio) * count / np.maximum(weight, 1), 0)
     pooled = (weight @ each + _SERIAL_WEIGHT * ASSUMED) / (weight.sum() + _SERIAL_WEIGHT)
     found: Floats = np.clip(np.maximum(pooled, each - 2 / np.sqrt(weight + 1e-9)), 0, 0.8)

@@ -103,6 +103,8 @@ class Summary:
     left_out: tuple[Cell, ...]
     verdict: Verdict = "inconclusive"
     cells_disagree: bool = False
+    # The one that was asked for, if any. Positive then means better.
+    metric: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.analysis.findings import listed
 from pipeline.analysis.result import Analysis
 from pipeline.analysis.series import Table, collect
-from pipeline.analysis.table import analyse, analyse_table
+from pipeline.analysis.table import analyse, by_each_metric
 from pipeline.model.errors import InputError
 from pipeline.model.run import DIGESTS, CellFacts, Run, stated
 from pipeline.model.sample import Caveat, Cell
@@ -28,11 +28,9 @@ def compare_runs(runs: Sequence[Run]) -> tuple[Run, Analysis]:
 
     parts = [_named_apart(run) for run in runs]
     tables = [collect(part) for part in parts]
-    merged: Table = {}
     cells: dict[Cell, CellFacts] = {}
     for table in tables:
         for cell, row in table.items():
-            merged.setdefault(cell, {}).update(row)
             cells.setdefault(cell, next(iter(row.values())).facts)
     statuses = {run.status for run in runs}
     whole = replace(
@@ -49,8 +47,16 @@ def compare_runs(runs: Sequence[Run]) -> tuple[Run, Analysis]:
         warnings=(*_differences(runs, tables), *(c for run in runs for c in run.warnings)),
     )
     origins = {variant.name: part for part in parts for variant in part.variants}
+
+    def merged(metric: str) -> Table:
+        found: Table = {}
+        for table in (collect(part, metric) for part in parts) if metric else tables:
+            for cell, row in table.items():
+                found.setdefault(cell, {}).update(row)
+        return found
+
     # No further round can be added to a comparison of finished runs.
-    return whole, replace(analyse_table(whole, merged, origins), undecided=())
+    return whole, replace(by_each_metric(whole, merged, origins), undecided=())
 
 
 def _named_apart(run: Run) -> Run:

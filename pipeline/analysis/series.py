@@ -7,6 +7,8 @@ from statistics import fmean
 
 from pipeline.analysis.intervals import spread
 from pipeline.analysis.result import Failure, Figures
+from pipeline.model import histogram
+from pipeline.model.metrics import METRICS
 from pipeline.model.run import CellFacts, Run
 from pipeline.model.sample import DIFFERENT_COUNT, OPEN_ROUND, Caveat, Cell, Sample, Schedule
 
@@ -37,6 +39,25 @@ class Series:
     # The failures of that case. They left no sample of its parts, but concern them as much.
     inherited: list[Failure] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
+    # The metric that would decide if --metric had not named another.
+    usual_metric: str = ""
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether it is a set amount of work, and not work for a set time."""
+        return (self.usual_metric or self.facts.metric) == "seconds"
+
+    @property
+    def events(self) -> float:
+        """In one round, if they were counted."""
+        return fmean(self.values("transactions") or [0])
+
+    @property
+    def too_few_events(self) -> bool:
+        """For a percentile that was asked for."""
+        return (
+            bool(self.usual_metric) and 0 < self.events < METRICS[self.facts.metric].events_needed
+        )
 
     @property
     def given_up(self) -> bool:
@@ -54,10 +75,11 @@ class Series:
 
     def logs(self, metric: str) -> dict[int, float]:
         """By round, for the rounds in which the metric has a logarithm."""
+        floor = METRICS[metric].floor if metric in METRICS else 0
         return {
             number: math.log(value)
             for number, sample in self.good.items()
-            if 0 < (value := sample.metrics.get(metric, 0)) < math.inf
+            if 0 < (value := max(sample.metrics.get(metric, math.nan), floor)) < math.inf
         }
 
     def values(self, metric: str) -> list[float]:
@@ -65,15 +87,20 @@ class Series:
         return list(filter(math.isfinite, found))
 
     def figures(self, paired: bool = True) -> Figures:
-        logs = {name: list(self.logs(name).values()) for name in (self.facts.metric, *_SHOWN)}
+        shown = filter(None, (self.facts.metric, self.usual_metric, *_SHOWN))
+        logs = {name: list(self.logs(name).values()) for name in shown}
         metrics = {name: math.exp(fmean(values)) for name, values in logs.items() if values}
-        if not paired:
-            metrics = {name: fmean(self.values(name)) for name in metrics}
+        for name in metrics:
+            if not paired or (name in METRICS and METRICS[name].floor):
+                metrics[name] = fmean(self.values(name))
+        if all(each := [sample.histogram for sample in self.good.values()]):
+            pooled = histogram.percentiles(histogram.merged(each))
+            metrics |= {name: value for name, value in pooled.items() if name in metrics}
         if errors := self.values("errors_per_second"):
             metrics["errors_per_second"] = fmean(errors)
         work = dict.fromkeys(k for s in self.good.values() for k in s.metrics if "_per_event" in k)
         metrics |= {name: fmean(values) for name in work if (values := self.values(name))}
-        if self.within or self.facts.metric == "seconds" or self.values("connect_avg_ms"):
+        if self.within or self.is_counted or self.values("connect_avg_ms"):
             metrics |= {name: fmean(values) for name in _COUNTED if (values := self.values(name))}
         deviation = spread(logs[self.facts.metric])
         return Figures(
@@ -102,7 +129,13 @@ def log_ratios(baseline: Series, candidate: Series, metric: str) -> list[float]:
     return [log - base[number] for number, log in candidate.logs(metric).items() if number in base]
 
 
-def collect(run: Run) -> Table:
+def of_a_part(metric: str) -> str:
+    """A part's rate, and when it ends, follow the rest of its mix. Its latency is its own."""
+    return OWN_LATENCY if metric in ("qps", "tps", "seconds") else metric
+
+
+def collect(run: Run, asked: str = "") -> Table:
+    """The metric that is `asked` for decides in place of each cell's own."""
     by_cell: dict[Cell, list[Sample]] = defaultdict(list)
     for sample in run.samples:
         if sample.purpose == "measure" and OPEN_ROUND not in sample.marks:
@@ -115,7 +148,6 @@ def collect(run: Run) -> Table:
             metric = "qps" if any("qps" in sample.metrics for sample in samples) else "seconds"
             if whole and any(whole.metric in sample.metrics for sample in samples):
                 metric = whole.metric
-            # A part's rate, and when it ends, follow the rest of its mix. Its latency is its own.
             if any(OWN_LATENCY in sample.metrics for sample in samples):
                 metric = OWN_LATENCY
             parts[samples[0].execution].append(
@@ -125,7 +157,14 @@ def collect(run: Run) -> Table:
     ordered = [each for cell, facts in planned.items() for each in (facts, *parts.pop(cell, ()))]
     ordered += [facts for rest in parts.values() for facts in rest]
     names = [variant.name for variant in run.variants]
-    table = {facts.cell: _row(facts, names, by_cell[facts.cell]) for facts in ordered}
+    table = {}
+    for facts in ordered:
+        samples, own = by_cell[facts.cell], asked
+        if asked and samples and samples[0].within:
+            own = of_a_part(asked) if facts.metric == OWN_LATENCY else asked
+            if not any(own in sample.metrics for sample in samples):
+                continue  # only the case as a whole has it
+        table[facts.cell] = _row(facts, names, samples, own)
     for row in table.values():
         for name, series in row.items():
             if series.within and (case := table.get(series.execution)):
@@ -133,10 +172,14 @@ def collect(run: Run) -> Table:
     return table
 
 
-def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str, Series]:
+def _row(
+    facts: CellFacts, names: list[str], samples: list[Sample], asked: str
+) -> dict[str, Series]:
+    usual = facts.metric if asked else ""
+    facts = replace(facts, metric=asked or facts.metric)
     schedule = next((s.schedule for s in samples if s.status == "ok"), None)
     within = samples[0].within if samples else ""
-    row = {name: Series(facts, name, schedule, within=within) for name in names}
+    row = {name: Series(facts, name, schedule, within=within, usual_metric=usual) for name in names}
     timed = {
         sample.variant
         for sample in samples
@@ -149,6 +192,8 @@ def _row(facts: CellFacts, names: list[str], samples: list[Sample]) -> dict[str,
         series.attempted.add(sample.round)
         if sample.status == "skipped":
             series.skipped = sample.reason or "no reason was recorded"
+        elif asked and sample.status == "ok" and (reason := _unmeasured(sample, asked, usual)):
+            series.skipped = reason
         elif sample.variant not in timed:
             series.skipped = "too short for the clock that timed it"
         elif reason := _fault(sample, facts.metric):
@@ -170,6 +215,12 @@ def mark_different_counts(table: Table) -> None:
                 series.marks.append(DIFFERENT_COUNT)
 
 
+def _unmeasured(sample: Sample, asked: str, usual: str) -> str | None:
+    if asked == "seconds" and usual != asked:
+        return "its time is set beforehand, so seconds cannot decide"
+    return None if asked in sample.metrics else f"{asked} is not measured for it"
+
+
 def _fault(sample: Sample, metric: str) -> str | None:
     if sample.status == "failed":
         return sample.reason or "no reason was recorded"
@@ -177,4 +228,5 @@ def _fault(sample: Sample, metric: str) -> str | None:
     value = sample.metrics.get(metric)
     if value is None:
         return f"{metric} was not measured"
-    return None if 0 < value < math.inf else f"{metric} was {value:g}"
+    floor = METRICS[metric].floor if metric in METRICS else 0
+    return None if 0 < max(value, floor) < math.inf else f"{metric} was {value:g}"

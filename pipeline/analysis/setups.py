@@ -125,6 +125,7 @@ def _layout(
         (c.cell, c.candidate)
         for c in comparisons
         if c.candidate in exposed and c.changed and abs(c.change_pct or 0) < _LAYOUT_PCT
+        if not c.metric.endswith("_bytes")
     ]
     yield from about_cells(
         "layout",

@@ -1,10 +1,20 @@
 """The analysis of a whole run: every comparison, what is still undecided, and the warnings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
-from pipeline.analysis import conditions, first_rule, groups, mixes, rates, setups, summary, trends
+from pipeline.analysis import (
+    asked_metrics,
+    conditions,
+    first_rule,
+    groups,
+    mixes,
+    rates,
+    setups,
+    summary,
+    trends,
+)
 from pipeline.analysis.estimates import Pair
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.intervals import ALPHA
@@ -29,11 +39,21 @@ def analyse(run: Run, share: float = 1) -> Analysis:
     A run that is a part of an experiment has only a `share` of the allowed error.
     """
     origins = {variant.name: run for variant in run.variants}
-    return analyse_table(run, collect(run), origins, ALPHA * share)
+    return by_each_metric(run, lambda metric: collect(run, metric), origins, ALPHA * share)
+
+
+def by_each_metric(
+    run: Run, table_of: Callable[[str], Table], origins: Mapping[str, Run], alpha: float = ALPHA
+) -> Analysis:
+    """The metrics that were asked for share the chance of an error equally."""
+    if not (metrics := run.stopping.metrics):
+        return analyse_table(run, table_of(""), origins, alpha)
+    each = [analyse_table(run, table_of(m), origins, alpha / len(metrics), m) for m in metrics]
+    return asked_metrics.joined(each)
 
 
 def analyse_table(
-    run: Run, table: Table, origins: Mapping[str, Run], alpha: float = ALPHA
+    run: Run, table: Table, origins: Mapping[str, Run], alpha: float = ALPHA, asked: str = ""
 ) -> Analysis:
     """`origins` gives the run that measured each variant. Only those of one run are paired."""
     names = list(origins)
@@ -64,11 +84,12 @@ def analyse_table(
     sound = mixes.without_side_effects(list(compared.values()), table)
     compared = {pair: _timed(c, [c.cell], run) for pair, c in zip(compared, sound, strict=True)}
     together = [(p.baseline, p.candidate) for p in pairs if p.method != "welch"]
-    earlier = compared if min(origin.rule for origin in origins.values()) < RULE else {}
+    earlier = compared if min(o.rule for o in origins.values()) < RULE and not asked else {}
     findings = [
         *([] if all_paired else [Finding(NOT_INTERLEAVED)]),
         *other_work,
         *rates.check(table),
+        *(asked_metrics.check(table, asked) if asked else ()),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
         *setups.check(run.variants, list(compared.values()), run.samples),
@@ -83,6 +104,7 @@ def analyse_table(
         judge.groups, compared, judge.estimates, judge.alphas, run.stopping
     )
     means = summary.summarise(whole, names, list(compared.values()))
+    means = tuple(replace(mean, metric=asked) for mean in means)
     return Analysis(
         figures=tuple(
             replace(series.figures(all_paired), warnings=_concerning(findings, cell, name))

@@ -20,12 +20,14 @@ _MOST_ROUNDS = 100_000
 # sysbench rounds a percentile to steps of this size, so its rounds often agree to the last digit.
 _PERCENTILE_STEP = 0.018
 RATE_MISSED, DIFFERENT_RATES, SIDE_EFFECT = "rate-not-reached", "different-rates", "side-effect"
+TOO_FEW_EVENTS = "too-few-events"
 DOUBTS = {
     WRONG: "a wrong result forbids a verdict",
     DIFFERENT_COUNT: "different counts forbid a verdict",
     DIFFERENT_WORK: "different work forbids a verdict",
     RATE_MISSED: "the rate was not reached",
     DIFFERENT_RATES: "different rates forbid a verdict",
+    TOO_FEW_EVENTS: "too few events for this percentile",
 }
 C = TypeVar("C", bound=Comparison)
 
@@ -35,6 +37,10 @@ def direction(metric: str) -> int:
     if metric not in METRICS or METRICS[metric].better is None:
         raise SqldynoError(f"The metric '{metric}' has no better direction, so it cannot decide.")
     return 1 if METRICS[metric].better == "higher" else -1
+
+
+def step_of(metric: str) -> float:
+    return METRICS[metric].step if metric in METRICS else 0
 
 
 def verdict_of(estimate: Estimate, margin_pct: float, sign: int = 1) -> Verdict:
@@ -55,10 +61,11 @@ def estimate_alone(
     metric = baseline.facts.metric
     if method == "welch":
         before, after = (list(side.logs(metric).values()) for side in (baseline, candidate))
-        step = _PERCENTILE_STEP if metric.startswith("latency_p") else 0
+        step = _PERCENTILE_STEP if metric.startswith("latency_p") else step_of(metric)
         return intervals.welch(before, after, alpha, step) if before and after else None
     ratios = log_ratios(baseline, candidate, metric)
-    return intervals.paired(ratios, alpha, fixed=method == "t") if ratios else None
+    fixed = method == "t"
+    return intervals.paired(ratios, alpha, fixed=fixed, step=step_of(metric)) if ratios else None
 
 
 def narrowed(estimate: Estimate, alpha: float, margin_pct: float, sign: int = 1) -> Estimate:
@@ -157,6 +164,7 @@ def doubt_about(baseline: Series, candidate: Series) -> str | None:
     if rates.fell_behind(baseline) and rates.fell_behind(candidate):
         return RATE_MISSED
     marks = {*baseline.marks, *candidate.marks}
+    marks |= {TOO_FEW_EVENTS for side in (baseline, candidate) if side.too_few_events}
     return next((mark for mark in DOUBTS if mark in marks), None)
 
 

@@ -111,7 +111,7 @@ def _differences(pair: Pair, parts: Sequence[Series]) -> dict[str, str]:
         before, after = (" ".join(f"{name}={side[name]}" for name in unlike) for side in (old, new))
         found["options"] = f"{names[0]} ran with {before}, {names[1]} with {after}"
     counts = [set(side.values("transactions")) for side in (baseline, candidate)]
-    if baseline.facts.metric == "seconds" and all(counts) and counts[0].isdisjoint(counts[1]):
+    if baseline.is_counted and all(counts) and counts[0].isdisjoint(counts[1]):
         before, after = _apart(*map(fmean, counts))
         if before != after:  # the time of all events decides, so their number must be the same
             found["events"] = f"{names[0]} did {before} events, {names[1]} {after}"
@@ -172,7 +172,7 @@ def _differing(figure: WorkFigure, pair: Pair, *, is_mix: bool) -> tuple[float, 
     # Counted work has no edges. Nor has what the client counts, but chance may move that as much.
     by_client = bool(baseline.values("warnings_per_event"))
     steady = by_client and len(before) > 1 and len({*before}) == len({*after}) == 1
-    exact = figure.key in _COUNTED_BY_CLIENT and (steady or baseline.facts.metric == "seconds")
+    exact = figure.key in _COUNTED_BY_CLIENT and (steady or baseline.is_counted)
     tolerance = max(figure.tolerance, 0 if exact else _edges(pair, events))
     if gap <= max(figure.least, tolerance * max(means)):
         return None

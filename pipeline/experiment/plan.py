@@ -47,7 +47,7 @@ class Plan:
         rounds = asked.rounds or (ROUNDS_ALONE if len(self.variants) == 1 else None)
         budget = asked.budget or Stopping.budget
         gate, allowed = asked.fail_on_regression, asked.allow_different_work
-        return Stopping(rounds, budget, asked.margin, gate, allowed)
+        return Stopping(rounds, budget, asked.margin, gate, allowed, asked.metric)
 
     def stopping_notes(self) -> Iterator[str]:
         """They are kept apart from `notes`, as `bisect` and `history` stop by their own rules."""

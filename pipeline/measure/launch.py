@@ -85,6 +85,7 @@ def start_side(
             )
             side = Side(deployment.server, workload, client, child, log, conditions.clock)
             side.engines, side.data_bytes = deployment.engines, deployment.copy.size
+            side.database = deployment.copy.path / target.address.database
             side.warnings = tables.other_engines(deployment.engines, target.engine)
             side.warnings += statements.directory_clauses(workload)
             side.wait_ready()

@@ -47,6 +47,7 @@ class Behaviour:
     start_seconds: float = 0
     # The time until the rate was within LEVEL, where `warmup` is that until it was roughly level.
     full_warmup: float = 0
+    events_per_second: float = 0
 
 
 def is_level(rates: Sequence[float], within: float = LEVEL) -> bool:
@@ -110,7 +111,7 @@ def _watch(side: Side, experiment: Experiment, work: CellWork, seconds: float) -
     queued = max(side.queued_seconds() - queued, 0) / seconds
     server, client = (used.get(f"{who}_cpu_seconds", 0) / seconds for who in ("server", "client"))
     taken = sum(machine.shares((server + client) * seconds).values()) / 100
-    queries = side.client.counts().since(before).queries
+    events, queries, _ = side.client.counts().since(before)
     running = threads
     if counters and _takes_turns_at_a_table(probes.changed_counters(counters, side.counters())):
         running = 1
@@ -121,6 +122,7 @@ def _watch(side: Side, experiment: Experiment, work: CellWork, seconds: float) -
         memory_bytes=used.get("server_rss_bytes", 0) + side.data_bytes,
         threads=side.threads(),
         start_seconds=side.start_seconds,
+        events_per_second=events / seconds,
     )
 
 

@@ -35,6 +35,27 @@ def cpu_seconds(pid: int) -> float:
         return 0.0
 
 
+def peak_memory(pid: int) -> dict[str, float]:
+    with contextlib.suppress(OSError):
+        if found := re.search(rb"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_bytes()):
+            return {"server_peak_rss_bytes": 1024 * int(found[1])}
+    return {}
+
+
+def sizes_on_disk(database: Path) -> dict[str, float]:
+    """Of the whole datadir, and of one database's folder in it. Holes in a file take no space."""
+    return {"disk_bytes": _allocated(database.parent), "table_bytes": _allocated(database)}
+
+
+def _allocated(folder: Path | str) -> int:
+    total = 0
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            total += _allocated(entry.path) if is_folder else 512 * entry.stat().st_blocks
+    return total
+
+
 def context_switches(pid: int) -> dict[str, int]:
     """By thread. The kernel forgets a thread's count when the thread ends."""
     found = {}

@@ -126,6 +126,7 @@ class Round:
             name,
             metrics=_rounded(reading.metrics | totals | extra, 6),
             marks=reading.outcome.marks,
+            histogram=reading.outcome.histogram,
             engines=side.engines,
             intervals=tuple(_rounded(interval, 3) for interval in reading.intervals),
             counters={key: value / repeats for key, value in reading.counters.items()},
@@ -135,7 +136,8 @@ class Round:
         within = self.work.cell.case
         for part in reading.outcome.parts:
             case, metrics = self.work.part_name(part.case), _rounded(part.metrics, 9)
-            self._record(name, case=case, within=within, metrics=metrics, marks=part.marks)
+            own = {"metrics": metrics, "marks": part.marks, "histogram": part.histogram}
+            self._record(name, case=case, within=within, **own)
 
     def _rotate(self, seconds: float, windows: Mapping[str, Window]) -> Counter[str]:
         """Give every side `seconds` of active time, or let it end. Counts each one's turns."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pipeline.measure import pilot
 from pipeline.measure.conditions import CellWork
 from pipeline.model.experiment import Experiment
+from pipeline.model.metrics import METRICS
 from pipeline.model.run import Pace, Stopping
 from pipeline.model.sample import Caveat, Schedule
 from pipeline.model.units import format_size
@@ -27,6 +28,8 @@ _LONG_ROUND_SECONDS = 5
 BUSY = 0.75
 STEADY_STATE_SECONDS = 60
 MAX_REPEATS = 1000
+# A round is lengthened, up to this, until it has half as many events again as a percentile needs.
+_MOST_FOR_A_PERCENTILE = 30
 
 
 def needs_pilot(experiment: Experiment, work: CellWork, variants: int) -> bool:
@@ -65,6 +68,8 @@ def choose(
     cell, warnings = work.cell, []
     asked = experiment.time or work.workload.min_seconds
     objection = against_turns(seen, free_memory, 0 if work.workload.finite else asked or 0)
+    metrics = [METRICS[name] for name in experiment.metric]
+    objection = next((each.against_turns for each in metrics if each.against_turns), objection)
     if work.workload.fixed_rate:
         objection = "a fixed rate follows the wall clock"
     schedule: Schedule
@@ -103,7 +108,10 @@ def choose(
     # would take most of the time.
     starting = _ROUND_OVER_START * max((one.start_seconds for one in seen), default=0)
     slow = min(max(_TURNS_IN_A_ROUND * queries, starting), DEFAULT_SECONDS[schedule])
-    seconds = asked or round(max(round_seconds(schedule, allowance), slow), 2)
+    needed_events = 1.5 * max((each.events_needed for each in metrics), default=0)
+    rate = min((one.events_per_second for one in seen if one.events_per_second), default=math.inf)
+    enough = min(needed_events / rate, _MOST_FOR_A_PERCENTILE)
+    seconds = asked or round(max(round_seconds(schedule, allowance), slow, enough), 2)
     warmup = experiment.fixed_warmup
     if warmup is None:
         # The slowest variant's, so that all have done the same time of work when measuring starts.

@@ -46,6 +46,8 @@ class Side:
         self.warnings: list[Caveat] = []
         self.engines: tuple[str, ...] = ()
         self.data_bytes = 0
+        # The folder of the workload's tables, inside the datadir.
+        self.database: Path | None = None
         self.start_seconds = self._active = 0.0
         self._running = True
         # Whether a finite client has done its work.
@@ -111,6 +113,10 @@ class Side:
 
     def usage(self) -> dict[str, float]:
         return probes.usage("server", self.server.pid) | probes.usage("client", self.child.pid)
+
+    def sizes(self) -> dict[str, float]:
+        on_disk = probes.sizes_on_disk(self.database) if self.database else {}
+        return probes.peak_memory(self.server.pid) | on_disk
 
     def queued_seconds(self) -> float:
         return probes.queued_seconds((self.server.pid, self.child.pid))

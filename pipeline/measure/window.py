@@ -8,6 +8,11 @@ from pipeline.measure.side import Side
 from pipeline.servers.server import COMMITS
 from pipeline.suites.protocol import Counts, Outcome
 
+_FOR_EACH_EVENT = {
+    "server_cpu_seconds": ("server_cpu_us_per_event", 1e6),
+    "server_write_bytes": ("server_write_bytes_per_event", 1),
+}
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -57,6 +62,7 @@ class Window:
         if switches and self._switches.keys() <= switches.keys() and not side.ended:
             used["server_context_switches"] = sum(switches.values()) - sum(self._switches.values())
         counters = probes.changed_counters(self._counters, side.counters())
+        sizes = side.sizes()
         outcome = side.finish()
 
         done = outcome.done._replace(errors=last.since(first).errors)
@@ -68,6 +74,7 @@ class Window:
             "seconds": seconds,
             "warmup_seconds": opened,
             **used,
+            **sizes,
             **work.per_event(outcome, counters, self._reading, COMMITS in self._counters),
             **outcome.metrics,
         }
@@ -76,6 +83,9 @@ class Window:
                 del metrics[name]
         if done.queries and "server_cpu_seconds" in used:
             metrics["server_cpu_us_per_query"] = 1e6 * used["server_cpu_seconds"] / done.queries
+        if events := done.transactions or done.queries:
+            for total, (name, scale) in _FOR_EACH_EVENT.items():
+                metrics |= {name: scale * used[total] / events} if total in used else {}
         intervals = [
             {"second": end - opened, **_rates(after.since(before), end - start)}
             for (start, before), (end, after) in itertools.pairwise(self._marks)

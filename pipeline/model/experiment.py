@@ -11,6 +11,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal
 
 from pipeline.model.flags import declared, many, one, switch
+from pipeline.model.metrics import deciding
 from pipeline.model.sample import Schedule
 from pipeline.model.values import (
     COMMAS,
@@ -48,6 +49,7 @@ def _engine(name: str) -> str:
 
 
 Engine = Annotated[Name, Check(_engine, after=True)]
+MetricName = Annotated[Name, Check(deciding, after=True)]
 Threads = Annotated[int, whole(1, 10_000)]
 Values = Annotated[tuple[Annotated[Text, FILLED], ...], Check(listed), FILLED]
 # A value of None is a bare option, such as skip-log-bin.
@@ -187,6 +189,11 @@ class GateSettings:
     )
     allow_different_work: bool = switch(
         "Give verdicts also where the variants return, change or commit different amounts."
+    )
+    metric: Annotated[tuple[MetricName, ...], COMMAS, DISTINCT] = many(
+        "What decides: a key of a sample's metrics, or p50, p95, p99, p99.9, max, cpu, memory, "
+        "written or disk (default: the rate, the time of counted work, or p95 with --rate).",
+        "NAME",
     )
 
 

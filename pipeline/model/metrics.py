@@ -1,14 +1,61 @@
 """Every figure a sample can hold, with its unit and direction."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from pipeline.model.errors import suggest
+
+# A percentile rests on at least so many events that were slower.
+_EVENTS_BEYOND = 5
 
 
 @dataclass(frozen=True)
 class Metric:
     unit: str
     better: Literal["higher", "lower"] | None = None
+    # What a worse figure is more of, where "slower" would be the wrong word.
+    noun: str = ""
+    # What a slower figure is slower at, where that is not the work as a whole.
+    at: str = ""
+    # The least noise of a round's ratio, for a figure that can come out the same every time.
+    step: float = 0
+    # A smaller figure counts as this much, as nothing has a ratio to 0.
+    floor: float = 0
+    # Of a percentile.
+    rank: float | None = None
+    # Whether it adds up over the events, so that a faster variant has more of it in equal time.
+    total: bool = False
+    # Why it needs whole runs, if it does.
+    against_turns: str = ""
 
+    @property
+    def events_needed(self) -> int:
+        """In each sample."""
+        beyond = 100 - (self.rank or 100)
+        return math.ceil(round(100 * _EVENTS_BEYOND / beyond, 6)) if beyond else 0
+
+
+_TAIL = "freezing would distort the slowest events"
+_IN_THE_BACKGROUND = "memory and files also grow by the clock and from cell to cell"
+
+
+def _percentile(rank: float) -> Metric:
+    tail = _TAIL if rank > 95 else ""
+    return Metric("ms", "lower", at=f"p{rank:g}", step=0.005, rank=rank, against_turns=tail)
+
+
+def _amount(unit: str, noun: str, floor: float, *, total: bool = False) -> Metric:
+    return Metric(unit, "lower", noun, step=0.001, floor=floor, total=total)
+
+
+def _bytes(noun: str, *, total: bool = False) -> Metric:
+    return replace(_amount("bytes", noun, 4096, total=total), against_turns=_IN_THE_BACKGROUND)
+
+
+# The percentiles that a run measures. An imported log may hold any whole one.
+PERCENTILES = {f"latency_p{rank:g}_ms".replace(".", ""): rank for rank in (50, 95, 99, 99.9)}
+SIZES_ON_DISK = {"disk_bytes": _bytes("disk space"), "table_bytes": _bytes("table space")}
 
 METRICS = {
     "tps": Metric("transactions/s", "higher"),
@@ -20,14 +67,17 @@ METRICS = {
     "warmup_seconds": Metric("s"),
     # Of a short test that is run several times. Its other figures are those of one repetition.
     "repeats": Metric("repetitions"),
-    "latency_min_ms": Metric("ms", "lower"),
-    "latency_max_ms": Metric("ms", "lower"),
-    **{f"connect_{name}_ms": Metric("ms", "lower") for name in ("min", "avg", "max")},
+    "latency_min_ms": Metric("ms", "lower", at="best"),
+    "latency_max_ms": Metric("ms", "lower", at="worst", against_turns=_TAIL),
+    **{
+        f"connect_{name}_ms": Metric("ms", "lower", at="connecting")
+        for name in ("min", "avg", "max")
+    },
     "latency_avg_ms": Metric("ms", "lower"),
-    # A run measures p50, p95 and p99. An imported log may hold any one.
-    **{f"latency_p{rank}_ms": Metric("ms", "lower") for rank in range(1, 101)},
-    "ignored_errors": Metric("errors", "lower"),
-    "errors_per_second": Metric("errors/s", "lower"),
+    **{f"latency_p{rank}_ms": _percentile(rank) for rank in range(1, 101)},
+    **{name: _percentile(rank) for name, rank in PERCENTILES.items()},
+    "ignored_errors": _amount("errors", "errors", 1, total=True),
+    "errors_per_second": _amount("errors/s", "errors", 0.1, total=True),
     # The work of one event, which must be the same on all variants.
     **{
         f"rows_{how}_per_event": Metric("rows/event")
@@ -38,28 +88,57 @@ METRICS = {
     "warnings_per_event": Metric("warnings/event"),
     # Of a fixed rate: the events a second that fell due.
     "target_tps": Metric("transactions/s"),
-    "server_cpu_us_per_query": Metric("us/query", "lower"),
-    "client_user_seconds": Metric("s", "lower"),
-    "client_system_seconds": Metric("s", "lower"),
+    "server_cpu_us_per_query": Metric("us/query", "lower", "CPU time"),
+    "server_cpu_us_per_event": Metric("us/event", "lower", "CPU time"),
+    "server_write_bytes_per_event": replace(_bytes("data written"), unit="bytes/event", floor=1),
+    "server_peak_rss_bytes": _bytes("memory"),
+    **SIZES_ON_DISK,
+    "client_user_seconds": _amount("s", "client user time", 0.001, total=True),
+    "client_system_seconds": _amount("s", "client system time", 0.001, total=True),
     # Of imported logs.
     "rw_requests_per_s": Metric("requests/s", "higher"),
     "read_queries": Metric("queries"),
     "write_queries": Metric("queries"),
-    "deadlocks": Metric("errors", "lower"),
-    "reconnects": Metric("reconnects", "lower"),
-    "server_context_switches": Metric("switches", "lower"),
+    "deadlocks": _amount("errors", "deadlocks", 1, total=True),
+    "reconnects": _amount("reconnects", "reconnects", 1, total=True),
+    "server_context_switches": _amount("switches", "context switches", 1, total=True),
     **{
-        f"{side}_{name}": Metric(unit, "lower")
+        f"{side}_{name}": metric
         for side in ("server", "client")
-        for name, unit in {
-            "cpu_seconds": "s",
-            "rss_bytes": "bytes",
-            "read_bytes": "bytes",
-            "write_bytes": "bytes",
+        for name, metric in {
+            "cpu_seconds": _amount("s", f"{side} CPU time", 0.001, total=True),
+            "rss_bytes": _bytes(f"{side} memory"),
+            "read_bytes": _bytes(f"{side} reading", total=True),
+            "write_bytes": _bytes(f"{side} writing", total=True),
         }.items()
     },
     # Shares of the whole machine's CPU time while the sample was measured.
-    "other_cpu_pct": Metric("%", "lower"),
-    "steal_pct": Metric("%", "lower"),
+    "other_cpu_pct": _amount("%", "other load", 0.1),
+    "steal_pct": _amount("%", "steal time", 0.1),
     "turn_ms": Metric("ms"),
 }
+_SHORT_NAMES = {
+    **{f"p{metric.rank:g}": name for name, metric in METRICS.items() if metric.rank},
+    "p999": "latency_p999_ms",
+    "max": "latency_max_ms",
+    "avg": "latency_avg_ms",
+    "cpu": "server_cpu_us_per_event",
+    "memory": "server_peak_rss_bytes",
+    "written": "server_write_bytes_per_event",
+    "disk": "disk_bytes",
+}
+
+
+def deciding(written: str) -> str:
+    """The key of the metric that a user named. Raises ValueError if that one cannot decide."""
+    name = written.lower().replace("-", "_")
+    name = _SHORT_NAMES.get(name.removeprefix("latency_").removesuffix("_ms"), name)
+    if name in METRICS and METRICS[name].better:
+        return name
+    known = [k for k, m in METRICS.items() if m.better and (k in PERCENTILES or not m.rank)]
+    if name in METRICS:
+        cause = f"neither more nor less of '{name}' is better, so it cannot decide"
+    else:
+        cause, guess = f"there is no metric '{written}'", suggest(name, known)
+        cause += f" (d{guess[1:]})" * guess.endswith("?")
+    raise ValueError(f"{cause}; choose from {', '.join(known)}")

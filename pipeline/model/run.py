@@ -32,6 +32,8 @@ class Stopping:
     gate: bool = False
     # Give verdicts also where the variants did different work (--allow-different-work).
     allow_different_work: bool = False
+    # What decides in place of each cell's own metric (--metric).
+    metrics: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Pace:
 @dataclass(frozen=True)
 class CellFacts:
     cell: Cell
-    # The one metric that decides the verdict.
+    # The metric that decides the verdict, unless others are asked for.
     metric: str = "qps"
     # Everything else that shapes the work (rows, tables, options), to tell two runs apart.
     workload: dict[str, str] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pipeline.model.histogram import Histogram
 from pipeline.model.units import counted
 
 Schedule = Literal["turns", "whole"]
@@ -91,3 +92,5 @@ class Sample(Placed):
     within: str = ""
     # The storage engines that the workload's tables really had.
     engines: tuple[str, ...] = ()
+    # Of its events' latencies, in buckets that are 1% wide.
+    histogram: Histogram = field(default_factory=dict)

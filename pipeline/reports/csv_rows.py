@@ -61,10 +61,10 @@ def _points(history: History) -> Iterator[list[object]]:
 
 
 def _figures(run: Run, analysis: Analysis) -> Iterator[list[object]]:
-    comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
+    comparisons = {(c.cell, c.candidate, c.metric): c for c in analysis.comparisons}
     yield list(_COLUMNS)
     for figures in analysis.figures:
-        comparison = comparisons.get((figures.cell, figures.variant))
+        comparison = comparisons.get((figures.cell, figures.variant, figures.metric))
         reasons = [figures.skipped, *(failure.reason for failure in figures.failures)]
         reasons.append(comparison.reason if comparison else None)
         yield [

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pipeline.analysis import Analysis, Comparison, Group
+from pipeline.analysis import Analysis, Comparison, Group, asked_metrics
 from pipeline.model.history import History
 from pipeline.model.run import Run
 from pipeline.model.sample import Caveat
-from pipeline.reports import history_rows, overview, parts, sections, withheld
+from pipeline.reports import history_rows, overview, parts, phrases, sections, withheld
 from pipeline.reports.layout import page
 from pipeline.reports.phrases import CellNames, outcome, pct, plain, remarks, summary_lines
 
@@ -22,9 +22,11 @@ def render(run: Run, analysis: Analysis) -> str:
     name = CellNames(analysis)
     blocks = foremost(analysis.warnings) + (_history(run.history) if run.history else [])
     for found in overview.overviews(analysis):
-        own = [c for c in analysis.comparisons if c.candidate == found.candidate]
+        judged = asked_metrics.apart(analysis)[found.metric]
+        own = [c for c in judged.comparisons if c.candidate == found.candidate]
         every = _verdicts(list(filter(parts.worth_a_line, own)), analysis, name)
-        blocks.append([f"### {escaped(found.candidate)} against {escaped(found.baseline)}"])
+        names = map(escaped, (found.candidate, found.baseline, found.metric))
+        blocks.append([f"### {phrases.against(*names)}"])
         if overview.is_table(analysis):
             blocks += [
                 [f"**Result: {escaped(found.headline)}.** {escaped(found.overall)}"],

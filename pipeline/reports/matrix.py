@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.analysis.verdicts import direction
-from pipeline.model.metrics import METRICS
 from pipeline.model.run import Run
-from pipeline.reports import layout, parts, sections
+from pipeline.reports import layout, parts, phrases, sections
 from pipeline.reports.layout import WIDTH, wrap
 from pipeline.reports.phrases import CellNames, absence, grouped, level, plain, summary_lines
 
@@ -52,12 +51,12 @@ def render(run: Run, analysis: Analysis) -> str:
 def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[Grid]:
     """One for each candidate and metric, so that above 100 means one thing throughout it."""
     name, several = CellNames(analysis), len(run.variants) > 1
-    comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
+    comparisons = {(c.cell, c.candidate, c.metric): c for c in analysis.comparisons}
     by_variant = grouped(figures, lambda f: f.variant)
 
     def entry(f: Figures) -> GridEntry:
         if several:
-            return _ratio(f, comparisons.get((f.cell, f.variant)))
+            return _ratio(f, comparisons.get((f.cell, f.variant, f.metric)))
         return GridEntry(level(f) + ("!" if f.failures and f.rounds else " "))
 
     baselines = parts.baselines(run, analysis)
@@ -65,7 +64,7 @@ def grids(run: Run, analysis: Analysis, figures: Iterable[Figures]) -> Iterator[
         for metric, alike in grouped(by_variant.get(variant.name, ()), lambda f: f.metric).items():
             title = f"{metric} of {variant.name}"
             if several:
-                title += f" as % of {baselines[variant.name]} ({METRICS[metric].better} is faster)"
+                title += f" as % of {baselines[variant.name]} ({phrases.better(metric)})"
             rows = [
                 (f"  {plain(part)}" if part else plain(case), {f.threads: entry(f) for f in own})
                 for case, test in grouped(alike, lambda f: name.case(f.execution)).items()

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from pipeline.analysis import Analysis, Comparison, Group, Summary
+from pipeline.analysis import Analysis, Comparison, Group, Summary, asked_metrics
 from pipeline.analysis.judge import UNCONFIRMED
 from pipeline.model.units import counted
-from pipeline.reports import parts
+from pipeline.reports import parts, phrases
 from pipeline.reports.phrases import CellNames, bounds, failures, grouped, pct, sized, within
 
 # With fewer comparisons, all their figures fit a screen.
@@ -30,6 +30,12 @@ class Overview:
     # Gains come last, and otherwise the largest change first.
     outstanding: list[Comparison]
     tallies: list[str]
+    # Where the run is judged by several.
+    metric: str = ""
+
+    @property
+    def title(self) -> str:
+        return phrases.against(self.candidate, self.baseline, self.metric)
 
 
 def is_table(analysis: Analysis) -> bool:
@@ -38,6 +44,11 @@ def is_table(analysis: Analysis) -> bool:
 
 
 def overviews(analysis: Analysis) -> list[Overview]:
+    each = asked_metrics.apart(analysis).items()
+    return [found for metric, own in each for found in _overviews(own, metric)]
+
+
+def _overviews(analysis: Analysis, metric: str) -> list[Overview]:
     name = CellNames(analysis)
     summaries = {summary.candidate: summary for summary in analysis.summaries}
     groups = {(g.suite, g.case, g.candidate): g for g in analysis.groups}
@@ -57,7 +68,8 @@ def overviews(analysis: Analysis) -> list[Overview]:
         listed = (list(cases.values()), outstanding, list(filter(None, tallies)))
         changes = _changes(list(cases.values()), list(cells.values()), name)
         headline = _headline(changes, own, summaries.get(candidate))
-        found.append(Overview(candidate, own[0].baseline, changes, headline, answer, *listed))
+        names = candidate, own[0].baseline
+        found.append(Overview(*names, changes, headline, answer, *listed, metric))
     return found
 
 
@@ -103,20 +115,22 @@ def _overall(s: Summary | None) -> str:
     over = f"Over {counted(s.cells, 'cell')}" + f" of {s.cells + len(s.left_out)}" * bool(
         s.left_out
     )
-    speed = f"speed {pct(s.speed_change_pct)} ({bounds(s.low_pct, s.high_pct)})"
-    low, high = s.low_pct or 0, s.high_pct or 0
+    speed = phrases.mean_change(s)
+    _, low, high = (each or 0 for each in phrases.mean_figures(s))
     if s.cells_disagree:
         return f"{over}: {speed}, but the cells disagree."
     bounded = s.verdict == "inconclusive" and low < 0 < high
-    return f"{over}: {within(low, high) if bounded else s.verdict}, {speed}."
+    said = within(low, high) if bounded else phrases.in_words(s.verdict, s.metric)
+    return f"{over}: {said}, {speed}."
 
 
 def _headline(
     changes: Sequence[tuple[str, str]], own: Sequence[Comparison], s: Summary | None
 ) -> str:
-    said = [f"{verdict} in {where}" for verdict, where in changes]
+    metric = s.metric if s else ""
+    said = [f"{phrases.in_words(verdict, metric)} in {where}" for verdict, where in changes]
     if not said and s and s.verdict in ("slower", "faster"):
-        said.append(f"{s.verdict} as a whole")
+        said.append(f"{phrases.in_words(s.verdict, metric)} as a whole")
     if lost := [c for c in own if c.within and c.verdict == "slower"] * (
         "slower" not in dict(changes)
     ):

@@ -8,7 +8,7 @@ from pipeline.model.run import Run
 from pipeline.model.sample import DIFFERENT_COUNT
 from pipeline.model.units import counted
 from pipeline.reports import withheld
-from pipeline.reports.phrases import CellNames, amount, grouped, heading, level
+from pipeline.reports.phrases import CellNames, amount, grouped, heading, in_words, level
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def baselines(run: Run, analysis: Analysis) -> dict[str, str]:
 def tables(run: Run, analysis: Analysis) -> list[Table]:
     """One for each candidate and deciding metric, so that each stays narrow."""
     names = [variant.name for variant in run.variants]
-    comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
+    comparisons = {(c.cell, c.candidate, c.metric): c for c in analysis.comparisons}
     found = []
     for metric, parts in grouped(
         (f for f in analysis.figures if f.within), lambda f: f.metric
@@ -73,7 +73,7 @@ def tables(run: Run, analysis: Analysis) -> list[Table]:
         cells, what = grouped(parts, lambda f: f.cell), noun(parts)
         for pair in [[old, new] for new, old in baselines(run, analysis).items()] or [names]:
             rows = [
-                Row(sides, comparisons.get((cell, pair[-1])))
+                Row(sides, comparisons.get((cell, pair[-1], metric)))
                 for cell, own in cells.items()
                 if len(sides := tuple(f for f in own if f.variant in pair)) == len(pair)
             ]
@@ -107,5 +107,7 @@ def tally(comparisons: Iterable[Comparison]) -> str:
 
 def counts(comparisons: Iterable[Comparison]) -> str:
     found = grouped(comparisons, lambda comparison: str(comparison.verdict))
+    metrics = {c.metric for own in found.values() for c in own}
+    metric = metrics.pop() if len(metrics) == 1 else ""
     order = ("slower", "faster", "same", "inconclusive")
-    return ", ".join(f"{len(found[verdict])} {verdict}" for verdict in order if verdict in found)
+    return ", ".join(f"{len(found[v])} {in_words(v, metric)}" for v in order if v in found)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from pipeline.analysis import Analysis, Comparison, Failure, Figures, Group, Summary
+from pipeline.model.metrics import METRICS
 from pipeline.model.sample import DIFFERENT_WORK, ESTIMATED, Cell
-from pipeline.model.units import counted, format_duration
+from pipeline.model.units import counted, format_duration, format_size
 
 # The heading of each per-variant figure. A deciding metric that is not here goes by its name.
 HEADINGS = {
@@ -18,6 +19,15 @@ HEADINGS = {
     "errors_per_second": "errors/s",
     "queries": "count",
     "connect_avg_ms": "connect ms",
+}
+_OTHER_HEADINGS = {
+    "seconds": "time",
+    "latency_max_ms": "max ms",
+    "server_cpu_us_per_event": "CPU us/event",
+    "server_write_bytes_per_event": "bytes written/event",
+    "server_peak_rss_bytes": "peak memory",
+    "disk_bytes": "on disk",
+    "table_bytes": "tables",
 }
 # Where there is room for one short word.
 WORDS = {"faster": "faster", "slower": "slower", "same": "same", "inconclusive": "?"}
@@ -35,8 +45,35 @@ def grouped(items: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:
 
 def heading(metric: str) -> str:
     if metric.startswith("latency_p"):
-        return metric.removeprefix("latency_").replace("_", " ")
-    return "time" if metric == "seconds" else HEADINGS.get(metric, metric)
+        return f"{METRICS[metric].at} ms"
+    return (HEADINGS | _OTHER_HEADINGS).get(metric, metric)
+
+
+def in_words(verdict: str, metric: str) -> str:
+    """`slower`, `slower at p99` or `more memory`."""
+    if metric not in METRICS or verdict not in ("slower", "faster"):
+        return verdict
+    if noun := METRICS[metric].noun:
+        less = "fewer" if noun.endswith("s") else "less"
+        return f"{'more' if verdict == 'slower' else less} {noun}"
+    return verdict + f" at {METRICS[metric].at}" * bool(METRICS[metric].at)
+
+
+def briefly(c: Comparison) -> str:
+    """One short word, for where the metric has been named."""
+    if c.changed and METRICS[c.metric].noun:
+        return "more" if c.verdict == "slower" else "less"
+    return WORDS[c.verdict]
+
+
+def better(metric: str) -> str:
+    """`higher is faster`"""
+    return f"{METRICS[metric].better} is {'better' if METRICS[metric].noun else 'faster'}"
+
+
+def against(candidate: str, baseline: str, metric: str) -> str:
+    """`metric` is given where a run is judged by several."""
+    return f"{candidate} against {baseline}" + f", by {metric}" * bool(metric)
 
 
 def plain(text: str) -> str:
@@ -57,6 +94,8 @@ def amount(value: float, metric: str) -> str:
             if 0 < value < 999.5 * size:
                 return f"{number(value / size)} {unit}"
         return f"{number(value)} s"
+    if metric.endswith("_bytes"):
+        return format_size(value)
     return f"{value:,.0f}" if metric == "queries" else number(value)
 
 
@@ -145,7 +184,7 @@ def outcome(comparison: Comparison) -> str:
 def sized(c: Comparison) -> str:
     """`2.1% slower (1.4% to 2.8%)`"""
     near, far = (pct(end, "") for end in sorted((abs(c.low_pct or 0), abs(c.high_pct or 0))))
-    return f"{pct(abs(c.change_pct or 0), '')} {c.verdict} ({near} to {far})"
+    return f"{pct(abs(c.change_pct or 0), '')} {in_words(c.verdict, c.metric)} ({near} to {far})"
 
 
 def within(low: float, high: float) -> str:
@@ -192,8 +231,30 @@ def failed_rounds(failures: Iterable[Failure]) -> str:
     return f"round{'s' if len(numbers) > 1 else ''} {', '.join(numbers)}"
 
 
+def mean_figures(s: Summary) -> tuple[float, float | None, float | None]:
+    """The change and its interval: of speed, or of the metric itself if one was asked for."""
+    change, low, high = s.speed_change_pct or 0, s.low_pct, s.high_pct
+    if not s.metric or METRICS[s.metric].better == "higher":
+        return change, low, high
+
+    def inverse(percent: float) -> float:
+        return 1e4 / max(100 + percent, 1e-9) - 100
+
+    return inverse(change), high and inverse(high), low and inverse(low)
+
+
+def mean_change(s: Summary) -> str:
+    """`speed -2.1% (-2.8% to -1.4%)`"""
+    change, low, high = mean_figures(s)
+    return f"{s.metric or 'speed'} {pct(change)} ({bounds(low, high)})"
+
+
 def summary_lines(summaries: Sequence[Summary], name: CellNames) -> list[str]:
     """Nothing for a table of one cell, whose verdict is its own summary."""
+    if len(by_metric := grouped(summaries, lambda s: s.metric)) > 1:
+        return list(
+            dict.fromkeys(x for own in by_metric.values() for x in summary_lines(own, name))
+        )
     if not summaries or summaries[0].cells + len(summaries[0].left_out) < 2:
         return []
     count, left_out = summaries[0].cells, summaries[0].left_out
@@ -203,8 +264,7 @@ def summary_lines(summaries: Sequence[Summary], name: CellNames) -> list[str]:
     for s in summaries:
         if s.speed_change_pct is not None:
             who = f", {s.candidate}" if len(summaries) > 1 else ""
-            speed = f"speed {pct(s.speed_change_pct)} ({bounds(s.low_pct, s.high_pct)})"
-            lines.append(f"Geometric mean of {counted(count, 'cell')}{who}: {speed}")
+            lines.append(f"Geometric mean of {counted(count, 'cell')}{who}: {mean_change(s)}")
     if left_out:
         cells = "; ".join(map(name, left_out))
         lines.append(f"Left out, as not all variants completed the same work: {cells}")

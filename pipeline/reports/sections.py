@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.model.run import DIGESTS, Run, VariantFacts
@@ -100,16 +101,24 @@ def figure_tables(analysis: Analysis) -> list[tuple[list[str], Rows]]:
     The parts of a case are left to `parts.tables`.
     """
     measured = [f for f in analysis.figures if f.rounds and not f.within]
-    kinds = grouped(measured, lambda figures: (figures.suite, figures.metric))
-    return [_figure_table(alike, analysis) for alike in kinds.values()]
-
-
-def _figure_table(measured: Sequence[Figures], analysis: Analysis) -> tuple[list[str], Rows]:
-    metrics = [
-        name
-        for name in dict.fromkeys([*(figures.metric for figures in measured), *HEADINGS])
-        if any(figures.metrics.get(name) for figures in measured)
+    # Where several metrics decide, one row holds them all.
+    rows = grouped(measured, lambda figures: (figures.cell, figures.variant)).values()
+    kinds = grouped(rows, lambda own: (own[0].suite, tuple(figures.metric for figures in own)))
+    return [
+        _figure_table(list(map(_as_one, alike)), deciding, analysis)
+        for (_, deciding), alike in kinds.items()
     ]
+
+
+def _as_one(own: Sequence[Figures]) -> Figures:
+    return replace(own[0], metrics={k: v for f in reversed(own) for k, v in f.metrics.items()})
+
+
+def _figure_table(
+    measured: Sequence[Figures], deciding: Sequence[str], analysis: Analysis
+) -> tuple[list[str], Rows]:
+    shown = (name for name in HEADINGS if any(figures.metrics.get(name) for figures in measured))
+    metrics = list(dict.fromkeys([*deciding, *shown]))
     comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
     headings = ["rounds", *map(heading, metrics)]
     rows = []
@@ -158,7 +167,7 @@ def _marked(run: Run, analysis: Analysis) -> list[str]:
     for mark, marked in grouped(marks, lambda pair: pair[0]).items():
         places = [
             cell
-            if len(own) == len(run.variants)
+            if len({f.variant for f in own}) == len(run.variants)
             else f"{cell} ({_joined(*(f.variant for f in own))})"
             for cell, own in grouped((f for _, f in marked), lambda f: name.brief(f.cell)).items()
         ]
@@ -176,7 +185,7 @@ def _some(places: Sequence[str]) -> str:
 def problems(run: Run, analysis: Analysis) -> list[str]:
     """Every failed, skipped and unmeasured cell, with its reason."""
     name = CellNames(analysis)
-    events: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
+    events: dict[tuple[str, str, bool], set[str]] = defaultdict(set)
     lost = {(f.cell, f.variant) for f in analysis.figures if not f.rounds and not f.within}
     for figures in analysis.figures:
         # That a lost test's operations are missing too goes without saying.
@@ -184,11 +193,12 @@ def problems(run: Run, analysis: Analysis) -> list[str]:
             continue
         cell = name.brief(figures.cell) if figures.within else name(figures.cell)
         for event in _events(figures):
-            events[cell, event, bool(figures.within)].append(figures.variant)
+            events[cell, event, bool(figures.within)].add(figures.variant)
     # Cells that met the same fate share a line.
     cells = defaultdict(list)
     for (cell, event, is_part), variants in events.items():
-        who = "" if len(variants) == len(run.variants) else f"{', '.join(variants)} "
+        names = [variant.name for variant in run.variants if variant.name in variants]
+        who = "" if len(names) == len(run.variants) else f"{', '.join(names)} "
         cells[f"{who}{event}", is_part].append(cell)
     return [
         f"{_some(where) if is_part else '; '.join(where)}: {what}"

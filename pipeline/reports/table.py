@@ -1,14 +1,14 @@
 """The terminal report. It ends with the verdicts, as the last lines are those that get read."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, product
 
-from pipeline.analysis import Analysis, Comparison
+from pipeline.analysis import Analysis, Comparison, asked_metrics
 from pipeline.model.run import Run
 from pipeline.model.units import counted
-from pipeline.reports import layout, overview, parts, sections, withheld
+from pipeline.reports import layout, overview, parts, phrases, sections, withheld
 from pipeline.reports.layout import WIDTH, wrap
-from pipeline.reports.phrases import WORDS, CellNames, outcome, pct, plain, remarks, summary_lines
+from pipeline.reports.phrases import CellNames, outcome, pct, plain, remarks, summary_lines
 
 # A name that is this short gains nothing from a number in its place.
 _SHORT_LABEL = 7
@@ -33,7 +33,7 @@ def render(run: Run, analysis: Analysis) -> str:
 
 
 def _overview(found: overview.Overview, name: CellNames) -> list[str]:
-    lines = _joined(wrap(f"{found.candidate} against {found.baseline}:"), [found.headline])
+    lines = _joined(wrap(f"{found.title}:"), [found.headline])
     lines += wrap(found.overall)
     labels = [f"  {plain(name.of(case))}" for case in found.cases]
     left = min(max(map(len, labels), default=0) + 1, _LONGEST_CASE)
@@ -128,7 +128,7 @@ def _parts(table: parts.Table, name: CellNames) -> list[str]:
 def _change(comparison: Comparison | None) -> list[str]:
     if comparison is None or comparison.change_pct is None:
         return ["-", ""]
-    return [pct(comparison.change_pct), WORDS[comparison.verdict]]
+    return [pct(comparison.change_pct), phrases.briefly(comparison)]
 
 
 def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
@@ -136,12 +136,14 @@ def _verdicts(run: Run, analysis: Analysis, name: CellNames) -> list[list[str]]:
     if not any(comparison.change_pct is not None for comparison in analysis.comparisons):
         return [first, ["No verdict: no round can be compared."] * (len(run.variants) > 1)]
     blocks = []
-    for variant in run.variants[1:]:
-        if own := [c for c in analysis.comparisons if c.candidate == variant.name]:
-            lines = wrap(f"{variant.name} against {own[0].baseline}:")
+    for variant, (metric, judged) in product(
+        run.variants[1:], asked_metrics.apart(analysis).items()
+    ):
+        if own := [c for c in judged.comparisons if c.candidate == variant.name]:
+            lines = wrap(f"{phrases.against(variant.name, own[0].baseline, metric)}:")
             for comparison in filter(parts.worth_a_line, own):
                 lines += _verdict(comparison, name, remarks(comparison, analysis.figures))
-            for group in (g for g in analysis.groups if g.candidate == variant.name):
+            for group in (g for g in judged.groups if g.candidate == variant.name):
                 title = f"{name.of(group)}, over {counted(len(group.cells), 'cell')}:"
                 lines += (
                     _joined(wrap(title), overview.answer(group)) if len(group.cells) > 1 else []

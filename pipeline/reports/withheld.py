@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from pipeline.analysis import Comparison
-from pipeline.analysis.verdicts import DIFFERENT_RATES, RATE_MISSED, SIDE_EFFECT
+from pipeline.analysis.verdicts import DIFFERENT_RATES, RATE_MISSED, SIDE_EFFECT, TOO_FEW_EVENTS
 from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG, Caveat
 
-FOREMOST = ("work-differs", "rate-not-reached")
+FOREMOST = ("work-differs", "rate-not-reached", "too-few-events")
 # A large table can have one for each cell. The rest lead the list of warnings.
 _MOST_FOREMOST = 3
 _CAUSES = {
@@ -15,6 +15,7 @@ _CAUSES = {
     WRONG: "a result was wrong",
     RATE_MISSED: "the rate that was asked for was not reached",
     DIFFERENT_RATES: "they ran at different rates",
+    TOO_FEW_EVENTS: "there were too few events for the percentile",
 }
 
 

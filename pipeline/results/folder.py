@@ -154,7 +154,7 @@ class Recorder:
         os.fdatasync(self._journal)
         if isinstance(record, records.Sampled):
             # No decision needs these, and memory should not grow with a long run.
-            record = records.Sampled(replace(record.sample, counters={}, commands={}))
+            record = records.Sampled(replace(record.sample, counters={}, commands={}, histogram={}))
         self.state.apply(record)
 
     def logs(self, cell: Cell, part: str, variant: str) -> Path:

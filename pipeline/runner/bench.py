@@ -43,13 +43,14 @@ def resume(
     skip_queue: bool = False,
     undecided: Undecided | None = None,
     allow_different_work: bool = False,
+    metrics: tuple[str, ...] = (),
 ) -> Run:
     """With `budget`, measure the undecided cells for that much longer, also in an ended run."""
     folder = runs.find(name)
     runs.refuse_running(folder)
     with reserve_machine("a benchmark", progress, skip=skip_queue):
         state = runs.read(folder)
-        stopping = state.stopping
+        stopping = replace(state.stopping, metrics=metrics or state.stopping.metrics)
         if allow_different_work:
             stopping = replace(stopping, allow_different_work=True)
         if budget is not None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from pipeline.model.histogram import Histogram
 from pipeline.model.progress import Progress
 from pipeline.servers import Address, Limits
 from pipeline.system.process import Environment
@@ -74,6 +75,7 @@ class Part:
     case: str
     metrics: dict[str, float]
     marks: tuple[str, ...] = ()
+    histogram: Histogram = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class Outcome:
     parts: tuple[Part, ...] = ()
     # The reason, if the tool found that it could not do the work on this server.
     skipped: str | None = None
+    histogram: Histogram = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

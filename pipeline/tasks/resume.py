@@ -28,6 +28,7 @@ def resume(asked: ResumeFlags, terminal: Terminal) -> int:
             run,
             budget=asked.budget,
             allow_different_work=asked.allow_different_work,
+            metric=asked.metric,
             no_queue=asked.no_queue,
             progress=terminal,
         )

@@ -9,7 +9,7 @@ from pipeline.model.metrics import METRICS
 from pipeline.model.units import counted
 from pipeline.reports.html_page.canvas import BAND, INK, MUTED, Canvas, Chart, room, round_values
 from pipeline.reports.html_page.looks import Look
-from pipeline.reports.phrases import WORDS, CellNames, grouped, pct
+from pipeline.reports.phrases import CellNames, briefly, grouped, pct
 
 # With more, the figures beside the marks are left to the matrix, and each test gets a chart.
 _MOST_LABELLED = 24
@@ -70,15 +70,17 @@ def _draw(
     labels = {
         value: f"{value:+g}%" if value else "0" for value in round_values(*span, canvas.width // 85)
     }
-    canvas.ticks("x", labels, "left of 0 is slower, right is faster")
+    metric = METRICS[placed[0][1].metric]
+    worse, better = ("more", "less") if metric.noun else ("slower", "faster")
+    canvas.ticks("x", labels, f"left of 0 is {worse}, right is {better}")
     # Slower is to the left, whichever way the metric runs.
-    axes.set_xlim(span if METRICS[placed[0][1].metric].better == "higher" else span[::-1])
+    axes.set_xlim(span if metric.better == "higher" else span[::-1])
 
 
 def _brief(c: Comparison) -> str:
     if c.changed:
-        return f"{pct(abs(c.change_pct or 0), '')} {c.verdict}"
-    return f"{pct(c.change_pct or 0)} {WORDS[c.verdict]}"
+        return f"{pct(abs(c.change_pct or 0), '')} {briefly(c)}"
+    return f"{pct(c.change_pct or 0)} {briefly(c)}"
 
 
 def _intervals(

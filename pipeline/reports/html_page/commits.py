@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from pipeline.model.history import History, Point
-from pipeline.model.metrics import METRICS
-from pipeline.reports import history_rows
+from pipeline.reports import history_rows, phrases
 from pipeline.reports.html_page.canvas import INK, Canvas, Chart, room, round_values, shortened
 from pipeline.reports.html_page.looks import Look
 
@@ -18,9 +17,7 @@ _POINTS, _CHANGE = Look(1, "", ""), Look(2, "", "")
 def charts(canvas: Canvas, history: History) -> list[Chart]:
     return canvas.charts(
         {
-            f"{title} ({METRICS[points[0].metric].better} is faster)": partial(
-                _draw, canvas, points
-            )
+            f"{title} ({phrases.better(points[0].metric)})": partial(_draw, canvas, points)
             for title, points in history_rows.series(history).items()
             if any(point.change_pct is not None for point in points)
         }

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from pipeline.analysis import Analysis, Comparison, Figures, Summary
+from pipeline.analysis import Analysis, Comparison, Figures, Summary, asked_metrics
 from pipeline.model.history import History
+from pipeline.model.metrics import METRICS
 from pipeline.model.run import Run
 from pipeline.model.sample import Cell
 from pipeline.model.units import counted
-from pipeline.reports import history_rows, overview, parts, withheld
+from pipeline.reports import history_rows, overview, parts, phrases, withheld
 from pipeline.reports.phrases import CellNames, bounds, grouped, level, pct, within
 
 _LEVELS = {
@@ -21,8 +22,29 @@ _LEVELS = {
 
 def sentences(run: Run, analysis: Analysis) -> list[str]:
     """The headline, and then what goes with it."""
-    own = _of_results(run, analysis) if analysis.figures or not run.history else []
+    # The metric that is worse comes first, or its news would be in the small print.
+    each = sorted(asked_metrics.apart(analysis).values(), key=_nothing_is_worse)
+    own = [text for one in each if one.figures or not run.history for text in _of_results(run, one)]
     return list(filter(None, [*_of_history(run.history), *own] if run.history else own))
+
+
+def _nothing_is_worse(analysis: Analysis) -> bool:
+    return all(c.verdict != "slower" for c in (*analysis.comparisons, *analysis.groups))
+
+
+def _is(verdict: str, metric: str, size: str = "") -> str:
+    """`is 2% slower`, `has 2% more memory`, or for `same` the words before "as"."""
+    noun, at = (METRICS[metric].noun, METRICS[metric].at) if metric else ("", "")
+    if verdict == "same":
+        return f"needs as much {noun}" if noun else "is as fast" + f" at {at}" * bool(at)
+    return " ".join(
+        filter(None, ("needs" if noun else "is", size, phrases.in_words(verdict, metric)))
+    )
+
+
+def _either(metric: str) -> str:
+    noun, at = (METRICS[metric].noun, METRICS[metric].at) if metric else ("", "")
+    return f"needs more or less {noun}" if noun else "is faster or slower" + f" at {at}" * bool(at)
 
 
 def _of_history(history: History) -> list[str]:
@@ -74,7 +96,8 @@ def _of_results(run: Run, analysis: Analysis) -> list[str]:
         [*own, *(g for g in analysis.groups if g.candidate == new)]
         for new, own in candidates.items()
     ]
-    return [_several(with_cases, margin), *(" ".join(each).strip() for each in said)]
+    asked = next((f"By {s.metric}: " for s in analysis.summaries if s.metric), "")
+    return [asked + _several(with_cases, margin), *(" ".join(each).strip() for each in said)]
 
 
 def _where(cell: Cell, name: CellNames) -> str:
@@ -98,16 +121,16 @@ def _one(c: Comparison, name: CellNames, margin: float) -> list[str]:
     if c.change_pct is None:
         return [f"{new} could not be compared with {old} {where}."]
     if c.verdict == "same":
-        return [f"{new} is as fast as {old} {where}, to within {margin:g}%."]
+        return [f"{new} {_is(c.verdict, c.metric)} as {old} {where}, to within {margin:g}%."]
     if c.verdict == "inconclusive":
         doubt = c.reason or f"the interval is {bounds(c.low_pct, c.high_pct)}"
         return [
-            f"This run cannot tell whether {new} is faster or slower than {old} {where}.",
+            f"This run cannot tell whether {new} {_either(c.metric)} than {old} {where}.",
             f"The measured change in {c.metric} is {pct(c.change_pct)} ({doubt}).",
         ]
     near, far = (pct(end, "") for end in sorted((abs(c.low_pct or 0), abs(c.high_pct or 0))))
     return [
-        f"{new} is {_size(c)} {c.verdict} than {old} {where}.",
+        f"{new} {_is(c.verdict, c.metric, _size(c))} than {old} {where}.",
         f"Allowing for noise, the change is between {near} and {far}.",
     ]
 
@@ -128,8 +151,9 @@ def _table(
         word = "loss" if verdict == "slower" else "gain"
         details.append(f"The largest {word} is {_size(most)}, {_where(most.cell, name)}.")
     details += (
-        f"The mean speed changes by {pct(s.speed_change_pct)} ({bounds(s.low_pct, s.high_pct)})."
+        f"The mean {s.metric or 'speed'} changes by {pct(change)} ({bounds(low, high)})."
         for s in analysis.summaries
+        for change, low, high in [phrases.mean_figures(s)]
         if s.candidate == new and s.speed_change_pct is not None and s.cells == len(own)
     )
 
@@ -140,33 +164,34 @@ def _table(
 
     cases = [g for g in analysis.groups if g.candidate == new and g.changed]
     summary = next((s for s in analysis.summaries if s.candidate == new), None)
+    metric = summary.metric if summary else ""
     # What a case or the whole shows can be too small for any one cell to show.
     if cases and sum(len(g.cells) for g in cases) > sum(map(len, changed.values())):
         (found_here,) = (each for each in overview.overviews(analysis) if each.candidate == new)
         (kind, where), *others = found_here.changes
-        more = [f"{other} in {there}" for other, there in others]
+        more = [f"{phrases.in_words(other, metric)} in {there}" for other, there in others]
         more += [f"cannot be compared in {counted(len(barred), 'cell')}"] * bool(barred)
-        first = ", and ".join([f"{new} is {kind} than {old} in {where}", *more])
+        first = ", and ".join([f"{new} {_is(kind, metric)} than {old} in {where}", *more])
     elif changed:
         (verdict, alike), *rest = changed.items()
-        more = [f"{other} in {len(some)}" for other, some in rest]
+        more = [f"{phrases.in_words(other, metric)} in {len(some)}" for other, some in rest]
         more += [f"cannot be compared in {len(barred)}"] * bool(barred)
-        first = _listed([f"{new} is {verdict} than {old} {share(alike)}", *more])
+        first = _listed([f"{new} {_is(verdict, metric)} than {old} {share(alike)}", *more])
     elif barred:
         causes = " or ".join(dict.fromkeys(str(withheld.cause(c)) for c in barred))
         first = f"{new} cannot be compared with {old} {share(barred)}, because {causes}"
     elif summary and summary.verdict in ("slower", "faster"):
-        first = (
-            f"{new} is {summary.verdict} than {old} over all {cells}, though no one cell shows it"
-        )
+        first = f"{new} {_is(summary.verdict, metric)} than {old} over all {cells}"
+        first += ", though no one cell shows it"
     elif same := found.get("same"):
-        first = f"{new} is as fast as {old} {share(same)}, to within {margin:g}%"
+        first = f"{new} {_is('same', metric)} as {old} {share(same)}, to within {margin:g}%"
         first += ", and this run cannot tell for the rest" * (len(same) < len(own))
     elif summary and summary.low_pct and summary.high_pct and _is_even(summary, own):
         bound = within(summary.low_pct, summary.high_pct)
-        first = f"No change was found between {old} and {new}; the mean of all {cells} is {bound}"
+        change = f"change in {metric}" if metric else "change"
+        first = f"No {change} was found between {old} and {new}; the mean of all {cells} is {bound}"
     else:
-        first = f"This run cannot tell whether {new} is faster or slower than {old} in any cell"
+        first = f"This run cannot tell whether {new} {_either(metric)} than {old} in any cell"
     return [f"{first}.", " ".join(details)]
 
 

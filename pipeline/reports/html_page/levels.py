@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from pipeline.analysis import Figures
-from pipeline.model.metrics import METRICS
 from pipeline.model.run import Run
 from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart, axis_label, room, round_values
 from pipeline.reports.html_page.looks import Look
-from pipeline.reports.phrases import CellNames, grouped, heading, level
+from pipeline.reports.phrases import CellNames, better, grouped, heading, level
 
 # With more bars in a chart, an axis takes the place of a figure on each.
 _MOST_LABELLED = 16
@@ -20,7 +19,7 @@ def against_threads(
 ) -> list[Chart]:
     """For each test that ran at several thread counts, its deciding metric and its latency."""
     drawings = {}
-    for case, own in grouped(figures, lambda f: name.case(f.cell)).items():
+    for (case, _), own in grouped(figures, lambda f: (name.case(f.cell), f.metric)).items():
         for metric in dict.fromkeys([own[0].metric, "latency_p95_ms"]):
             if len({f.threads for f in own if metric in f.metrics}) > 1:
                 what = "p95 latency, ms" if metric == "latency_p95_ms" else heading(metric)
@@ -62,10 +61,9 @@ def bars(
 ) -> list[Chart]:
     """A chart for each test, a group for each engine and thread count, a bar for each variant."""
     drawings = {}
-    for test, own in grouped(figures, lambda f: name.test(f.cell)).items():
+    for (test, metric), own in grouped(figures, lambda f: (name.test(f.cell), f.metric)).items():
         if any(f.rounds for f in own):
-            metric = own[0].metric
-            title = f"{test}: {heading(metric)}, {METRICS[metric].better} is faster"
+            title = f"{test}: {heading(metric)}, {better(metric)}"
             groups = grouped(own, lambda f: name.setting(f.cell))
             drawings[title] = partial(_bars, canvas, groups, looks)
     return canvas.charts(drawings)

@@ -1,14 +1,17 @@
 """The pipeline's end of the memory that meter.lua counts in."""
 
-import bisect
+import array
+import functools
 import itertools
 import math
 import mmap
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.model.errors import SqldynoError
+from pipeline.model.histogram import Histogram, percentiles
 from pipeline.suites.protocol import Command, Counts, Outcome, Part
 
 SCRIPT = Path(__file__).with_suffix(".lua")
@@ -88,7 +91,7 @@ class SysbenchClient:
                 f"{errors:.0f} ended in an ignored error." if errors else "Raise --time.",
             )
         parts = (
-            Part(name, self._figures(part))
+            Part(name, self._figures(part), histogram=self._histogram(part, 2))
             for part, name in enumerate(self._parts)
             if name and any(self._all(_LATENCY, part))
         )
@@ -96,7 +99,8 @@ class SysbenchClient:
         metrics = self._figures(None) | self._spread("connect", _CONNECT, None)
         if rate := self._doubles[_RATE]:
             metrics["target_tps"] = rate
-        return Outcome(Counts(*inside), metrics, parts=tuple(parts))
+        histogram = self._histogram(None, 2)
+        return Outcome(Counts(*inside), metrics, parts=tuple(parts), histogram=histogram)
 
     def _figures(self, part: int | None) -> dict[str, float]:
         end = self._doubles[_CLOSED]
@@ -115,7 +119,7 @@ class SysbenchClient:
             "queries": round(queries),
             "seconds": seconds,
             **self._spread("latency", _LATENCY, part),
-            **self._percentiles(part),
+            **percentiles(self._histogram(part, 1)),
             **self._work(part),
         }
 
@@ -140,14 +144,19 @@ class SysbenchClient:
             f"{name}_max_ms": 1000 * max(greatest),
         }
 
-    def _percentiles(self, part: int | None) -> dict[str, float]:
-        words = self._memory.cast("I")
-        starts = range(4 * _BLOCK, len(words), 2 * _PART)
+    def _histogram(self, part: int | None, width: int) -> Histogram:
+        """`width` of the meter's buckets make one."""
+        starts = range(16 * _BLOCK, len(self._memory), 8 * _PART)
         chosen = starts if part is None else starts[part :: len(self._parts)]
-        histograms = (words[start : start + _BUCKETS] for start in chosen)
-        running = list(itertools.accumulate(map(sum, zip(*histograms, strict=True))))
-        metrics = {}
-        for percent in (50, 95, 99):
-            bucket = bisect.bisect_left(running, running[-1] * percent / 100)
-            metrics[f"latency_p{percent}_ms"] = math.exp((bucket + 0.5) / _BUCKETS_PER_E) / 1000
-        return metrics
+        # Read as one long number each, the threads' histograms add up bucket by bucket.
+        size, order = 4 * _BUCKETS, sys.byteorder
+        total = sum(int.from_bytes(self._memory[at : at + size], order) for at in chosen)
+        counts, found = array.array("I", total.to_bytes(size, order)), dict[int, int]()
+        for bucket in itertools.compress(range(_BUCKETS), counts):
+            found[bucket // width] = found.get(bucket // width, 0) + counts[bucket]
+        return {_middle_ms(bucket, width): count for bucket, count in found.items()}
+
+
+@functools.cache
+def _middle_ms(bucket: int, width: int) -> float:
+    return float(f"{math.exp((bucket + 0.5) * width / _BUCKETS_PER_E) / 1000:.5g}")

@@ -67,10 +67,19 @@ def write(runs: Sequence[Run], format: str, path: Path) -> list[Path]:
     return list(texts)
 
 
+def _checked(metrics: Sequence[str]) -> tuple[str, ...]:
+    if not metrics:
+        return ()
+    from pipeline.experiment import loader
+
+    return loader.load({"metric": metrics}).metric
+
+
 class Output:
     def __init__(self, asked: OutputFlags, terminal: Terminal) -> None:
         """Checks the flags, so that a mistake in them shows before the measuring and not after."""
         self._asked, self._terminal = asked, terminal
+        self._metrics = _checked(asked.metric)
         self.format = asked.format or format_of(asked.output) or ("json" if asked.json else "table")
         if self.format == BUNDLE:
             raise InputError("Only `report` writes a bundle.", "Run `report --format bundle`.")
@@ -122,10 +131,9 @@ class Output:
         return gate_status if all(run.status == "complete" for run in runs) else 1
 
     def _print(self, runs: Sequence[Run]) -> int:
-        if self._asked.allow_different_work:
-            runs = [
-                replace(r, stopping=replace(r.stopping, allow_different_work=True)) for r in runs
-            ]
+        asked = {"allow_different_work": self._asked.allow_different_work, "metrics": self._metrics}
+        given: dict[str, Any] = {key: value for key, value in asked.items() if value}
+        runs = [replace(run, stopping=replace(run.stopping, **given)) for run in runs]
         run, found = repeats.compared(runs)
         self._deliver(runs, partial(repeats.render, runs, run, found))
         return found.gate_status

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline import analysis
 from pipeline.analysis.series import collect, log_ratios
-from pipeline.analysis.verdicts import DOUBTS
+from pipeline.analysis.verdicts import DOUBTS, TOO_FEW_EVENTS
 from pipeline.measure.rounds import reason_of
 from pipeline.model.errors import InputError, Interrupted, SqldynoError
 from pipeline.model.history import History, Point
@@ -58,7 +58,7 @@ def read(entry: PairEntry, run: Run, found: analysis.Analysis, planned: Cell) ->
         if (cell.case, cell.threads) == (planned.case, planned.threads)
         and planned.engine in ("", cell.engine)
     )
-    old, new = collect(run)[cell].values()
+    old, new = collect(run, *run.stopping.metrics[:1])[cell].values()
     marks = {each.variant: each.marks for each in found.figures if each.cell == cell}
     for commit, side in ((entry.old, old), (entry.new, new)):
         if side.given_up or DOUBTS.keys() & marks[side.variant]:
@@ -67,6 +67,9 @@ def read(entry: PairEntry, run: Run, found: analysis.Analysis, planned: Cell) ->
             reason = side.skipped or failure or next(other, "Its results or counts are wrong.")
             return PairResult(cell, run.id, broken=commit, reason=reason)
     comparison = next(each for each in found.comparisons if each.cell == cell)
+    if comparison.withheld == TOO_FEW_EVENTS:
+        reason = next(w.message for w in found.warnings if w.code == TOO_FEW_EVENTS)
+        return PairResult(cell, run.id, broken=entry.new, reason=reason)
     return PairResult(cell, run.id, comparison, tuple(log_ratios(old, new, old.facts.metric)))
 
 

@@ -94,6 +94,8 @@ def plan_of(experiment: Experiment | Plan, revs: Sequence[str]) -> Plan:
         "--template": experiment.template,
         **{f"value of --vary {key}": values for key, values in experiment.vary.items()},
     }
+    if len(experiment.metric) > 1:
+        raise InputError("A series of commits follows one metric.", "Give one --metric.")
     for flag, values in choices.items():
         if len(values) > 1:
             raise InputError(
@@ -120,8 +122,9 @@ def series_of(
     read = (*includes.files_of(variant.template_file), variant.patch_file)
     # Without it, a pair that did different work was given up after its first round.
     allowed = {"allow_different_work": True} if asked.allow_different_work else {}
+    metric = {"metric": asked.metric} if asked.metric else {}
     setup = files.key_of(
-        {key: getattr(asked, key) for key in _ALWAYS_IN_KEY} | asked.conditions | allowed,
+        {key: getattr(asked, key) for key in _ALWAYS_IN_KEY} | asked.conditions | allowed | metric,
         variant.load_profile().content,
         [files.sha256(file) for file in read if file],
         [here[key] for key in ("host", "cpu", "cores")],

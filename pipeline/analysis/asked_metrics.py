@@ -1,0 +1,87 @@
+"""Judging by --metric: one analysis for each metric, joined into one and taken apart again."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import TypeVar
+
+from pipeline.analysis.findings import Finding, about_cells
+from pipeline.analysis.result import Analysis, InCell
+from pipeline.analysis.series import Series, Table, of_a_part
+from pipeline.model.metrics import METRICS, SIZES_ON_DISK
+
+T = TypeVar("T")
+_MORE_EVENTS = 1.05
+
+
+def joined(analyses: Sequence[Analysis]) -> Analysis:
+    """Two metrics can judge the parts of a mix in the same way, which is then said once."""
+
+    def distinct(items: Iterable[T], key: Callable[[T], object]) -> tuple[T, ...]:
+        return tuple({key(item): item for item in items}.values())
+
+    figures = (f for each in analyses for f in each.figures)
+    comparisons = (c for each in analyses for c in each.comparisons)
+    return Analysis(
+        figures=distinct(figures, lambda f: (f.cell, f.variant, f.metric)),
+        comparisons=distinct(comparisons, lambda c: (c.cell, c.candidate, c.metric)),
+        groups=tuple(group for each in analyses for group in each.groups),
+        summaries=tuple(summary for each in analyses for summary in each.summaries),
+        warnings=tuple(dict.fromkeys(caveat for each in analyses for caveat in each.warnings)),
+        undecided=tuple(dict.fromkeys(cell for each in analyses for cell in each.undecided)),
+        gate_status=min({each.gate_status for each in analyses} - {0}, default=0),
+    )
+
+
+def apart(analysis: Analysis) -> dict[str, Analysis]:
+    """By metric if several were asked for, and otherwise the whole under no name."""
+    metrics = list(dict.fromkeys(summary.metric for summary in analysis.summaries))
+    if len(metrics) < 2:
+        return {"": analysis}
+
+    def by(metric: str) -> Analysis:
+        def belongs(each: InCell) -> bool:
+            return each.metric == (of_a_part(metric) if each.within else metric)
+
+        return replace(
+            analysis,
+            figures=tuple(filter(belongs, analysis.figures)),
+            comparisons=tuple(filter(belongs, analysis.comparisons)),
+            groups=tuple(filter(belongs, analysis.groups)),
+            summaries=tuple(s for s in analysis.summaries if s.metric == metric),
+        )
+
+    return {metric: by(metric) for metric in metrics}
+
+
+def check(table: Table, name: str) -> Iterator[Finding]:
+    """Warns where these rounds do not suit the metric."""
+    metric = METRICS[name]
+    rows = [[series for series in row.values() if series.good] for row in table.values()]
+    own = [series for row in rows for series in row if series.facts.metric == name]
+    few = [series for series in own if series.too_few_events]
+    yield from about_cells(
+        "too-few-events",
+        [(series.facts.cell, series.variant) for series in few],
+        f"{metric.at} needs {metric.events_needed:,} events in a round, and there were as few as"
+        f" {min((series.events for series in few), default=0):,.0f}, so it has no verdict.",
+        "Raise --time, or choose a lower percentile.",
+    )
+    yield from about_cells(
+        "turns-invalid",
+        [(s.facts.cell, s.variant) for s in own if s.schedule == "turns" and metric.against_turns],
+        f"Turns may mislead on {name}, as {metric.against_turns}.",
+        "Measure with --metric and without --schedule turns.",
+    )
+    yield from about_cells(
+        "unequal-totals",
+        [(s.facts.cell, s.variant) for row in rows for s in row[1:] if _did_more(row[0], s, name)],
+        f"{name} grows with the number of events, and one variant did more of them in its time.",
+        "Choose a metric for each event, or give all the same work with --rate.",
+    )
+
+
+def _did_more(baseline: Series, candidate: Series, name: str) -> bool:
+    grows = name in SIZES_ON_DISK and fmean(baseline.values("rows_changed_per_event") or [0]) > 0
+    fewer, more = sorted((baseline.events, candidate.events))
+    return (METRICS[name].total or grows) and more > _MORE_EVENTS * fewer
