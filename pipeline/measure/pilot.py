@@ -17,8 +17,9 @@ SHORT_SLICE_SECONDS = 0.015
 MIN_SLICES = 9
 MAX_SECONDS = 30.0
 FINITE_SECONDS, WATCH_SECONDS = 1.5, 0.4
-# A short look is enough if the work was this busy, and each thread sent so many queries.
-_PLAINLY_BUSY, _ENOUGH_QUERIES = 0.85, 20
+# A short look is enough if the work was this busy, and each thread sent so many queries. Where
+# there are many threads, it takes a few from each and this many in all.
+_PLAINLY_BUSY, _ENOUGH_QUERIES, _FEW_QUERIES, _ENOUGH_IN_ALL = 0.85, 20, 2, 320
 # A rate counts as level when its last third is within this share of the third before.
 LEVEL = 0.1
 # The machine alone moves a rate by that much, but seldom by this much.
@@ -95,7 +96,8 @@ def observe(
     side.freeze()
     if slice_seconds < SLICE_SECONDS:
         seen = _watch(side, experiment, work, seconds := 3 * slice_seconds)
-        if seen.busy >= _PLAINLY_BUSY and _ENOUGH_QUERIES * seen.query_seconds <= seconds:
+        needed = min(_ENOUGH_QUERIES, max(_ENOUGH_IN_ALL / work.cell.threads, _FEW_QUERIES))
+        if seen.busy >= _PLAINLY_BUSY and needed * seen.query_seconds <= seconds:
             return replace(seen, warmup=warmup)
     return replace(_watch(side, experiment, work, WATCH_SECONDS), warmup=warmup, full_warmup=full)
 
