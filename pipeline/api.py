@@ -127,6 +127,7 @@ class Result:
             "status",
             "within",
             "marks",
+            "rate",
         )
         return [{key: getattr(each, key) for key in keys} | each.metrics for each in self.samples]
 
@@ -339,6 +340,7 @@ def explain(
     case: str | None = None,
     engine: str | None = None,
     threads: int | str | None = None,
+    rate: int | str | None = None,
     candidate: str | None = None,
     all: bool = False,
     rounds: int | str | None = None,
@@ -356,7 +358,8 @@ def explain(
     if count == 1:
         raise InputError("--rounds: one round cannot show the noise.", "Give 2 or more, or 0.")
     effort = PerfRounds(count, loader.load({"time": time}).time)
-    choice = CellChoice(case, engine, None if threads is None else str(threads), candidate, all)
+    threads, rate = (None if each is None else str(each) for each in (threads, rate))
+    choice = CellChoice(case, engine, threads, candidate, all, rate)
     with _job():
         return explain(folder.find(_id(run)), progress, choice, effort, skip_queue=no_queue)
 

@@ -29,6 +29,7 @@ def joined(analyses: Sequence[Analysis]) -> Analysis:
         summaries=tuple(summary for each in analyses for summary in each.summaries),
         warnings=tuple(dict.fromkeys(caveat for each in analyses for caveat in each.warnings)),
         undecided=tuple(dict.fromkeys(cell for each in analyses for cell in each.undecided)),
+        sustained=max((each.sustained for each in analyses), key=len),
         gate_status=min({each.gate_status for each in analyses} - {0}, default=0),
     )
 

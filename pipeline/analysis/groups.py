@@ -73,6 +73,7 @@ def _unjudged(own: Sequence[Comparison]) -> Group:
         failures=tuple(dict.fromkeys(failure for c in own for failure in c.failures)),
         warnings=tuple(dict.fromkeys(caveat for c in own for caveat in c.warnings)),
         withheld=withheld,
+        rate=first.rate if len({c.rate for c in own}) == 1 else 0,
         cells=tuple(c.cell for c in measured),
     )
 
@@ -119,7 +120,8 @@ def _disagreeing(group: Group, ends: Sequence[Comparison]) -> Group:
     def place(c: Comparison) -> str:
         threads = f"at {c.threads} thread{'s' * (c.threads != 1)}" * (not group.threads)
         engine = f"on {c.engine}" * (not group.engine)
-        return " ".join(filter(None, (f"{c.change_pct:+.1f}%", engine, threads)))
+        rate = f"at {c.cell.at_rate}" * (c.rate != group.rate)
+        return " ".join(filter(None, (f"{c.change_pct:+.1f}%", engine, threads, rate)))
 
     reason = f"its cells disagree: {place(ends[0])}, {place(ends[1])}"
     caveat = Caveat(CELLS_DISAGREE, f"No one figure describes {group.case}, as {reason}.")

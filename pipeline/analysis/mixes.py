@@ -19,6 +19,8 @@ from pipeline.analysis.verdicts import SIDE_EFFECT
 _ALONE, _WITH_THREADS = 0.1, 0.5
 # A side effect is also smaller in proportion, while a common cause moves all queries alike.
 _IN_PROPORTION = 0.75
+# At a fixed rate, a quick query may wait for nearly all of a slow one before it.
+_IN_A_QUEUE = 0.9
 
 
 def _is_a_latency(c: Comparison) -> bool:
@@ -44,7 +46,10 @@ def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> lis
         (time, ratio), share = size(c), _ALONE if c.threads == 1 else _WITH_THREADS
         for other, their_time, their_ratio in mixes[c.execution, c.candidate]:
             evident = their_time and (other.changed or abs(their_ratio) > math.log(1.5))
-            if evident and 0 < time / their_time < share and ratio / their_ratio < _IN_PROPORTION:
+            if not evident:
+                continue
+            queued = c.rate and 0 < time / their_time < _IN_A_QUEUE
+            if queued or (0 < time / their_time < share and ratio / their_ratio < _IN_PROPORTION):
                 reason = f"it may be a side effect of {other.case}, which changed far more"
                 c = replace(c, verdict="inconclusive", regression="open")
                 return replace(c, withheld=SIDE_EFFECT, reason=reason)

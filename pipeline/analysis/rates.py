@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
 from statistics import fmean
 
 from pipeline.analysis.findings import Finding
+from pipeline.analysis.result import Sustained
 from pipeline.analysis.series import Series, Table
-from pipeline.model.sample import Caveat
+from pipeline.model.sample import Caveat, Cell
 
 _REACHED = 0.95
 
@@ -25,6 +28,25 @@ def differ(baseline: Series, candidate: Series) -> bool:
     return bool(baseline.good and candidate.good) and before != after
 
 
+def sustained(table: Table) -> Iterator[Sustained]:
+    """For the cases that were measured at several rates."""
+    cases: dict[tuple[Cell, str], dict[int, Series]] = {}
+    for cell, row in table.items():
+        for series in (each for each in row.values() if cell.rate and not each.within):
+            if series.good or series.failures:
+                cases.setdefault((replace(cell, rate=0), series.variant), {})[cell.rate] = series
+    for (cell, variant), by_rate in cases.items():
+        reached = takewhile(lambda each: _kept_up(each[1]), sorted(by_rate.items()))
+        highest = max((rate for rate, _ in reached), default=None)
+        if len(by_rate) > 1:
+            place = cell.suite, cell.case, cell.engine, cell.threads
+            yield Sustained(*place, variant, highest, max(by_rate))
+
+
+def _kept_up(series: Series) -> bool:
+    return not (series.failures or fell_behind(series))
+
+
 def check(table: Table) -> Iterator[Finding]:
     for cell, row in table.items():
         if behind := list(filter(fell_behind, row.values())):
@@ -33,8 +55,9 @@ def check(table: Table) -> Iterator[Finding]:
             )
             message = (
                 f"The rate of {behind[0].values('target_tps')[0]:,.0f} events a second was not "
-                f"reached in {cell}: {reached}. The latency is then that of a queue which grows "
-                "as long as the run lasts. Lower the rate, or give more --threads."
+                f"reached in {replace(cell, rate=0)}: {reached}. The latency is then that of a "
+                "queue which grows as long as the run lasts. Lower the rate, or give more "
+                "--threads."
             )
             places = frozenset((cell, series.variant) for series in behind)
             yield Finding(Caveat("rate-not-reached", message), places)

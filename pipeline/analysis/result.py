@@ -26,6 +26,7 @@ class InCell(Placed):
     metric: str
     # For an operation or a query type: the case whose execution it is a part of.
     within: str = field(default="", kw_only=True)
+    rate: int = field(default=0, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ class Comparison(InCell):
 
 @dataclass(frozen=True)
 class Group(Comparison):
-    """The geometric mean of a case's cells. Its engine is "", or its threads are 0, if they differ
-    between those, and its rounds are the fewest that one of them had."""
+    """The geometric mean of a case's cells. Its engine is "", or its threads or rate 0, if they
+    differ between those, and its rounds are the fewest that one of them had."""
 
     cells: tuple[Cell, ...] = ()
     cells_disagree: bool = False
@@ -108,6 +109,20 @@ class Summary:
 
 
 @dataclass(frozen=True)
+class Sustained:
+    """The highest of a case's rates that a variant kept up with, as it did with all lower ones."""
+
+    suite: str
+    case: str
+    engine: str
+    threads: int
+    variant: str
+    # None if it did not keep up with the lowest.
+    rate: int | None
+    highest_tried: int
+
+
+@dataclass(frozen=True)
 class Analysis:
     figures: tuple[Figures, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
@@ -118,3 +133,4 @@ class Analysis:
     # The exit status under --fail-on-regression: 0, 3 (a loss is shown) or 4 (not ruled out).
     gate_status: int = 0
     groups: tuple[Group, ...] = ()
+    sustained: tuple[Sustained, ...] = ()

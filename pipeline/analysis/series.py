@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
+from pipeline.analysis import stalls
 from pipeline.analysis.intervals import spread
 from pipeline.analysis.result import Failure, Figures
 from pipeline.model import histogram
@@ -41,6 +42,8 @@ class Series:
     marks: list[str] = field(default_factory=list)
     # The metric that would decide if --metric had not named another.
     usual_metric: str = ""
+    # Of a part: the series of its case.
+    whole: "Series | None" = None
 
     @property
     def is_counted(self) -> bool:
@@ -102,6 +105,7 @@ class Series:
         metrics |= {name: fmean(values) for name in work if (values := self.values(name))}
         if self.within or self.is_counted or self.values("connect_avg_ms"):
             metrics |= {name: fmean(values) for name in _COUNTED if (values := self.values(name))}
+        metrics |= stalls.figures(self.good.values())
         deviation = spread(logs[self.facts.metric])
         return Figures(
             **vars(self.facts.cell),
@@ -168,7 +172,7 @@ def collect(run: Run, asked: str = "") -> Table:
     for row in table.values():
         for name, series in row.items():
             if series.within and (case := table.get(series.execution)):
-                series.inherited = case[name].failures
+                series.whole, series.inherited = case[name], case[name].failures
     return table
 
 

@@ -121,6 +121,7 @@ def analyse_table(
             if run.interleaved
             and _needs_rounds(list(table[cell].values()), run.stopping.rounds, cell in wanted)
         ),
+        sustained=tuple(rates.sustained(table)),
         gate_status=_gate_status(names[1:], list(compared.values()), cases),
     )
 

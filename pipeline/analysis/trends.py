@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from statistics import NormalDist, fmean, linear_regression
 
+from pipeline.analysis import stalls
 from pipeline.analysis.findings import Finding, about_cells
 from pipeline.analysis.intervals import ALPHA, lag_one, percent, sequence_critical, spread
 from pipeline.analysis.series import Series, Table, log_ratios
@@ -32,6 +33,7 @@ def check(table: Table, pairs: Iterable[tuple[Series, Series]]) -> Iterator[Find
         " half of the measurement to the second.",
         "Try a longer --warmup or --time.",
     )
+    yield from stalls.check({(s.facts.cell, s.variant): list(s.good.values()) for s in everything})
 
     trending, correlated = [], []
     for baseline, candidate in pairs:

@@ -163,6 +163,9 @@ def doubt_about(baseline: Series, candidate: Series) -> str | None:
         return DIFFERENT_RATES
     if rates.fell_behind(baseline) and rates.fell_behind(candidate):
         return RATE_MISSED
+    # Every query of a mix waits in the one queue, whichever of them made it grow.
+    if any(side.whole and rates.fell_behind(side.whole) for side in (baseline, candidate)):
+        return RATE_MISSED
     marks = {*baseline.marks, *candidate.marks}
     marks |= {TOO_FEW_EVENTS for side in (baseline, candidate) if side.too_few_events}
     return next((mark for mark in DOUBTS if mark in marks), None)

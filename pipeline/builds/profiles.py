@@ -13,7 +13,7 @@ from pipeline.model.flags import declared
 from pipeline.system import paths, tomlfile
 
 DEFAULT_PROFILE = "amd64-max"
-_TRAINING_KEYS = {*declared(WorkSettings), "time", "template", "set", "tcp"} - {"part"}
+_TRAINING_KEYS = {*declared(WorkSettings), "time", "template", "set", "tcp"} - {"part", "rate"}
 
 
 def _words(value: object) -> object:

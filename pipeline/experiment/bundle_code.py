@@ -24,6 +24,7 @@ def listed(folder: Path, experiment: Experiment, variants: Sequence[Variant]) ->
         "SQL workloads": (file.name for file in named if file.suffix.lower() != ".lua"),
         "Server templates": (variant.template_file.name for variant in variants),
         "Servers": (v.server or v.binary for v in variants if v.server != PACKAGED),
+        "Environment of a server": (f"{k}={v}" for each in variants for k, v in each.env.items()),
         "Sources, with their build scripts": (variant.load_source() for variant in built),
         "Patches": (variant.patch_file.name for variant in built if variant.patch_file),
         "Build profiles, with their commands": (variant.load_profile().name for variant in built),

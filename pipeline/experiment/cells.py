@@ -9,11 +9,11 @@ from typing import Any
 from pipeline import suites
 from pipeline.experiment.variants import Variant
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import Experiment
+from pipeline.model.experiment import CLIENT_OPTION, Experiment
 from pipeline.model.sample import OWN_ENGINE, Cell
 from pipeline.model.units import counted
 from pipeline.servers.options import number
-from pipeline.suites.protocol import Request, Workload
+from pipeline.suites.protocol import Request, TakesRate, Workload
 
 DEFAULT_THREADS = 4
 _ENGINE_OPTION = re.compile(r"(--)?(loose.)?(default.)?(storage.engine|table.type)", re.I)
@@ -31,15 +31,32 @@ def workloads_of(
     return tuple(suites.load(experiment.suite or (suites.DEFAULT_SUITE,), request))
 
 
+def at_rate(workload: Workload, rate: int) -> Workload:
+    """As a cell with this rate runs it."""
+    if not rate:
+        return workload
+    if workload.fixed_rate:
+        raise InputError(f"{workload.case} has a rate as an option, and --rate.", "Keep --rate.")
+    if not isinstance(workload, TakesRate):
+        raise InputError(
+            f"{workload.suite} sends its queries at its own pace, so --rate cannot apply to it.",
+            "Leave --rate out. sysbench's tests, Lua scripts and scenarios take one.",
+        )
+    return workload.at_rate(rate)
+
+
 def cells_of(
     experiment: Experiment, workloads: Sequence[Workload], engines: Sequence[str] = ()
 ) -> list[Cell]:
     """`engines` stand in where the experiment names none."""
+    for workload, rate in itertools.product(workloads, experiment.rate):
+        at_rate(workload, rate)
     cells = [
-        Cell(workload.suite, workload.case, engine, threads)
+        Cell(workload.suite, workload.case, engine, threads, rate)
         for workload in workloads
         for engine in experiment.engine or engines or (OWN_ENGINE,)
         for threads in workload.threads or experiment.threads
+        for rate in experiment.rate or (0,)
     ]
     part, parts = experiment.share
     if part > len(cells):
@@ -86,7 +103,16 @@ def with_defaults(asked: Experiment, workloads: Sequence[Workload], notes: list[
 def variables_of(variant: Variant, workloads: Sequence[Workload]) -> dict[str, str]:
     """A setting that a workload knows as its variable goes to the workload, not the server."""
     names = {name for workload in workloads for name in workload.variables}
-    return variant.variables | {key: value or "" for key, value in variant.settings if key in names}
+    own = {k: v or "" for k, v in variant.settings if k in names or k.startswith(CLIENT_OPTION)}
+    return (
+        {_option(k): v for k, v in variant.option.items()}
+        | variant.variables
+        | {_option(k): v for k, v in own.items()}
+    )
+
+
+def _option(key: str) -> str:
+    return key.removeprefix(CLIENT_OPTION).replace("-", "_")
 
 
 def with_variables(
@@ -94,17 +120,20 @@ def with_variables(
 ) -> Variant:
     if not (own := variables_of(variant, workloads)):
         return variant
-    notes += [f"{key} is the scenario's variable, so the server is not given it." for key in own]
+    names = {name for workload in workloads for name in workload.variables}
+    moved = [key for key, _ in variant.settings if key in names]
+    notes += [f"{key} is the scenario's variable, so the server is not given it." for key in moved]
+    moved += [key for key, _ in variant.settings if key.startswith(CLIENT_OPTION)]
     if _shape(workloads_of(experiment, own)) != _shape(workloads):
         raise InputError(
-            f"{', '.join(own)} changes a step's name or time, the engine or the threads, which all "
-            "variants of a cell share.",
-            "Give it one value with --option; --engine and --threads take lists.",
+            f"{', '.join(own)} changes a step's name or time, the engine, the threads or the "
+            "rate, which all variants of a cell share.",
+            "Give it one value with --option; --engine, --threads and --rate take lists.",
         )
     return replace(
         variant,
-        set={key: value for key, value in variant.set.items() if key not in own},
-        vary={key: value for key, value in variant.vary.items() if key not in own},
+        set={key: value for key, value in variant.set.items() if key not in moved},
+        vary={key: value for key, value in variant.vary.items() if key not in moved},
         variables=own,
     )
 
@@ -119,8 +148,8 @@ def check_varied(experiment: Experiment, variants: Sequence[Variant]) -> None:
     engines = () if OWN_ENGINE in experiment.engine else experiment.engine
     for key, values in experiment.vary.items():
         distinct = list(dict.fromkeys(values))
-        if key in variants[0].variables:
-            _check_used(experiment, variants[0].variables, key, distinct)
+        if key not in variants[0].vary:
+            _check_used(experiment, variants[0].variables, _option(key), distinct)
         elif _ENGINE_OPTION.fullmatch(key) and distinct[1:] and engines:
             raise InputError(
                 f"--vary {key} would have no effect: --engine, or the scenario's `engine`, puts "
@@ -151,7 +180,8 @@ def _check_used(
 
 
 def _shape(workloads: Sequence[Workload]) -> list[object]:
-    return [(w.case, w.defaults, w.threads, w.min_seconds) for w in workloads]
+    rates = (w.fixed_rate and [w.facts.get(key) for key in ("rate", "tx_rate")] for w in workloads)
+    return [*((w.case, w.defaults, w.threads, w.min_seconds) for w in workloads), *rates]
 
 
 def _sizes(workloads: Sequence[Workload]) -> str | None:

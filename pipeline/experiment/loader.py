@@ -11,7 +11,7 @@ from pipeline import suites
 from pipeline.experiment import bundle_inputs
 from pipeline.formats import option_file
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import BUILT_BY, SETTINGS, Experiment
+from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, SETTINGS, Experiment
 from pipeline.model.flags import spelt
 from pipeline.model.values import listed
 from pipeline.system import bundle_file, files, paths, tomlfile
@@ -49,12 +49,14 @@ def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) 
 
 def _lay_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     displaced = {key for name in above for key in _DISPLACES.get(name, ())}
-    if above.keys() & _NAMING:
+    fixed = {_canonical(CLIENT_OPTION + name) for name in above.get("option", ())}
+    if above.keys() & _NAMING or fixed.intersection(map(_canonical, below.get("vary", ()))):
         displaced.add("names")
     if not _fits_entries(below.get("variant", ()), above):
         displaced.add("variant")
     merged = {key: value for key, value in below.items() if key not in displaced}
     options = {_canonical(name) for key in ("set", "vary") for name in above.get(key, ())}
+    options |= fixed
     merged = _without(options, merged)
     if "variant" in merged:
         merged["variant"] = _entries(merged["variant"], options, "template" in above)
@@ -85,7 +87,8 @@ def _entries(
     for (a, b), (new_a, new_b) in zip(combinations(entries, 2), combinations(left, 2), strict=True):
         if _content(a) != _content(b) and _content(new_a) == _content(new_b):
             raise InputError(
-                f"--set or --vary replaces all in which '{a['name']}' and '{b['name']}' differ.",
+                f"--option, --set or --vary replaces all in which '{a['name']}' and "
+                f"'{b['name']}' differ.",
                 remedy,
             )
     return left
@@ -96,10 +99,11 @@ def _content(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _without(options: Collection[str], table: Mapping[str, Any]) -> dict[str, Any]:
-    """A server option is either set or varied, so one above replaces both kinds below."""
+    """An option is either set or varied, so one above replaces both kinds below."""
     return {**table} | {
-        key: {name: value for name, value in table[key].items() if _canonical(name) not in options}
-        for key in table.keys() & {"set", "vary"}
+        key: {k: v for k, v in table[key].items() if _canonical(prefix + k) not in options}
+        for key, prefix in {"set": "", "vary": "", "option": CLIENT_OPTION}.items()
+        if key in table
     }
 
 
@@ -113,10 +117,12 @@ def _read(path: Path, full: bool, is_bundle: bool) -> dict[str, Any]:
     if is_bundle:
         bundle_inputs.drop_foreign_cpus(stored)
     checked = tomlfile.validate(Experiment, stored, tomlfile.in_file(path))
+    stored |= {"vary": checked.vary} if checked.vary else {}  # with option.KEY as one key
     if is_bundle:  # in one spelling, whoever wrote it
         stored = checked.given()
     if larger is not None:
-        tomlfile.validate(Experiment, larger, lambda key: f"{path}: full.{key}".rstrip("."))
+        own = tomlfile.validate(Experiment, larger, lambda key: f"{path}: full.{key}".rstrip("."))
+        larger |= {"vary": own.vary} if own.vary else {}
     if full:
         if larger is None:
             raise InputError(f"{path} has no [full] table.", "Add one, or leave --full out.")

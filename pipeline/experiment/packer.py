@@ -18,7 +18,7 @@ from pipeline.experiment.plan import Plan, expand
 from pipeline.experiment.variants import DEFAULT_TEMPLATE
 from pipeline.formats.redaction import PLACEHOLDER, Redactor
 from pipeline.model.errors import SqldynoError
-from pipeline.model.experiment import BUILT_BY, Experiment
+from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, Experiment
 from pipeline.servers import includes, renderer, stripping
 from pipeline.sources import check_patch
 from pipeline.suites.protocol import Workload
@@ -149,6 +149,10 @@ class _Copies:
             _rewrite(keys["option"], {name for w in own for name in w.options}, local)
             for values in (t.get(key, {}) for t in tables for key in ("set", "vary", "variables")):
                 _rewrite(values, {name for w in own for name in w.variables}, local)
+            known = {name for w in own for name in w.known_options}
+            for table in tables:
+                _rewrite(table.get("vary", {}), {CLIENT_OPTION + name for name in known}, local)
+                _rewrite(table["option"] if table is not keys else {}, known, local)
         for name, folder in suites.folders(experiment.suite).items():
             if given := experiment.option.get(folder.option):
                 folder.copy(paths.expand(given).absolute(), self._folder / name)

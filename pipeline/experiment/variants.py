@@ -10,7 +10,7 @@ from pipeline import builds, servers, sources
 from pipeline.experiment.withholding import for_any_server
 from pipeline.formats.redaction import Redactor
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import BUILT_BY, Experiment, VariantEntry
+from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, Experiment, VariantEntry
 from pipeline.system import paths, settings
 
 PACKAGED, LATEST_BUILD = "packaged", "latest-build"
@@ -24,7 +24,7 @@ class Variant(VariantEntry):
     One with a `source` is built. For any other, `plan.check` finds the server on this machine.
     """
 
-    # Its own values of the varied server options, and of a scenario's variables.
+    # Its own values of the varied server options, and of the suite's options and variables.
     vary: dict[str, str] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     # Of a server that needs no build: where it is, and its key if sqldyno built it earlier.
@@ -121,7 +121,7 @@ def _of_entry(entry: VariantEntry, experiment: Experiment, notes: list[str]) -> 
             f"The variant '{entry.name}' stands for more than one server or template.",
             "Give each [[variant]] one server or one revision, and the keys above them one value.",
         )
-    return replace(variant, name=entry.name)
+    return replace(variant, name=entry.name, option=entry.option, tcp=entry.tcp, env=entry.env)
 
 
 def _labels(variant: Variant, redactor: Redactor) -> dict[str, tuple[str, str]]:
@@ -144,7 +144,9 @@ def _labels(variant: Variant, redactor: Redactor) -> dict[str, tuple[str, str]]:
             **labels,
         }
     shown = redactor.options(variant.vary)
-    return labels | {f"vary {k}": (f"{k}={v}", f"{k}={v}") for k, v in shown.items()}
+    return labels | {
+        f"vary {k}": (f"{k.removeprefix(CLIENT_OPTION)}={v}", f"{k}={v}") for k, v in shown.items()
+    }
 
 
 def named(variants: Sequence[Variant], names: Sequence[str] = ()) -> list[Variant]:

@@ -1,4 +1,4 @@
-"""An experiment's --set and --vary, without what must not be stored or sent."""
+"""An experiment's --set, --vary and `env`, without what must not be stored or sent."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -17,6 +17,6 @@ def withhold(
 ) -> None:
     """Change the keys of an experiment or of variants in place. A workload's `variables` stay."""
     for table in tables:
-        for key in [key for key in ("vary", "set") if key in table]:
+        for key in [key for key in ("vary", "set", "env") if key in table]:
             own = {name: value for name, value in table[key].items() if name not in variables}
             table[key] = table[key] | redactor.options(own)

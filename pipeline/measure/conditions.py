@@ -26,8 +26,11 @@ class ReadyVariant:
     config: servers.Config
     build: Build | None = None
     shuffled: bool = False
-    # Its own values of a scenario's variables.
+    # Its own values of the suite's options and variables.
     variables: dict[str, str] = field(default_factory=dict)
+    # None leaves it to the experiment.
+    tcp: bool | None = None
+    env: dict[str, str] = field(default_factory=dict)
 
     @property
     def default_engine(self) -> str:
@@ -44,7 +47,7 @@ class ReadyVariant:
 @dataclass(frozen=True)
 class CellWork:
     cell: Cell
-    # By variant. They are one and the same unless a scenario's variable is varied.
+    # By variant. They are one and the same unless an option or a variable is varied.
     workloads: Mapping[str, Workload]
     # Whether the run has other cases of its suite, whose parts could have the same names.
     has_siblings: bool = False
@@ -77,6 +80,9 @@ class Conditions:
     def __post_init__(self) -> None:
         patience.seconds(0)  # a wrong value is bad input now, and not a failed sample later
 
+    def uses_tcp(self, variant: ReadyVariant) -> bool:
+        return self.experiment.tcp if variant.tcp is None else variant.tcp
+
     def serve(
         self, variant: ReadyVariant, datadir: Path, log: Path, binary: Path | None = None
     ) -> AbstractContextManager[servers.Server]:
@@ -88,7 +94,8 @@ class Conditions:
             datadir,
             log,
             limits=self.limits,
-            tcp=self.experiment.tcp,
+            tcp=self.uses_tcp(variant),
+            environment=variant.env,
             binary=binary,
             cpus=self.experiment.server_cpus,
             writable=variant.count_folders,

@@ -16,7 +16,7 @@ from pipeline.measure.window import Measurement, Window
 from pipeline.model.errors import SqldynoError
 from pipeline.model.experiment import Experiment
 from pipeline.model.run import Pace
-from pipeline.model.sample import Cell, Sample
+from pipeline.model.sample import LONG_SECONDS, Cell, Sample
 from pipeline.system import disk
 
 
@@ -76,6 +76,10 @@ class Round:
         """A second, or half of a shorter sample: drift needs two intervals to show."""
         return 1.0 if self.pace.repeats or self.pace.seconds > 1.25 else self.pace.seconds / 2
 
+    @property
+    def _is_long(self) -> bool:
+        return self.purpose == "measure" and self.pace.seconds >= LONG_SECONDS
+
     def _measure_together(self, group: Sequence[ReadyVariant], stack: contextlib.ExitStack) -> None:
         for one in (one for one in group if one.name not in self._live):
             with self._failing(one.name):
@@ -89,7 +93,7 @@ class Round:
         with contextlib.ExitStack() as watches:
             for name, side in list(self._live.items()):
                 with self._failing(name):
-                    windows[name] = Window(side, self._interval)
+                    windows[name] = Window(side, self._interval, long=self._is_long)
                     if self.watch:
                         watches.enter_context(self.watch(name, side))
             machine = probes.MachineWatch()

@@ -13,7 +13,7 @@ from pipeline.model.units import format_size
 
 DEFAULT_SECONDS: dict[Schedule, float] = {"turns": 2.0, "whole": 5.0}
 # Within a budget, rounds are as long as gives each cell this many, between these bounds.
-_ROUNDS_WANTED = 10
+_ROUNDS_WANTED = 7
 _WITHIN_BUDGET: dict[Schedule, tuple[float, float]] = {"turns": (0.65, 1.0), "whole": (1.0, 5.0)}
 _TURNS_IN_A_ROUND, _ROUND_OVER_START = 10, 7
 # The least warm-up, or this share of the measured time if that is less.
@@ -35,6 +35,12 @@ _MOST_FOR_A_PERCENTILE = 30
 def needs_pilot(experiment: Experiment, work: CellWork, variants: int) -> bool:
     to_find = work.workload.min_seconds if work.workload.finite else experiment.fixed_warmup is None
     return bool(to_find) or (variants > 1 and experiment.fixed_schedule != "whole")
+
+
+def surely_whole(experiment: Experiment) -> bool:
+    """Whether that is known before any pilot."""
+    asked = experiment.rate or any(METRICS[name].against_turns for name in experiment.metric)
+    return experiment.fixed_schedule == "whole" or bool(asked and not experiment.fixed_schedule)
 
 
 def pilot_slice(experiment: Experiment, stopping: Stopping, sides: int) -> float:

@@ -1,8 +1,9 @@
 """One variant in one round: its server and client, and the clock that runs only while they do."""
 
+import contextlib
 import math
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -49,7 +50,7 @@ class Side:
         # The folder of the workload's tables, inside the datadir.
         self.database: Path | None = None
         self.start_seconds = self._active = 0.0
-        self._running = True
+        self.running = True
         # Whether a finite client has done its work.
         self.ended = False
         self.failed = False
@@ -61,17 +62,17 @@ class Side:
 
     @property
     def active(self) -> float:
-        return self._active + (self._clock() - self.since if self._running else 0)
+        return self._active + (self._clock() - self.since if self.running else 0)
 
     def freeze(self) -> None:
-        if self._running:
+        if self.running:
             # The server too: left running, it would flush during another side's turn.
             self.server.child.send(signal.SIGSTOP)
             self.child.send(signal.SIGSTOP)
             stopped = self.child.wait_frozen(self._freeze_limit)
             now = self._clock()
             self._active += now - self.since
-            self._running, self.since = False, now
+            self.running, self.since = False, now
             if not (stopped and self.server.child.wait_frozen(self._freeze_limit)):
                 raise self._stuck("server" if stopped else "client")
 
@@ -83,10 +84,10 @@ class Side:
         )
 
     def resume(self) -> None:
-        if not self._running:
+        if not self.running:
             now = self._clock()
             self.client.discount(now - self.since)
-            self._running, self.since = True, now
+            self.running, self.since = True, now
             self.server.child.send(signal.SIGCONT)
             self.child.send(signal.SIGCONT)
 
@@ -125,15 +126,19 @@ class Side:
         return probes.threads((self.server.pid, self.child.pid))
 
     def counters(self) -> dict[str, float]:
-        """Read while frozen: the server alone is woken, so that no load runs meanwhile."""
+        with self.server_awake():
+            return self.server.counters()
+
+    @contextlib.contextmanager
+    def server_awake(self) -> Iterator[None]:
+        """Enter it while frozen: the server alone is woken, so that no load runs meanwhile."""
         self.server.child.send(signal.SIGCONT)
         try:
-            counters = self.server.counters()
+            yield
         finally:  # one that does not answer must not run on beside the other sides
             self.server.child.send(signal.SIGSTOP)
         if not self.server.child.wait_frozen(self._freeze_limit):
             raise self._stuck("server")
-        return counters
 
     def wait_ready(self) -> None:
         limit = patience.seconds(START_SECONDS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.measure import probes, work
 from pipeline.measure.side import Side
+from pipeline.measure.timeline import Timeline
 from pipeline.servers.server import COMMITS
 from pipeline.suites.protocol import Counts, Outcome
 
@@ -26,8 +27,11 @@ class Measurement:
 class Window:
     """Opened and closed while the side is frozen. `interval` is the time between two marks."""
 
-    def __init__(self, side: Side, interval: float = 1.0) -> None:
+    def __init__(self, side: Side, interval: float = 1.0, *, long: bool = False) -> None:
         self._side, self._interval = side, interval
+        self._timeline = Timeline(side) if long else None
+        # What it read at each mark but the first.
+        self._details: list[dict[str, float]] = []
         earlier, self._counters = side.counters(), side.counters()
         self._reading = probes.changed_counters(earlier, self._counters)
         self._usage, self._switches = side.usage(), probes.context_switches(side.server.pid)
@@ -49,6 +53,7 @@ class Window:
         """Note the work done so far, if an interval has passed."""
         if self.seconds >= len(self._marks) * self._interval:
             self._marks.append((self._side.active, self._side.client.counts()))
+            self._details.append(self._timeline.read() if self._timeline else {})
 
     def close(self) -> Measurement:
         """Let the client end, and give the figures."""
@@ -56,12 +61,15 @@ class Window:
         side.client.close_window(side.since)
         if len(self._marks) > 1 and side.active - self._marks[-1][0] < self._interval / 4:
             self._marks.pop()  # too short a rest to stand alone
+        else:
+            self._details.append(self._timeline.read() if self._timeline else {})
         self._marks.append((side.active, last := side.client.counts()))
         used = self.used()
         switches = probes.context_switches(side.server.pid)
         if switches and self._switches.keys() <= switches.keys() and not side.ended:
             used["server_context_switches"] = sum(switches.values()) - sum(self._switches.values())
         counters = probes.changed_counters(self._counters, side.counters())
+        counters = self._timeline.without_readings(counters) if self._timeline else counters
         sizes = side.sizes()
         outcome = side.finish()
 
@@ -87,8 +95,10 @@ class Window:
             for total, (name, scale) in _FOR_EACH_EVENT.items():
                 metrics |= {name: scale * used[total] / events} if total in used else {}
         intervals = [
-            {"second": end - opened, **_rates(after.since(before), end - start)}
-            for (start, before), (end, after) in itertools.pairwise(self._marks)
+            {"second": end - opened, **_rates(after.since(before), end - start), **details}
+            for ((start, before), (end, after)), details in zip(
+                itertools.pairwise(self._marks), self._details, strict=True
+            )
             if any(last)  # some clients count only as they end
         ]
         return Measurement(metrics, intervals, counters, outcome)

@@ -30,6 +30,8 @@ from pipeline.model.values import (
 
 # The settings that name a server to build.
 BUILT_BY = ("source", "rev", "patch", "profile")
+# Begins the key of a varied option that is the suite's, and not the server's.
+CLIENT_OPTION = "option."
 
 
 def _part(value: Any) -> str:
@@ -48,9 +50,25 @@ def _engine(name: str) -> str:
     return name
 
 
+def _dotted(vary: Any) -> Any:
+    """TOML reads vary.option.KEY as a table in a table."""
+    if not (isinstance(vary, dict) and isinstance(vary.get("option"), dict)):
+        return vary
+    own = {f"{CLIENT_OPTION}{key}": values for key, values in vary["option"].items()}
+    return {key: values for key, values in vary.items() if key != "option"} | own
+
+
+def _environment(table: dict[str, str]) -> dict[str, str]:
+    for name, value in table.items():
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
+            raise ValueError(f"'{name}' is not a variable and its text; write env.NAME = 'VALUE'")
+    return table
+
+
 Engine = Annotated[Name, Check(_engine, after=True)]
 MetricName = Annotated[Name, Check(deciding, after=True)]
 Threads = Annotated[int, whole(1, 10_000)]
+Rate = Annotated[int, whole(1, 10_000_000)]
 Values = Annotated[tuple[Annotated[Text, FILLED], ...], Check(listed), FILLED]
 # A value of None is a bare option, such as skip-log-bin.
 ServerOptions = dict[Name, Text | None]
@@ -102,8 +120,9 @@ class ServerSettings(BuildSettings):
 @dataclass(frozen=True)
 class VariantSettings(ServerSettings):
     topic = "The server"
-    vary: dict[Name, Values] = many(
-        r"Compare these values of a server option or a scenario's variable. \, is a comma.",
+    vary: Annotated[dict[Name, Values], Check(_dotted)] = many(
+        "Compare these values of a server option, a scenario's variable, or with option.KEY an "
+        r"option of the suite. \, is a comma.",
         "KEY=V1,V2",
         table=True,
     )
@@ -111,7 +130,7 @@ class VariantSettings(ServerSettings):
 
 @dataclass(frozen=True)
 class WorkSettings:
-    topic = "The work (a cell is one case, engine and thread count)"
+    topic = "The work (a cell is one case, engine, thread count and rate)"
     suite: Names = many(
         "sysbench (the default), sql-bench, a name from scenarios/, or a .lua, .toml or .smack "
         "file.",
@@ -119,13 +138,18 @@ class WorkSettings:
     )
     case: Annotated[tuple[Name, ...], COMMAS, DISTINCT] = many(
         "The suite's tests, such as oltp_read_write, or `all` (default: oltp_read_only, or all "
-        "of another suite's)."
+        "of another suite's). NAME:KEY=VALUE gives one an option of its own."
     )
     engine: Annotated[tuple[Engine, ...], COMMAS, DISTINCT] = many(
         "Storage engines, such as innodb,myisam (default: the scenario's or the template's)."
     )
     threads: Annotated[tuple[Threads, ...], COMMAS, DISTINCT] = many(
         "Client threads, such as 1,4,8 (default: 4).", "N"
+    )
+    rate: Annotated[tuple[Rate, ...], COMMAS, DISTINCT] = many(
+        "Events a second, such as 500,1000, which arrive whether or not the server keeps up "
+        "(default: each thread sends its next as soon as it can).",
+        "N",
     )
     rows: Annotated[int, whole(1, 2**31 - 1)] | None = one(
         "Rows in each table (default: 50000).", "N"
@@ -210,6 +234,12 @@ class VariantEntry:
     server: Name | None = None
     template: Name | None = None
     set: ServerOptions = field(default_factory=dict)
+    option: dict[Name, Text] = field(default_factory=dict, kw_only=True)
+    tcp: bool | None = field(default=None, kw_only=True)
+    # Added to the server's environment.
+    env: Annotated[dict[str, Text], Check(_environment, after=True)] = field(
+        default_factory=dict, kw_only=True
+    )
 
 
 @dataclass(frozen=True)
@@ -233,7 +263,9 @@ class Experiment(GateSettings, MethodSettings, WorkSettings, VariantSettings):
     def given(self) -> dict[str, Any]:
         """As a file would say it: without the keys that have their default."""
         keys, usual = self.to_dict(), Experiment().to_dict()
-        keys["variant"] = [{k: v for k, v in entry.items() if v} for entry in keys["variant"]]
+        keys["variant"] = [
+            {k: v for k, v in entry.items() if v or v is False} for entry in keys["variant"]
+        ]
         return {key: value for key, value in keys.items() if value != usual[key]}
 
     @property

@@ -1,20 +1,52 @@
 """What differs between two variants in one cell. It is evidence, and no proof of a cause."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
 from pipeline.model.sample import Cell
 
-Kind = Literal["function", "counter", "resource", "plan", "variable", "flags", "commit"]
+Kind = Literal["function", "counter", "resource", "plan", "variable", "flags", "commit", "wait"]
 # The kinds that were seen in the servers' work. The others say how the servers were set up.
-MEASURED: tuple[Kind, ...] = ("function", "counter", "resource", "plan")
+MEASURED: tuple[Kind, ...] = ("function", "counter", "resource", "plan", "wait")
 
 # Function names, outermost first. Code without a symbol goes by its file's name, in brackets.
 Calls = tuple[str, ...]
 UNKNOWN = "[unknown]"
 # Follows the name of a function of the kernel's, or stands alone where those are hidden.
 KERNEL = "[kernel]"
+
+
+class Wait(StrEnum):
+    """What the thread that serves a client can spend its time on."""
+
+    RUNNING = "running"
+    CORE = "waiting for a core"
+    REDO_LOG = "redo log writes and syncs"
+    BINARY_LOG = "binary log writes and syncs"
+    READS = "data reads from disk"
+    WRITES = "data writes and syncs"
+    CHECKPOINT = "checkpoint flushing, for room in the redo log"
+    FREE_PAGES = "page flushing, for room in the buffer pool"
+    ROWS = "row locks"
+    TABLES = "table locks"
+    OTHER_LOCKS = "other locks, and sleeps"
+    CLIENT = "client and network"
+
+
+SHARES = {
+    "running": (Wait.RUNNING,),
+    "waiting for a core": (Wait.CORE,),
+    "I/O and sync": (
+        *(Wait.REDO_LOG, Wait.BINARY_LOG, Wait.READS, Wait.WRITES),
+        *(Wait.CHECKPOINT, Wait.FREE_PAGES),
+    ),
+    "locks": (Wait.ROWS, Wait.TABLES, Wait.OTHER_LOCKS),
+    "client and network": (Wait.CLIENT,),
+}
+# One variant's microseconds an event, in one round.
+TimeSplit = Mapping[Wait, float]
 
 
 @dataclass(frozen=True)
@@ -25,7 +57,8 @@ class Evidence:
     baseline: str = ""
     candidate: str = ""
     text: str = ""
-    # The candidate's figure less the baseline's, per query. Times are in microseconds.
+    # The candidate's figure less the baseline's, per query, or for a wait per event. Times are in
+    # microseconds.
     change: float | None = None
     # How telling it is, from 0 to 1. It gives the order, and is no probability.
     weight: float = 0.0
@@ -79,3 +112,5 @@ class Explanation:
     outcome: str = ""
     changed: bool = False
     profile_rounds: int = 0
+    # For each of SHARES, the baseline's and the candidate's microseconds an event.
+    time_split: dict[str, tuple[float, float]] = field(default_factory=dict)

@@ -89,6 +89,10 @@ class VariantFacts:
     variables: dict[str, str] = field(default_factory=dict)
     # The variables to which the user gave a value for this variant alone.
     varied: tuple[str, ...] = ()
+    tcp: bool | None = None
+    # What was added to the server's environment, and its own values of the suite's options.
+    env: dict[str, str] = field(default_factory=dict)
+    client_options: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

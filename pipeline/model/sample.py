@@ -16,6 +16,14 @@ OPEN_ROUND = "open-round"
 ESTIMATED, WRONG, DIFFERENT_COUNT = "estimated", "wrong", "different-count"
 # Given by the analysis: one event did other work than the baseline's did.
 DIFFERENT_WORK = "different-work"
+# A sample of this length also has latencies and these gauges for each second.
+LONG_SECONDS = 5
+GAUGES = {
+    "checkpoint_age_bytes": "checkpoint age",
+    "dirty_pages": "number of dirty pages",
+    "history_list_length": "history list",
+    "pending_io": "pending I/O",
+}
 # Suites of fixed programs that time and count their own operations. It goes by name, as that is
 # all that an imported result says of its suite.
 _PROGRAMS = ("sql-bench",)
@@ -35,15 +43,21 @@ class Cell:
     case: str
     engine: str
     threads: int
+    # The events a second of --rate, or 0.
+    rate: int = 0
 
     @property
     def is_program(self) -> bool:
         return self.suite in _PROGRAMS
 
+    @property
+    def at_rate(self) -> str:
+        return f"{self.rate:,} events/s" if self.rate else ""
+
     def __str__(self) -> str:
         # An imported result may not say its engine or its thread count.
         threads = counted(self.threads, "thread") if self.threads else ""
-        return ", ".join(filter(None, (self.case, self.engine, threads)))
+        return ", ".join(filter(None, (self.case, self.engine, threads, self.at_rate)))
 
 
 class Placed:
@@ -53,16 +67,17 @@ class Placed:
     case: str
     engine: str
     threads: int
+    rate: int
     within: str
 
     @property
     def cell(self) -> Cell:
-        return Cell(self.suite, self.case, self.engine, self.threads)
+        return Cell(self.suite, self.case, self.engine, self.threads, self.rate)
 
     @property
     def execution(self) -> Cell:
         """The cell whose rounds gave it."""
-        return Cell(self.suite, self.within or self.case, self.engine, self.threads)
+        return Cell(self.suite, self.within or self.case, self.engine, self.threads, self.rate)
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,8 @@ class Sample(Placed):
     purpose: Literal["measure", "profile", "train"] = "measure"
     marks: tuple[str, ...] = ()
     warnings: tuple[Caveat, ...] = ()
-    # One entry for each second of active time: `second`, `tps`, `qps`, `errors_per_second`.
+    # One entry for each second of active time: `second`, `tps`, `qps`, `errors_per_second`, and
+    # more in a long sample.
     intervals: tuple[dict[str, float], ...] = ()
     # SHOW GLOBAL STATUS values that changed, as differences.
     counters: dict[str, float] = field(default_factory=dict)
@@ -94,3 +110,4 @@ class Sample(Placed):
     engines: tuple[str, ...] = ()
     # Of its events' latencies, in buckets that are 1% wide.
     histogram: Histogram = field(default_factory=dict)
+    rate: int = 0

@@ -28,7 +28,9 @@ def render(run: Run, analysis: Analysis) -> str:
     for variant, rounds in barrels.items():
         blocks.append([_RULE, f"Variant: {plain(variant)}", _RULE])
         for (cell, number), samples in rounds.items():
-            where = ", ".join(filter(None, (cell.case, cell.engine, f"round {number}")))
+            where = ", ".join(
+                filter(None, (cell.case, cell.engine, cell.at_rate, f"round {number}"))
+            )
             client = clients.get(samples[0].cell) or cell.case or "smacker"
             blocks.append([f"# {plain(where)}", *_report(plain(client), samples)])
     notes = [f"Warning: {caveat.message}" for caveat in withheld.foremost(analysis.warnings)]

@@ -35,6 +35,7 @@ _COLUMNS = (
     "warnings",
     "within",
     "marks",
+    "rate",
 )
 _POINT = ("commit", "label", "tags", "date", "subject", "metric", "rounds", *_COMPARISON[1:5])
 
@@ -49,7 +50,7 @@ def render(run: Run, analysis: Analysis) -> str:
 def _points(history: History) -> Iterator[list[object]]:
     cell, rest = _FIGURES[:4], (*_POINT, "change_point", "shift_pct", "reason", "run")
     ending = {"bisection": history.verdict} if history.verdict else {}
-    yield ["reference", *cell, *rest, *ending]
+    yield ["reference", *cell, *rest, *ending, "rate"]
     for point in history.points:
         place = (getattr(point.cell, name) for name in cell)
         yield [
@@ -57,6 +58,7 @@ def _points(history: History) -> Iterator[list[object]]:
             *place,
             *(getattr(point, name) for name in rest),
             *ending.values(),
+            point.cell.rate or None,
         ]
 
 
@@ -79,6 +81,7 @@ def _figures(run: Run, analysis: Analysis) -> Iterator[list[object]]:
             " ".join(dict.fromkeys(caveat.code for caveat in (comparison or figures).warnings)),
             figures.within,
             figures.marks,
+            figures.rate or None,
         ]
 
 

@@ -2,18 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from pipeline.analysis.evidence.figures import shown
 from pipeline.model.explanation import MEASURED, Evidence, Explanation
 from pipeline.model.units import counted
-from pipeline.reports.layout import bullets, page, wrap
+from pipeline.reports.layout import bullets, page, row, widths, wrap
 from pipeline.reports.markdown import escaped, tabulated
 
 CAUTION = "This is evidence, and no proof of a cause. The most telling comes first."
 # Of each kind, in the formats that people read.
-_MOST_SHOWN = {"function": 8, "counter": 10, "variable": 10, "commit": 12}
+_MOST_SHOWN = {"function": 5, "counter": 5, "variable": 6, "commit": 12}
+SPLIT_HEADINGS = ("An event's time, us", "baseline", "candidate", "change")
 _HEADINGS = ("Kind", "What", "Baseline", "Candidate", "Finding")
 
 
@@ -34,7 +36,34 @@ def summary(explanation: Explanation) -> str:
         said.append("Nothing stands out in what was measured. The variants do differ in this:")
     else:
         said.append("Nothing stands out: nothing that was looked at differs beyond its noise.")
-    return " ".join(said)
+    return " ".join([*said, *_accounted(e)])
+
+
+def _accounted(e: Explanation) -> Iterator[str]:
+    """How much of the difference the evidence accounts for."""
+
+    def listed(kind: str) -> float:
+        return sum(each.change or 0 for each in e.evidence if each.kind == kind)
+
+    def share(part: float, whole: float) -> str:
+        return "all" if part / whole >= 0.995 else f"{max(part / whole, 0):.0%}"
+
+    if listed("wait") and (whole := sum(after - before for before, after in e.time_split.values())):
+        yield f"The waits listed account for {share(listed('wait'), whole)} of the change in time."
+    cpu = sum(stack.candidate_us - stack.baseline_us for stack in e.stacks)
+    if listed("function") and cpu:
+        yield (
+            f"The functions account for {share(listed('function'), cpu)} of the change in the "
+            f"server's CPU time, which is {shown(cpu, 'us', '+')} per query."
+        )
+
+
+def split_rows(explanation: Explanation) -> list[list[str]]:
+    """Under SPLIT_HEADINGS."""
+    return [
+        [name, shown(before), shown(after), shown(after - before, sign="+")]
+        for name, (before, after) in explanation.time_split.items()
+    ]
 
 
 def values(evidence: Evidence) -> str:
@@ -71,9 +100,17 @@ def text(explanations: Sequence[Explanation]) -> str:
         blocks += [
             [*wrap(f"{title(explanation)}:"), *wrap(summary(explanation), rest="")],
             [line for place, each in enumerate(listed, 1) for line in _entry(place, each)],
+            _split(explanation),
             bullets(said),
         ]
     return page(blocks)
+
+
+def _split(explanation: Explanation) -> list[str]:
+    if not (rows := split_rows(explanation)):
+        return []
+    left, *columns = widths(table := [list(SPLIT_HEADINGS), *rows])
+    return [line for name, *entries in table for line in row(name, entries, left, columns)]
 
 
 def _entry(place: int, evidence: Evidence) -> list[str]:
@@ -97,6 +134,9 @@ def markdown(explanations: Sequence[Explanation]) -> str:
             [f"### {escaped(title(explanation))}"],
             [escaped(summary(explanation))],
             tabulated(_HEADINGS, rows, labels=len(_HEADINGS)) if rows else [],
+            tabulated(SPLIT_HEADINGS, split, labels=1)
+            if (split := split_rows(explanation))
+            else [],
             [f"- {escaped(note)}" for note in said],
         ]
     return page(blocks)

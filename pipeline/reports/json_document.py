@@ -24,6 +24,7 @@ def render(run: Run, analysis: Analysis) -> str:
         "comparisons": analysis.comparisons,
         "groups": analysis.groups,
         "summaries": analysis.summaries,
+        "sustained": analysis.sustained,
         "warnings": analysis.warnings,
         "gate_status": analysis.gate_status,
         "explanations": run.explanations,

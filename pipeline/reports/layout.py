@@ -54,6 +54,10 @@ def notices(run: Run, analysis: Analysis) -> list[list[str]]:
     return [listed(title, items) for title, items in sections.notices(run, analysis).items()]
 
 
+def sustained(analysis: Analysis) -> list[str]:
+    return listed(sections.SUSTAINED, sections.sustained(analysis))
+
+
 def foremost(warnings: Iterable[Caveat]) -> list[str]:
     """The block that stands next to the verdicts."""
     first = withheld.foremost(warnings)

@@ -44,6 +44,7 @@ def render(run: Run, analysis: Analysis) -> str:
     if analysis.comparisons and (confidence := sections.confidence(run, analysis)):
         blocks.append([confidence])
     blocks += [[escaped(line)] for line in summary_lines(analysis.summaries, name)]
+    blocks += _listed(sections.SUSTAINED, sections.sustained(analysis))
 
     figures = [
         tabulated(

@@ -45,6 +45,7 @@ def render(run: Run, analysis: Analysis) -> str:
     if not analysis.figures and not run.history:
         blocks.append(["No round was finished."])
     blocks.append([line for text in summary_lines(analysis.summaries, name) for line in wrap(text)])
+    blocks.append(layout.sustained(analysis))
     return layout.page([*blocks, *layout.notices(run, analysis), *layout.history(run)])
 
 

@@ -69,7 +69,7 @@ def _overviews(analysis: Analysis, metric: str) -> list[Overview]:
         changes = _changes(list(cases.values()), list(cells.values()), name)
         headline = _headline(changes, own, summaries.get(candidate))
         names = candidate, own[0].baseline
-        found.append(Overview(*names, changes, headline, answer, *listed, metric))
+        found.append(Overview(*names, changes, headline, answer, *listed, metric=metric))
     return found
 
 

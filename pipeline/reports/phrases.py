@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from pipeline.analysis import Analysis, Comparison, Failure, Figures, Group, Summary
+from pipeline.analysis.stalls import STALLED, WORST_SECOND
 from pipeline.model.metrics import METRICS
 from pipeline.model.sample import DIFFERENT_WORK, ESTIMATED, Cell
 from pipeline.model.units import counted, format_duration, format_size
@@ -28,6 +29,8 @@ _OTHER_HEADINGS = {
     "server_peak_rss_bytes": "peak memory",
     "disk_bytes": "on disk",
     "table_bytes": "tables",
+    WORST_SECOND: "worst second",
+    STALLED: "stalled",
 }
 # Where there is room for one short word.
 WORDS = {"faster": "faster", "slower": "slower", "same": "same", "inconclusive": "?"}
@@ -94,6 +97,8 @@ def amount(value: float, metric: str) -> str:
             if 0 < value < 999.5 * size:
                 return f"{number(value / size)} {unit}"
         return f"{number(value)} s"
+    if metric == STALLED:
+        return pct(value, "")
     if metric.endswith("_bytes"):
         return format_size(value)
     return f"{value:,.0f}" if metric == "queries" else number(value)
@@ -139,10 +144,11 @@ class CellNames:
         return f"{cell.suite} {cell.case}" if self._suites else cell.case
 
     def setting(self, cell: Cell) -> str:
-        """The engine and the thread count, so far as they tell cells apart."""
+        """The engine and the thread count, so far as they tell cells apart, and any rate."""
         parts = (
             cell.engine * self._engines,
             counted(cell.threads, "thread") if self._threads and cell.threads else "",
+            cell.at_rate,
         )
         return ", ".join(filter(None, parts))
 
@@ -150,8 +156,8 @@ class CellNames:
         return ", ".join(filter(None, (self.test(cell), self.setting(cell))))
 
     def case(self, cell: Cell) -> str:
-        name = self.test(cell)
-        return f"{name}, {cell.engine}" if self._engines and cell.engine else name
+        """All but its threads."""
+        return ", ".join(filter(None, (self.test(cell), cell.engine * self._engines, cell.at_rate)))
 
     def of(self, c: Comparison) -> str:
         """A group goes by its case alone."""
@@ -166,6 +172,7 @@ class CellNames:
 def verdict_line(comparison: Comparison) -> str:
     """`oltp_read_only, 4 threads: 2.1% slower (1.4% to 2.8%), 7 rounds`"""
     cell = f"{comparison.case}, {counted(comparison.threads, 'thread')}"
+    cell += f", {comparison.cell.at_rate}" * bool(comparison.rate)
     return plain(f"{cell}: {outcome(comparison)}")
 
 

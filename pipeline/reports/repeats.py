@@ -33,6 +33,7 @@ def compared(runs: Sequence[Run]) -> tuple[Run, Analysis]:
         groups=tuple(group for each in own for group in each.groups),
         summaries=tuple(s for each in own for s in each.summaries),
         warnings=tuple(dict.fromkeys([*unlike, *(w for each in own for w in each.warnings)])),
+        sustained=tuple(rate for each in own for rate in each.sustained),
         gate_status=min(gates - {0}, default=0),
     )
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pipeline.analysis import Analysis, Comparison, Figures
+from pipeline.analysis.result import Sustained
+from pipeline.analysis.stalls import STALLED, WORST_SECOND
 from pipeline.model.run import DIGESTS, Run, VariantFacts
-from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG
+from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG, Cell
 from pipeline.model.units import counted, format_size
 from pipeline.reports import withheld
 from pipeline.reports.phrases import (
@@ -28,6 +30,7 @@ _MARKS = {
     DIFFERENT_COUNT: "Not the baseline's count, so not the same work",
 }
 _MOST_NAMED = 8
+SUSTAINED = "Highest rate sustained, in events a second"
 
 Rows = list[tuple[Figures, list[str]]]
 
@@ -95,6 +98,21 @@ def confidence(run: Run, analysis: Analysis) -> str:
     return f'{holds}; "same" means within {run.stopping.margin_pct:g}%.'
 
 
+def sustained(analysis: Analysis) -> list[str]:
+    """For each case that was measured at several rates, the highest that each variant sustained."""
+
+    def rate(each: Sustained) -> str:
+        if each.rate is None:
+            return "none of them"
+        return f"{each.rate:,}" + " (the highest tried)" * (each.rate == each.highest_tried)
+
+    cases = grouped(analysis.sustained, lambda s: Cell(s.suite, s.case, s.engine, s.threads))
+    return [
+        f"{CellNames(analysis)(cell)}: {'; '.join(f'{s.variant}: {rate(s)}' for s in own)}"
+        for cell, own in cases.items()
+    ]
+
+
 def figure_tables(analysis: Analysis) -> list[tuple[list[str], Rows]]:
     """For each suite and deciding metric: the headings, and a row for each variant in each cell.
 
@@ -118,7 +136,8 @@ def _figure_table(
     measured: Sequence[Figures], deciding: Sequence[str], analysis: Analysis
 ) -> tuple[list[str], Rows]:
     shown = (name for name in HEADINGS if any(figures.metrics.get(name) for figures in measured))
-    metrics = list(dict.fromkeys([*deciding, *shown]))
+    long = [WORST_SECOND, STALLED] * any(STALLED in figures.metrics for figures in measured)
+    metrics = list(dict.fromkeys([*deciding, *shown, *long]))
     comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}
     headings = ["rounds", *map(heading, metrics)]
     rows = []

@@ -24,6 +24,7 @@ def render(run: Run, analysis: Analysis) -> str:
         [
             layout.labelled([*sections.header(run, analysis), *sections.servers(run)]),
             *layout.notices(run, analysis),
+            layout.sustained(analysis),
             [*wrap(sections.confidence(run, analysis)), _EVERY_CELL],
             layout.foremost(analysis.warnings),
             *(_overview(each, name) for each in overview.overviews(analysis)),
@@ -81,6 +82,7 @@ def in_full(run: Run, analysis: Analysis) -> str:
             *blocks,
             *(_parts(table, name) for table in parts.tables(run, analysis)),
             *layout.notices(run, analysis),
+            layout.sustained(analysis),
             [line for text in summary_lines(analysis.summaries, name) for line in wrap(text)],
             *_verdicts(run, analysis, name),
             *layout.history(run),

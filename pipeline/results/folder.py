@@ -160,9 +160,8 @@ class Recorder:
     def logs(self, cell: Cell, part: str, variant: str) -> Path:
         """An empty folder for the raw output of one variant in a pilot or round."""
         names = [facts.name for facts in self.state.manifest.variants]
-        place = (
-            self.folder / "raw" / _slug(f"{cell.suite}-{cell.case}-{cell.engine}-{cell.threads}")
-        )
+        own = f"{cell.suite}-{cell.case}-{cell.engine}-{cell.threads}"
+        place = self.folder / "raw" / _slug(own + f"-at-{cell.rate}" * bool(cell.rate))
         folder = place / part / _slug(f"{names.index(variant) + 1}-{variant}")
         while folder.exists():  # an attempt that was cut short keeps its logs
             folder = folder.with_name(f"{folder.name}+")

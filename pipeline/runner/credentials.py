@@ -57,7 +57,8 @@ class Stored:
             )
             for name, value in facts.variables.items()
         }
-        return replace(facts, options=options, variables=variables)
+        env, own = map(self.redactor.options, (facts.env, facts.client_options))
+        return replace(facts, options=options, variables=variables, env=env, client_options=own)
 
 
 def comparable(arguments: Sequence[str]) -> list[str]:

@@ -27,6 +27,8 @@ from pipeline.system.scratch import scratch
 
 MAX_DATA_BYTES = 250_000_000
 _NOT_KEPT = (*BUILT_BY, "server", "variant", "jobs", "tune")
+# The keys of a [[variant]] that need no pinning.
+_OWN = ("name", "set", "option", "tcp", "env")
 
 
 def keep_inputs(
@@ -165,7 +167,7 @@ def _entries(
 ) -> dict[str, Any]:
     """One [[variant]] each. A profile or template that all share stands above them."""
     unvaried = [replace(base, name="", vary={}) for base in bases]
-    heads = [{"name": entry.name, "set": entry.set} for entry in asked.variant] or [
+    heads = [{key: getattr(entry, key) for key in _OWN} for entry in asked.variant] or [
         {"name": each.name} for each in named(unvaried, asked.names)
     ]
     entries = [

@@ -18,7 +18,7 @@ from pipeline.experiment.variants import Variant
 from pipeline.formats.redaction import PLACEHOLDER
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import Experiment
+from pipeline.model.experiment import CLIENT_OPTION, Experiment
 from pipeline.model.progress import Progress
 from pipeline.model.run import CellFacts, VariantFacts, stated
 from pipeline.results import folder as runs
@@ -62,6 +62,8 @@ def _pin(variant: Variant, ready: ReadyVariant, stored: credentials.Stored) -> d
         "init_sql": _sql_key(ready.config.init_sql),
         "variables": variant.variables,
         "redacted": True,
+        "tcp": variant.tcp,
+        "env": stored.redactor.options(variant.env),
     }
 
 
@@ -81,9 +83,11 @@ def plan_of(run: str, manifest: Manifest) -> Plan:
     for pin, facts in zip(manifest.pins, manifest.variants, strict=True):
         pairs, variables = pin["settings"], pin.get("variables", {})
         # The varied options come last, and one of them may have been set as well.
-        first = len(pairs) - len(experiment.vary.keys() - variables.keys())
+        varied = experiment.vary.keys() - variables.keys()
+        first = len(pairs) - sum(not key.startswith(CLIENT_OPTION) for key in varied)
         own = {"set": dict(pairs[:first]), "vary": dict(pairs[first:]), "variables": variables}
         variant = Variant(facts.name, template=pin["template"], **own)
+        variant = replace(variant, tcp=pin.get("tcp"), env=pin.get("env", {}))
         found.append(replace(variant, binary=facts.binary, build=pin["build"]))
     return Plan(experiment, tuple(found), tuple(facts.cell for facts in manifest.cells))
 
@@ -97,9 +101,9 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
         progress.note(f"Run {folder.name} came from elsewhere. These will run with your rights:")
         for line in bundle_code.listed(folder / INPUTS, plan.experiment, plan.variants):
             progress.note(line)
-    if any(PLACEHOLDER in (value or "") for v in plan.variants for _, value in v.settings):
+    if any(PLACEHOLDER in str([v.settings, v.env]) for v in plan.variants):
         progress.note(
-            f"The credentials in --set and --vary were not kept: {PLACEHOLDER} stands in."
+            f"The credentials in env, --set and --vary were not kept: {PLACEHOLDER} stands in."
         )
     # The working folder's templates come first, so it is part of what the names meant.
     with contextlib.chdir(manifest.folder if Path(manifest.folder).is_dir() else "."):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import builds
+from pipeline.experiment.cells import at_rate
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.withholding import for_any_server
 from pipeline.measure import pilot, schedules
@@ -38,13 +39,13 @@ def preview(plan: Plan) -> dict[str, Any]:
     }
     data = [size for size in datasets.values() for _ in experiment.engine or (None,)]
 
-    whole = variants == 1 or experiment.fixed_schedule == "whole"
+    whole = variants == 1 or schedules.surely_whole(experiment)
     sides = variants * len(cells)
     allowance = None if stopping.rounds else stopping.budget / sides
     usual = experiment.time or schedules.round_seconds("whole" if whole else "turns", allowance)
     warmup = schedules.least_warmup(usual) if experiment.warmup is None else experiment.warmup
     by_case = {workload.case: workload for workload in plan.workloads}
-    each = [by_case[cell["case"]] for cell in cells]
+    each = [at_rate(by_case[cell.case], cell.rate) for cell in plan.cells]
     work = sum(
         max(experiment.time or w.min_seconds or usual, w.rough_seconds(cell["threads"]))
         + (not w.finite) * warmup
@@ -113,6 +114,7 @@ def describe(found: dict[str, Any]) -> str:
     rows: dict[str, list[str]] = {}
     for cell in found["cells"]:
         name = f"{cell['suite']} {cell['case']}, {cell['engine']} engine"
+        name += f", {cell['rate']:,} events/s" if cell.get("rate") else ""
         rows.setdefault(name, []).append(str(cell["threads"]))
     lines += [f"  {name}, threads {', '.join(threads)}" for name, threads in rows.items()]
     lines.append("Estimated, with nothing cached:")

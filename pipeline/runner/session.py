@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.experiment.cells import cells_of, workloads_of
+from pipeline.experiment.cells import at_rate, cells_of, workloads_of
 from pipeline.experiment.plan import Plan
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.measure.data import DataStore
@@ -79,7 +79,11 @@ def work_of(
     first, engines = next(iter(loaded.values())), default_engines(variants)
     cases = Counter(workload.suite for workload in first)
     return {
-        cell: CellWork(cell, {name: w[cell.case] for name, w in own.items()}, cases[cell.suite] > 1)
+        cell: CellWork(
+            cell,
+            {name: at_rate(each[cell.case], cell.rate) for name, each in own.items()},
+            cases[cell.suite] > 1,
+        )
         for cell in cells_of(plan.experiment, first, engines if len(engines) == 1 else ())
     }
 

@@ -22,7 +22,8 @@ def ready(variant: Variant, build: builds.Build | None) -> ReadyVariant:
     installation = servers.find_installation(build.server if build else Path(str(variant.binary)))
     config = servers.configure(installation, str(variant.template_file), variant.settings)
     capacity.check(config.asked, installation.dialect)
-    return ReadyVariant(variant.name, installation, config, build, variables=variant.variables)
+    found = ReadyVariant(variant.name, installation, config, build, variables=variant.variables)
+    return replace(found, tcp=variant.tcp, env=variant.env)
 
 
 def check_capacity(variants: Iterable[Variant]) -> None:
@@ -89,4 +90,7 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
         template=Path(config.template).name.removesuffix(".cnf.j2"),
         options=config.options,
         variables=variables,
+        tcp=session.conditions.uses_tcp(variant),
+        env=variant.env,
+        client_options=variant.variables,
     ), warnings

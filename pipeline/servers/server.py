@@ -6,7 +6,7 @@ import secrets
 import signal
 import socket
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import pymysql
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat
-from pipeline.servers import confinement
+from pipeline.servers import confinement, gauges, preloading
 from pipeline.servers.command import ENVIRONMENT, LOOPBACK, SOCKET, Limits, command, raise_limits
 from pipeline.servers.config import Config
 from pipeline.servers.connection import Address, Control, Row, rows
@@ -35,6 +35,8 @@ _PORT_ATTEMPTS = 5
 # Among the counters: InnoDB's transactions that wrote or locked rows and have ended, and those
 # that were rolled back.
 COMMITS, ROLLBACKS = "Innodb_trx_rw_commits", "Innodb_trx_rollbacks"
+_MONITORS = ("trx_rw_commits", "trx_rollbacks", *gauges.MONITORS)
+_MONITORED = f"information_schema.innodb_metrics WHERE name IN {_MONITORS}"
 _TCP_USER = "sqldyno"
 # The client library's own error numbers, which are about the connection and not the statement.
 _CONNECTION_ERRORS = range(2000, 3000)
@@ -91,18 +93,16 @@ class Server:
     def count_commits(self) -> None:
         """Where InnoDB can. No status variable counts the commits of autocommit."""
         if self.query("SHOW GLOBAL VARIABLES LIKE 'innodb_monitor_enable'"):
-            self.query("SET GLOBAL innodb_monitor_enable = 'trx_rw_commits'")
-            self.query("SET GLOBAL innodb_monitor_enable = 'trx_rollbacks'")
+            for (name,) in self.query(f"SELECT name FROM {_MONITORED}"):
+                self.query("SET GLOBAL innodb_monitor_enable = %s", [name])
             self.counts_commits = True
 
     def counters(self) -> dict[str, float]:
         with self._sending(sql := "SHOW GLOBAL STATUS"):
             status = self._probe.query(sql)
             if self.counts_commits:
-                status += self._probe.query(
-                    "SELECT CONCAT('Innodb_', name), count FROM information_schema.innodb_metrics "
-                    "WHERE name IN ('trx_rw_commits', 'trx_rollbacks')"
-                )
+                monitors = f"SELECT CONCAT('Innodb_', name), count FROM {_MONITORED}"
+                status += self._probe.query(monitors)
         return {
             name: float(value)
             for name, value in status
@@ -219,6 +219,7 @@ def start(
     cpus: Collection[int] = (),
     folder: Path | None = None,
     writable: Collection[Path] = (),
+    environment: Mapping[str, str] | None = None,
 ) -> Iterator[Server]:
     """A server that is ready for queries, and is killed at the end of the block.
 
@@ -227,9 +228,9 @@ def start(
     """
     raised, warnings = raise_limits(installation, config.asked, limits)
     options = [*config.options, *(f"--{name}={value}" for name, value in raised.items())]
-    env = dict(ENVIRONMENT)
+    env = {**(environment or {}), **ENVIRONMENT}
     if binary and (libraries := installation.libraries):
-        inherited = os.environ.get("LD_LIBRARY_PATH")
+        inherited = env.get("LD_LIBRARY_PATH") or os.environ.get("LD_LIBRARY_PATH")
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, [*libraries, inherited]))
     with contextlib.ExitStack() as stack:
         folder = folder or stack.enter_context(scratch("server", short=True))
@@ -252,6 +253,7 @@ def start(
                 raise SqldynoError(f"The server did not start. {server.failure()}")
         server.warnings = tuple(warnings)
         server._prepare(config, limits, raised)
+        preloading.check(server.pid, env.get("LD_PRELOAD") or "")
         yield server
 
 

@@ -1,10 +1,12 @@
 """Families of workloads, behind one protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
 from pipeline.model.errors import InputError, suggest
+from pipeline.suites import case_options
 from pipeline.suites.protocol import Folder, Request, Workload
 from pipeline.system import paths
 
@@ -19,6 +21,36 @@ BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}
 
 def load(suites: Sequence[str], request: Request) -> list[Workload]:
     """The validated workloads of built-in suites and files. No option is left unused."""
+    split = {case: case_options.split(case) for case in request.cases}
+    plain = tuple(case for case, (_, options) in split.items() if not options)
+    workloads, shared = list[Workload](), list[str]()
+    if plain or not split:
+        workloads, shared = _load(suites, replace(request, cases=plain))
+        # A file whose case is chosen with options does not also run without them.
+        chosen = {name for name, _ in split.values()} - {*plain}
+        workloads = [each for each in workloads if each.case not in chosen or "all" in plain]
+    for case, (name, options) in split.items():
+        if options:
+            own = replace(request, cases=(name,), options=request.options | options)
+            found, names = _load(suites, own)
+            if not (found := [each for each in found if each.case == name]):
+                raise InputError(f"'{name}' is not one case.", "Name one before its options.")
+            _check_used(options, found, f"The case {name} has no")
+            workloads.append(case_options.renamed(found[0], case))
+            shared += [option for option in names if option not in options]
+    _check_used(shared, workloads, "No chosen case has the")
+    return workloads
+
+
+def _check_used(options: Iterable[str], workloads: Sequence[Workload], who: str) -> None:
+    for option in options:
+        if not any(option in workload.options for workload in workloads):
+            known = {name for workload in workloads for name in workload.known_options}
+            raise InputError(f"{who} option '{option}'.", suggest(option, known))
+
+
+def _load(suites: Sequence[str], request: Request) -> tuple[list[Workload], list[str]]:
+    """Also gives the request's options, by the names that the suites know them by."""
     modules = [_module(BUILT_IN[suite]) for suite in suites if suite in BUILT_IN]
     for module in modules:
         request = module.translate(request) if hasattr(module, "translate") else request
@@ -34,11 +66,7 @@ def load(suites: Sequence[str], request: Request) -> list[Workload]:
             raise InputError(f"There is no case '{case}'.", suggest(case, known))
     # Files run beside the chosen built-in cases, unless --case picks among them.
     workloads = built_in + ([each for each in own if each.case in request.cases] or own)
-    for option in request.options:
-        if not any(option in workload.options for workload in workloads):
-            known = {name for workload in workloads for name in workload.known_options}
-            raise InputError(f"No chosen case has the option '{option}'.", suggest(option, known))
-    return workloads
+    return workloads, list(request.options)
 
 
 def folders(suites: Sequence[str]) -> dict[str, Folder]:

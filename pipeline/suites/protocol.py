@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from pipeline.model.histogram import Histogram
 from pipeline.model.progress import Progress
@@ -132,6 +132,14 @@ class Client(Protocol):
         """Once it has ended with status 0, and printed `output`. Raises if the work failed."""
 
 
+@runtime_checkable
+class TellsLatencies(Protocol):
+    """A client whose latencies can be followed second by second."""
+
+    def latencies(self) -> Histogram:
+        """Those of the window so far."""
+
+
 class Usual(Protocol):
     """The questions that have a usual answer. A workload inherits it, and overrides the rest."""
 
@@ -238,3 +246,11 @@ class Workload(Usual, Protocol):
 
     def cause(self, output: str) -> str:
         """Why one of its commands failed, in a line."""
+
+
+@runtime_checkable
+class TakesRate(Protocol):
+    """A workload that --rate applies to."""
+
+    def at_rate(self, rate: int) -> Workload:
+        """The same work on the same data, with so many events falling due in a second."""

@@ -11,6 +11,7 @@ from pipeline.system import paths
 
 # Variants, and the cells of the small and of the full size.
 SHAPES = {
+    "allocators": (3, 2, 6),
     "buffer-pool": (2, 2, 6),
     "compiler-flags": (4, 18, 18),
     "datetime": (2, 3, 3),

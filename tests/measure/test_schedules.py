@@ -84,7 +84,7 @@ def test_servers_that_differ_in_their_own_threads_get_longer_turns():
 
 def test_rounds_are_shorter_the_less_of_the_budget_a_cell_has():
     lengths = [
-        [schedules.round_seconds(s, a) for a in (None, 300, 7, 1)] for s in ("turns", "whole")
+        [schedules.round_seconds(s, a) for a in (None, 300, 4.9, 1)] for s in ("turns", "whole")
     ]
     assert lengths == [[2, 1, 0.7, 0.65], [5, 5, 1, 1]]
 

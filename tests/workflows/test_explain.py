@@ -38,7 +38,7 @@ def test_the_manuals_lost_index_is_explained_and_the_run_is_left_as_it_was(share
     assert "full scan" in plan["candidate"]
     assert "Handler_read_rnd_next" in names(found, "counter")
     assert found["profile_rounds"] == 2
-    assert not names(found, "variable")
+    assert names(found, "variable") == ["option.hint"]
     assert "do_command" in Path(found["flame_graph"]).read_text()
     assert "| plan |" in Path("why.md").read_text()
     after = document("show")
@@ -142,3 +142,25 @@ def test_all_takes_a_changed_operation_of_a_test_that_did_not_change():
         "select",
         "insert/wisc",
     ]
+
+
+def test_a_wait_for_a_hot_row_is_named_first(shared_cache):
+    script = lua(
+        """
+        con:query("BEGIN")
+        con:query("UPDATE t SET n = n + 1 WHERE id = " .. sysbench.tid * sysbench.opt.pause)
+        con:query("DO SLEEP(0.005)")
+        con:query("COMMIT")
+        """,
+        prepare="""
+        con:query("CREATE TABLE t (id INT PRIMARY KEY, n INT)")
+        con:query("INSERT INTO t SELECT seq, 0 FROM seq_0_to_9")
+        """,
+    )
+    flags = ["--set", "innodb_flush_log_at_trx_commit=0", "--threads", 8, "--rounds", 1]
+    bench("--suite", script, "--vary", "option.pause=1,0", *flags)
+    (found,) = document("explain", "--rounds", 2)["explanations"]
+    assert (found["evidence"][0]["kind"], found["evidence"][0]["name"]) == ("wait", "row locks")
+    before, after = found["time_split"]["locks"]
+    assert after > 3 * before > 6000
+    assert names(found, "variable") == ["option.pause"]

@@ -4,10 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, variance
+from statistics import fmean
 
-from pipeline.analysis import intervals
-from pipeline.analysis.evidence.figures import ALPHA, queries, shown
+from pipeline.analysis.evidence.figures import ALPHA, differ, queries, shown
 from pipeline.analysis.series import Series
 from pipeline.model.explanation import Evidence, Kind
 from pipeline.model.sample import Sample
@@ -20,6 +19,7 @@ _NO_COUNTER = re.compile(
     r"|.*(_time|_time_(avg|max)|_timeouts?_.*|_pending_.*|_current_.*|_memory|_mem_.*)"
     r"|innodb_buffer_pool_(pages_(data|dirty|free|misc|old|total|latched)|bytes_.*|resize.*)"
     r"|innodb_(history_list_length|checkpoint.*|lsn.*|.*_lsn|max_trx_id|num_open_files)"
+    r"|innodb_(trx_rseg_history_len|log_lsn_.*)"
     r"|innodb_(ibuf_(size|free_list|segment_size)|redo_log_.*_size|undo_tablespaces.*)"
     r"|.*blocks_(not_flushed|unused|used|warm)|qcache_(.*_blocks|queries_in_cache)"
     r"|prepared_stmt_count|threadpool_.*|binlog_snapshot.*|ongoing_.*|error_log_.*|.*_cpu_.*"
@@ -83,20 +83,20 @@ def rank(
     baseline: Series, candidate: Series, *, paired: bool, alike: bool, repeats: int = 1
 ) -> list[Evidence]:
     """`alike` says that both servers keep the same counters, so that one's silence means 0.
+    Otherwise a counter that moved on one side only is left out.
 
     A sample of work that had `repeats` holds their mean, and so has finer steps.
     """
     sides = usable(baseline), usable(candidate)
     seen = [{name for sample in side for name in sample.counters} for side in sides]
     falling = {name for side in sides for s in side for name, n in s.counters.items() if n < 0}
-    names = (seen[0] | seen[1]) - falling
+    names = (seen[0] | seen[1] if alike else seen[0] & seen[1]) - falling
     figures = [*_RESOURCES, *(_counter(n) for n in sorted(names) if not _NO_COUNTER.fullmatch(n))]
     found: list[Evidence] = []
     for figure in figures:
         # The few resources are tested apart, so that hundreds of counters do not drown them.
         alpha = ALPHA / sum(other.kind == figure.kind for other in figures)
-        doubtful = figure.kind == "counter" and not alike and figure.name not in seen[0] & seen[1]
-        found += _judge(replace(figure, step=figure.step / repeats), sides, paired, alpha, doubtful)
+        found += _judge(replace(figure, step=figure.step / repeats), sides, paired, alpha)
     if baseline.facts.cell.engine.lower() in _WITHOUT_INNODB:
         found = [_as_background(e) if e.name.startswith("Innodb_") else e for e in found]
     found.sort(key=lambda evidence: -evidence.weight)
@@ -111,7 +111,7 @@ def _as_background(evidence: Evidence) -> Evidence:
 
 
 def _judge(
-    figure: _Figure, sides: Sequence[list[Sample]], paired: bool, alpha: float, doubtful: bool
+    figure: _Figure, sides: Sequence[list[Sample]], paired: bool, alpha: float
 ) -> Iterator[Evidence]:
     measured = [{s.round: s for s in side if figure.read(s) is not None} for side in sides]
     if paired:
@@ -130,7 +130,7 @@ def _judge(
     if most <= (step if figure.is_cpu else max(_FEWEST_IN_A_ROUND * step, _FEWEST_PER_QUERY)):
         return
     moved = abs(after - before) / most
-    if moved < (0.005 if figure.is_cpu else 0.02) or not _differ(per_query, step, paired, alpha):
+    if moved < (0.005 if figure.is_cpu else 0.02) or not differ(per_query, step, paired, alpha):
         return
     # What a timer drives is the same each second, so a slower server shows more for each query.
     rates = [fmean(side) for side in divided(lambda sample: sample.metrics["seconds"])]
@@ -138,33 +138,12 @@ def _judge(
         return
     if not before or not after:
         text = f"Per query. Only the {'candidate' if after else 'baseline'} has any."
-        text += " The other server may not keep this counter." if doubtful else ""
     elif after > 2 * before:
         text = f"{shown(after / before)} times as much per query."
     else:
         text = f"{after / before - 1:+.1%} per query."
     # Of two that moved as far, the one that happens in most queries says more.
     common = min(1.0, 0.9 + 0.05 * math.log10(most / (4096 if figure.unit == "bytes" else 1)))
-    weight = 0.3 + 0.45 * moved * common * (0.2 if doubtful else 1)
+    weight = 0.3 + 0.45 * moved * common
     old, new = shown(before, figure.unit), shown(after, figure.unit)
     yield Evidence(figure.kind, figure.name, old, new, text, after - before, weight)
-
-
-def _differ(sides: Sequence[Sequence[float]], step: float, paired: bool, alpha: float) -> bool:
-    before, after = sides
-    low, high = sorted(sides, key=fmean)
-    # Three rounds give a t-test little power, but need none to tell a thousand from nothing.
-    if min(high) > 10 * max(*low, 10 * step):
-        return True
-    # Noise is in proportion, so logarithms suit it, wherever they exist.
-    if min(*before, *after) > 0:
-        before, after = ([math.log(value) for value in side] for side in sides)
-        step /= fmean(low)
-    if paired:
-        changes = [b - a for a, b in zip(before, after, strict=True)]
-        squared = variance(changes) / len(changes)
-    else:
-        squared = sum(variance(side) / len(side) for side in sides)
-    error = max(math.sqrt(squared), step / math.sqrt(len(before)))
-    critical = intervals.t_critical(min(map(len, sides)) - 1, alpha)
-    return abs(fmean(after) - fmean(before)) > critical * error

@@ -51,6 +51,23 @@ def variables(baseline: VariantFacts, candidate: VariantFacts) -> list[Evidence]
     return found
 
 
+def surroundings(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Evidence]:
+    """What was chosen to differ outside the server's options."""
+
+    def chosen(variant: VariantFacts) -> dict[str, str]:
+        return {
+            "connection": "TCP" if variant.tcp else "socket",
+            **{f"env.{name}": value for name, value in variant.env.items()},
+            **{f"option.{name}": value for name, value in variant.client_options.items()},
+        }
+
+    before, after = chosen(baseline), chosen(candidate)
+    for name in before | after:
+        old, new = (side.get(name, "not given") for side in (before, after))
+        if old != new:
+            yield Evidence("variable", name, old, new, "The variants differ in it.", weight=0.9)
+
+
 def _option(variant: VariantFacts, name: str) -> str:
     given = (o for o in reversed(variant.options) if name in o.partition("=")[0].replace("_", "-"))
     return next(given, "not given")

@@ -67,6 +67,7 @@ def render(run: Run, analysis: Analysis) -> str:
             else [],
             changes=changes.charts(sheet, comparisons, looks, name, run.stopping.margin_pct),
             curves=levels.against_threads(sheet, figures, looks, name),
+            rates=levels.against_rates(sheet, figures, looks, name),
             grids=list(matrix.grids(run, analysis, figures)) if several_threads else [],
             bars=levels.bars(sheet, figures, looks, name) if is_matrix else [],
             timelines=timelines.charts(sheet, run, looks, name),

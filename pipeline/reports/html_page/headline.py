@@ -1,6 +1,7 @@
 """The verdict of a whole run in one plain sentence, and the sentences that go with it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pipeline.analysis import Analysis, Comparison, Figures, Summary, asked_metrics
 from pipeline.model.history import History
@@ -102,8 +103,8 @@ def _of_results(run: Run, analysis: Analysis) -> list[str]:
 
 def _where(cell: Cell, name: CellNames) -> str:
     threads = f" with {counted(cell.threads, 'thread')}" if cell.threads else ""
-    engine = f" on {cell.engine}" if name.case(cell) != name.test(cell) else ""
-    return f"in {name.test(cell)}{engine}{threads}"
+    engine = f" on {cell.engine}" if name.case(replace(cell, rate=0)) != name.test(cell) else ""
+    return f"in {name.test(cell)}{engine}{threads}" + f" at {cell.at_rate}" * bool(cell.rate)
 
 
 def _alone(measured: Sequence[Figures], name: CellNames) -> str:

@@ -1,7 +1,8 @@
-"""Charts of each variant's own figures: lines against threads, and grouped bars."""
+"""Charts of each variant's own figures: lines against threads and rates, and grouped bars."""
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from pipeline.analysis import Figures
@@ -27,32 +28,59 @@ def against_threads(
     return canvas.charts(drawings)
 
 
+def against_rates(
+    canvas: Canvas, figures: Sequence[Figures], looks: Mapping[str, Look], name: CellNames
+) -> list[Chart]:
+    """For each test that ran at several rates, the metric that decides."""
+    drawings = {}
+    tests = grouped(figures, lambda f: (name(replace(f.cell, rate=0)), f.metric))
+    for (test, metric), own in tests.items():
+        if len({f.rate for f in own if f.rounds}) > 1:
+            draw = partial(_lines, canvas, own, looks, metric, "rate")
+            drawings[f"{test}: {heading(metric)}"] = draw
+    return canvas.charts(drawings)
+
+
 def _lines(
-    canvas: Canvas, figures: Sequence[Figures], looks: Mapping[str, Look], metric: str
+    canvas: Canvas,
+    figures: Sequence[Figures],
+    looks: Mapping[str, Look],
+    metric: str,
+    across: str = "threads",
 ) -> None:
-    axes, threads = canvas.axes, sorted({f.threads for f in figures})
-    places = [math.log(max(count, 1)) for count in threads]
+    axes, counts = canvas.axes, sorted({getattr(f, across) for f in figures})
+    places = [math.log(max(count, 1)) for count in counts]
+    known = [f.metrics[metric] for f in figures if metric in f.metrics]
+    # Past the highest rate that is sustained, latency is a thousand times what it was.
+    steep = across == "rate" and 0 < 20 * min(known) < max(known)
+
+    def height(value: float) -> float:
+        return math.log10(value) if steep else value
+
     for variant, own in grouped(figures, lambda f: f.variant).items():
         # A count that was not measured leaves a gap, which no line bridges.
-        values = {f.threads: f.metrics.get(metric, math.nan) for f in own}
-        axes.plot(places, [values.get(n, math.nan) for n in threads], **looks[variant].line)
-    top = 1.08 * max(f.metrics.get(metric, 0) for f in figures)
+        values = {getattr(f, across): height(f.metrics.get(metric, math.nan)) for f in own}
+        axes.plot(places, [values.get(n, math.nan) for n in counts], **looks[variant].line)
+    bottom, top = 0, 1.08 * max(known) or 1
     labels = {value: axis_label(value) for value in round_values(0, top)}
+    if steep:
+        bottom, top = math.floor(height(min(known))), math.ceil(height(max(known)))
+        labels = {power: axis_label(10**power) for power in range(bottom, top + 1)}
     canvas.frame(160, left=room(labels.values()), right=14)
     width = (places[-1] - places[0]) or 1
     marked: dict[float, str] = {}
-    for place, count in zip(places, threads, strict=True):
+    for place, count in zip(places, counts, strict=True):
         if not marked or place - max(marked) > width / 11:
-            marked[place] = str(count)
-    canvas.ticks("x", marked, "threads")
+            marked[place] = axis_label(count)
+    canvas.ticks("x", marked, "threads" if across == "threads" else "events a second")
     canvas.ticks("y", labels)
-    axes.set(xlim=(places[0] - width / 25, places[-1] + width / 50), ylim=(0, top))
+    axes.set(xlim=(places[0] - width / 25, places[-1] + width / 50), ylim=(bottom, top))
 
 
 def is_build_matrix(run: Run, figures: Sequence[Figures]) -> bool:
     """Several profiles; or, where threads give no curves, more figures than one pair."""
     profiles = {variant.build.get("profile") for variant in run.variants if variant.build}
-    flat = len({f.threads for f in figures}) == 1
+    flat = len({(f.threads, f.rate) for f in figures}) == 1
     return len(profiles) > 1 or (flat and len(run.variants) > 1 and len(figures) > 2)
 
 

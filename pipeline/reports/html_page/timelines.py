@@ -6,7 +6,7 @@ from functools import partial
 from operator import itemgetter
 
 from pipeline.model.run import Run
-from pipeline.model.sample import OPEN_ROUND, Sample
+from pipeline.model.sample import GAUGES, OPEN_ROUND, Sample
 from pipeline.model.units import counted
 from pipeline.reports.html_page.canvas import MUTED, Canvas, Chart, axis_label, room, round_values
 from pipeline.reports.html_page.looks import Look
@@ -18,10 +18,14 @@ Point = tuple[float, float]
 _MOST_STRETCHES = 100
 _HEADING = 22
 _RATE = itemgetter(1)
+_SERIES = {"qps": "qps", "latency_p99_ms": "p99 ms", **GAUGES}
+# So many cells at most get a chart with all their series.
+_MOST_DETAILED = 12
 
 
 def charts(canvas: Canvas, run: Run, looks: Mapping[str, Look], name: CellNames) -> list[Chart]:
-    """A chart for each test, with a strip for each thread count."""
+    """For a cell with long samples, a chart with a strip for each series. For the others, a chart
+    for each test, with a strip for each thread count."""
     samples = [
         s
         for s in run.samples
@@ -29,16 +33,28 @@ def charts(canvas: Canvas, run: Run, looks: Mapping[str, Look], name: CellNames)
         if s.intervals and OPEN_ROUND not in s.marks
     ]
     drawings = {}
+    cells = grouped(samples, lambda s: s.cell)
+    long = [cell for cell, own in cells.items() if _is_detailed(own)][:_MOST_DETAILED]
+    for cell in long:
+        series = {title: lines_of(cells[cell], key) for key, title in _SERIES.items()}
+        if series := {title: lines for title, lines in series.items() if _is_drawable(lines)}:
+            drawings[name(cell)] = partial(_draw, canvas, series, looks)
+    samples = [sample for sample in samples if sample.cell not in long]
     for case, own in grouped(samples, lambda s: name.case(s.cell)).items():
         strips = {n: lines_of(cell) for n, cell in grouped(own, lambda s: s.threads).items()}
         if strips := {n: lines for n, lines in strips.items() if _is_drawable(lines)}:
             title = f"{case}, {counted(min(strips), 'thread')}" if len(strips) == 1 else case
-            drawings[f"{title}: qps"] = partial(_draw, canvas, strips, looks)
+            labelled = {counted(n, "thread"): lines for n, lines in strips.items()}
+            drawings[f"{title}: qps"] = partial(_draw, canvas, labelled, looks)
     return canvas.charts(drawings)
 
 
-def lines_of(samples: Sequence[Sample]) -> dict[str, list[Point]]:
-    """Each variant's (second, qps) in one cell, with the rounds laid end to end."""
+def _is_detailed(samples: Sequence[Sample]) -> bool:
+    return any(len(entry.keys() & _SERIES) > 1 for each in samples for entry in each.intervals)
+
+
+def lines_of(samples: Sequence[Sample], key: str = "qps") -> dict[str, list[Point]]:
+    """Each variant's (second, figure) in one cell, with the rounds laid end to end."""
     lines: dict[str, list[Point]] = {sample.variant: [] for sample in samples}
     start = 0.0
     for _, together in sorted(grouped(samples, lambda s: s.round).items()):
@@ -47,7 +63,7 @@ def lines_of(samples: Sequence[Sample]) -> dict[str, list[Point]]:
             points = [
                 (start + second, rate)
                 for index, entry in enumerate(sample.intervals, 1)
-                if 0 <= (rate := entry.get("qps", -1)) < math.inf
+                if 0 <= (rate := entry.get(key, -1)) < math.inf
                 if 0 <= (second := entry.get("second", index)) < math.inf
             ]
             lines[sample.variant] += points
@@ -78,7 +94,7 @@ def _highest(lines: Mapping[str, list[Point]]) -> float:
 
 
 def _draw(
-    canvas: Canvas, strips: Mapping[int, Mapping[str, list[Point]]], looks: Mapping[str, Look]
+    canvas: Canvas, strips: Mapping[str, Mapping[str, list[Point]]], looks: Mapping[str, Look]
 ) -> None:
     axes, alone = canvas.axes, len(strips) == 1
     height = max(150 / len(strips), 40)
@@ -86,10 +102,10 @@ def _draw(
     floors = [pitch * index for index in reversed(range(len(strips)))]
     drawn: dict[str, list[Point]] = {}
     marked: dict[str, list[int]] = {}
-    for floor, (threads, lines) in zip(floors, strips.items(), strict=True):
+    for floor, (title, lines) in zip(floors, strips.items(), strict=True):
         top = _highest(lines)
         if not alone:
-            label = f"{counted(threads, 'thread')}, 0 to {number(top)}"
+            label = f"{title}, 0 to {number(top)}"
             canvas.margin_text("left", floor + height + 10, label, color=MUTED)
         for variant, points in lines.items():
             line, every = drawn.setdefault(variant, []), math.ceil(len(points) / 4)

@@ -32,7 +32,15 @@ class Scenario:
     values: dict[str, str] = field(default_factory=dict)
     options: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, object] = field(default_factory=dict)
-    fixed_rate = steady = False
+    rate: int = 0
+    steady = False
+
+    @property
+    def fixed_rate(self) -> bool:
+        return self.rate > 0
+
+    def at_rate(self, rate: int) -> "Scenario":
+        return replace(self, rate=rate)
 
     @property
     def case(self) -> str:
@@ -40,7 +48,7 @@ class Scenario:
 
     @property
     def metric(self) -> str:
-        return "seconds" if self.step.count else "qps"
+        return "latency_p95_ms" if self.rate else "seconds" if self.step.count else "qps"
 
     @property
     def writes(self) -> bool:
@@ -86,7 +94,7 @@ class Scenario:
             for query in group.queries
             if isinstance(query, Query)
         )
-        return (self.step.count or in_rounds) / _EVENTS_PER_SECOND
+        return (self.step.count or in_rounds) / (self.rate or _EVENTS_PER_SECOND)
 
     def _clients(self, threads: int) -> int:
         return sum(group.threads or threads for group in self.step.groups)
@@ -133,8 +141,10 @@ class Scenario:
         plan = lua.Compiler(folder).measuring(self.step, target.threads)
         clients = self._clients(target.threads)
         command = _command(target, plan, "run", threads=clients, time=0, rand_seed=seed)
-        parts = lua.part_names(self.step)
-        return SysbenchClient(command, folder, clients, parts, finite=self.finite)
+        parts = [*lua.part_names(self.step), *[""] * self.fixed_rate]
+        return SysbenchClient(
+            command, folder, clients, parts, finite=self.finite, rate=self.rate, seed=seed
+        )
 
     def cause(self, output: str) -> str:
         return first_error(output)

@@ -122,13 +122,14 @@ local function arrivals()
    end
 
    -- Events that are still queued at the end count with the time that they have waited so far.
+   -- Their kind is not yet drawn, so they go into the last part, which has no name.
    function self.give_up(due)
       C.sqldyno_lock(lock, LOCK_EX)
       local ended = now()
       for _ = 1, MOST_QUEUED do
          due = due or draw()
          if due > math.min(control.closed, ended) then break end
-         if due > control.opened then add_latency(parts, ended - due) end
+         if due > control.opened then add_latency(parts + (control.parts - 1), ended - due) end
          due = nil
       end
       C.sqldyno_lock(lock, LOCK_UN)

@@ -69,6 +69,9 @@ class SysbenchClient:
     def counts(self) -> Counts:
         return Counts(*(sum(self._all(at)) for at in (_TRANSACTIONS, _QUERIES, _ERRORS)))
 
+    def latencies(self) -> Histogram:
+        return self._histogram(None, 2)
+
     def discount(self, seconds: float) -> None:
         self._doubles[_FROZEN] += seconds
 
@@ -99,8 +102,7 @@ class SysbenchClient:
         metrics = self._figures(None) | self._spread("connect", _CONNECT, None)
         if rate := self._doubles[_RATE]:
             metrics["target_tps"] = rate
-        histogram = self._histogram(None, 2)
-        return Outcome(Counts(*inside), metrics, parts=tuple(parts), histogram=histogram)
+        return Outcome(Counts(*inside), metrics, parts=tuple(parts), histogram=self.latencies())
 
     def _figures(self, part: int | None) -> dict[str, float]:
         end = self._doubles[_CLOSED]

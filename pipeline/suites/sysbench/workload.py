@@ -87,6 +87,9 @@ class Sysbench(Usual):
     def fixed_rate(self) -> bool:
         return self.rate > 0
 
+    def at_rate(self, rate: int) -> "Sysbench":
+        return replace(self, options=self.options | {"rate": str(rate)})
+
     @property
     def metric(self) -> str:
         if self.fixed_rate:
@@ -131,7 +134,8 @@ class Sysbench(Usual):
 
     def data_key(self, threads: int) -> object:
         if self._tables_follow_threads():
-            return [self.case, stated(self.facts), max(threads, self.loading_threads)]
+            facts = {k: v for k, v in stated(self.facts).items() if k not in RATES}
+            return [self.case, facts, max(threads, self.loading_threads)]
         shaping = {k: v for k, v in self.options.items() if _SHAPES_DATA.fullmatch(k)}
         # Without auto_inc, oltp_insert starts from empty tables.
         return ["oltp", self.sizes, shaping, self._is("oltp_insert") and "auto_inc" in shaping]

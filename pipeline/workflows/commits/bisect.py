@@ -38,7 +38,7 @@ def prepare(
     if len(series.cells) > 1:
         raise InputError(
             f"bisect follows one cell, and this experiment has {len(series.cells)}.",
-            "Choose the one that changed, with one --case, one --threads and one --engine.",
+            "Choose the one that changed, with one --case, --threads, --engine and --rate.",
         )
     return series, series.line(old, new, "--good", progress)
 

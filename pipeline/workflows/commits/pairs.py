@@ -55,7 +55,7 @@ def read(entry: PairEntry, run: Run, found: analysis.Analysis, planned: Cell) ->
     cell = next(
         cell
         for cell in (facts.cell for facts in run.cells)
-        if (cell.case, cell.threads) == (planned.case, planned.threads)
+        if (cell.case, cell.threads, cell.rate) == (planned.case, planned.threads, planned.rate)
         and planned.engine in ("", cell.engine)
     )
     old, new = collect(run, *run.stopping.metrics[:1])[cell].values()

@@ -70,6 +70,8 @@ def _without_servers(experiment: Experiment) -> Experiment:
     places = (*(entry.source for entry in entries), *(sources.split_rev(rev)[0] for rev in revs))
     kept: dict[str, Any] = dict.fromkeys(("rev", "server", "variant", "names"), ())
     kept["source"] = experiment.source or tuple(dict.fromkeys(filter(None, places)))
+    if any(entry.option or entry.env or entry.tcp is not None for entry in entries):
+        notes.append("The option, tcp and env of its variants are not used.")
     for key in ("patch", "profile", "template"):
         values = {getattr(entry, key) for entry in entries}
         if len(values) > 1:
@@ -106,6 +108,11 @@ def plan_of(experiment: Experiment | Plan, revs: Sequence[str]) -> Plan:
     return plan.with_settings(variant=(), notes=notes)
 
 
+def _stored(cell: Cell) -> dict[str, object]:
+    """Its part of a key, in which a rate stands only if there is one."""
+    return {key: value for key, value in vars(cell).items() if value or key != "rate"}
+
+
 def series_of(
     plan: Plan, revs: Sequence[str], progress: Progress
 ) -> tuple[CommitSeries, list[Commit]]:
@@ -129,7 +136,7 @@ def series_of(
         [files.sha256(file) for file in read if file],
         [here[key] for key in ("host", "cpu", "cores")],
     )
-    keys = {cell: files.key_of(vars(cell), work[cell.case]) for cell in cells}
+    keys = {cell: files.key_of(_stored(cell), work[cell.case]) for cell in cells}
     source = variant.load_source()
     found = [commits.commit_at(source, sources.split_rev(rev)[1], progress) for rev in revs]
     return CommitSeries(plan, source, keys, setup), found

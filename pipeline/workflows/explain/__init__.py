@@ -32,6 +32,7 @@ class CellChoice:
     threads: str | None = None
     candidate: str | None = None
     every: bool = False
+    rate: str | None = None
 
 
 def explain(
@@ -89,7 +90,7 @@ def choose(run: Run, choice: CellChoice, progress: Progress) -> list[Comparison]
             f"Run {run.id} has no round that two variants finished.",
             f"`sqldyno show --run {run.id}` says why.",
         )
-    for flag in ("case", "engine", "threads", "candidate"):
+    for flag in ("case", "engine", "threads", "rate", "candidate"):
         if (asked := getattr(choice, flag)) is not None:
             known = {str(getattr(c, flag)) for c in matching}
             spellings = (
@@ -121,13 +122,20 @@ def _clearness(c: Comparison) -> tuple[bool, bool, float, float]:
 
 def _with_earlier(found: Findings, earlier: Explanation | None, had_servers: bool) -> Findings:
     """What an earlier `explain` saw is not given up because it cannot be seen again."""
+    if earlier and earlier.time_split and not found.time_split:
+        own = [evidence for evidence in earlier.evidence if evidence.kind == "wait"]
+        notes = [*found.notes, "The waits shown are those that were sampled earlier."]
+        found = replace(found, evidence=found.evidence + own, notes=notes)
+        found.time_split = earlier.time_split
     if earlier and earlier.stacks and not found.stacks:
         kinds = ("function",) if had_servers else ("function", "plan")
         kept = [evidence for evidence in earlier.evidence if evidence.kind in kinds]
         notes = [*found.notes, "The functions shown are from the profile that was stored earlier."]
-        return Findings([*found.evidence, *kept], notes, earlier.stacks, earlier.profile_rounds)
+        found = replace(found, evidence=[*found.evidence, *kept], notes=notes)
+        return replace(found, stacks=earlier.stacks, rounds=earlier.profile_rounds)
     if earlier and not had_servers:
-        return replace(found, evidence=[each for each in earlier.evidence if each.kind == "plan"])
+        plans = [each for each in earlier.evidence if each.kind == "plan"]
+        return replace(found, evidence=[*found.evidence, *plans])
     return found
 
 
@@ -154,6 +162,7 @@ def _explanation(
             row[names[0]], row[names[1]], paired=run.interleaved, alike=alike, repeats=repeats
         )
     evidence += [*setup.variables(baseline, candidate), *setup.code(baseline, candidate)]
+    evidence += setup.surroundings(baseline, candidate)
     if not (baseline.variables and candidate.variables):
         notes.append("No server variables: the run has none recorded.")
     if baseline.build and candidate.build:
@@ -173,4 +182,5 @@ def _explanation(
         outcome=phrases.outcome(comparison),
         changed=comparison.changed,
         profile_rounds=found.rounds,
+        time_split=found.time_split,
     )

@@ -1,19 +1,20 @@
-"""The part of an explanation that needs a run's servers: profile rounds and query plans."""
+"""The part of an explanation that needs a run's servers: waits, profiles and query plans."""
 
 import functools
 import itertools
 from dataclasses import dataclass, field, replace
 from statistics import median
 
-from pipeline.analysis.evidence import figures, functions, plans, stacks
+from pipeline.analysis.evidence import figures, functions, plans, stacks, waits
 from pipeline.measure import perf, perf_round
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.query_plans import collect as collect_plans
 from pipeline.measure.rounds import reason_of
+from pipeline.measure.waits import observe
 from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import CpuProfile, Evidence, Stack
 from pipeline.model.sample import Cell
-from pipeline.model.units import format_duration
+from pipeline.model.units import counted, format_duration
 from pipeline.results.folder import Recorder
 from pipeline.runner.session import Session
 
@@ -21,11 +22,13 @@ from pipeline.runner.session import Session
 FEWEST_ROUNDS, MOST_ROUNDS, BUDGET_SECONDS = 3, 8, 45
 # Short rounds, and so more of them: each is a new layout of the binary, whose luck must even out.
 ROUND_SECONDS = 1.5
+# Waits take longer to build up, so their rounds are as long as the run's were, up to this.
+WAIT_ROUND_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class PerfRounds:
-    """Profile rounds, and a variant's time in each. None is the default; 0 rounds skips perf."""
+    """Profile rounds, and a variant's time in each. None is the default; 0 rounds skips all."""
 
     rounds: int | None = None
     seconds: float | None = None
@@ -37,6 +40,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     stacks: tuple[Stack, ...] = ()
     rounds: int = 0
+    time_split: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
 def measure(
@@ -45,6 +49,13 @@ def measure(
     work = session.work[cell]
     pair = [variant for variant in session.variants if variant.name in names]
     found = _plans(session, recorder, work, pair) if work.workload.examples() else Findings()
+    if effort.rounds != 0:
+        try:
+            splits = _waits(session, recorder, cell, pair, effort)
+            found.evidence += waits.rank(splits)
+            found.time_split = waits.means(splits)
+        except SqldynoError as error:
+            found.notes.append(f"No waits: {reason_of(error)}")
     obstacle = "--rounds 0 leaves it out." if effort.rounds == 0 else perf.obstacle()
     rounds: list[tuple[CpuProfile, CpuProfile]] = []
     if not obstacle:
@@ -73,7 +84,24 @@ def _plans(
         )
     except SqldynoError as error:
         return Findings(notes=[f"No query plans: {reason_of(error)}"])
-    return Findings(list(plans.compare(before, after)), [*failures, *more])
+    differences, notes = list(plans.compare(before, after)), [*failures, *more]
+    if not differences and (both := before.keys() & after.keys()):
+        notes.append(f"The query plans are identical, for {counted(len(both), 'statement')}.")
+    return Findings(differences, notes)
+
+
+def _waits(
+    session: Session, recorder: Recorder, cell: Cell, pair: list[ReadyVariant], effort: PerfRounds
+) -> waits.Rounds:
+    pace, splits = recorder.state.paces[cell], []
+    if not pace.repeats:
+        pace = replace(pace, seconds=effort.seconds or min(pace.seconds, WAIT_ROUND_SECONDS))
+    for number in range(1, (count := effort.rounds or FEWEST_ROUNDS) + 1):
+        session.conditions.progress.status(f"{cell}: sampling waits, round {number} of {count}")
+        logs = functools.partial(recorder.logs, cell, f"waits-{number}")
+        before, after = observe(session.round(cell, pace, number, logs, lambda _: None), pair)
+        splits.append((before, after))
+    return splits
 
 
 def _profile(
