@@ -100,21 +100,31 @@ def calibrated(repository: Path) -> tuple[int, int]:
     )
     one = ["--case", SLOW_CELL[0], "--threads", SLOW_CELL[1], "--rounds", 8]
     cell, _ = timed("bench", *server, *short, *one)
+    return scaled(LARGE, [case], [cell])
 
-    def loop(large: int, measured_pct: float, wanted_pct: float) -> int:
+
+def scaled(loops: tuple[int, int], cases: list[Document], cells: list[Document]) -> tuple[int, int]:
+    """The loops that cost 5% and 20%, given runs that show what these cost."""
+
+    def loop(count: int, measured_pct: float, wanted_pct: float) -> int:
         added, wanted = (100 / (100 + pct) - 1 for pct in (measured_pct, -wanted_pct))
-        return int(round(large * wanted / added, -2))
+        return int(round(count * wanted / added, -2))
 
-    return loop(LARGE[0], change(case, SLOW_CASE), 5), loop(LARGE[1], change(cell, *SLOW_CELL), 20)
+    case = statistics.fmean(change(run, SLOW_CASE) for run in cases)
+    cell = statistics.fmean(change(run, *SLOW_CELL) for run in cells)
+    return loop(loops[0], case, 5), loop(loops[1], cell, 20)
 
 
 def with_slowdowns(folder: Path, runs: int) -> bool:
     repository = real_source.built_in(folder)
-    server = slowed(repository, calibrated(repository))
+    server = slowed(repository, loops := calibrated(repository))
     cases = cells = clean = 0
-    met = []
+    met, done = [], list[Document]()
     for _ in range(runs):
+        if len(done) == 2:  # a short loop costs more for each pass than a large one suggests
+            server = slowed(repository, scaled(loops, done, done))
         run, seconds = timed("bench", *server, "--case", ",".join(CASES), "--threads", THREADS)
+        done.append(run)
         found = called(run)
         true = {SLOW_CELL, (SLOW_CELL[0], 0), *(place for place in found if place[0] == SLOW_CASE)}
         false = [

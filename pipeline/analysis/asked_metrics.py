@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from statistics import fmean
 from typing import TypeVar
 
 from pipeline.analysis.findings import Finding, about_cells
 from pipeline.analysis.result import Analysis, InCell
-from pipeline.analysis.series import Series, Table, of_a_part
-from pipeline.model.metrics import METRICS, SIZES_ON_DISK
+from pipeline.analysis.series import Table, of_a_part
+from pipeline.analysis.verdicts import TOO_FEW_EVENTS, UNEQUAL_TOTALS, unequal_totals
+from pipeline.model.metrics import METRICS
 
 T = TypeVar("T")
-_MORE_EVENTS = 1.05
 
 
 def joined(analyses: Sequence[Analysis]) -> Analysis:
@@ -42,7 +41,7 @@ def apart(analysis: Analysis) -> dict[str, Analysis]:
 
     def by(metric: str) -> Analysis:
         def belongs(each: InCell) -> bool:
-            return each.metric == (of_a_part(metric) if each.within else metric)
+            return each.metric in (metric, each.within and of_a_part(metric))
 
         return replace(
             analysis,
@@ -62,7 +61,7 @@ def check(table: Table, name: str) -> Iterator[Finding]:
     own = [series for row in rows for series in row if series.facts.metric == name]
     few = [series for series in own if series.too_few_events]
     yield from about_cells(
-        "too-few-events",
+        TOO_FEW_EVENTS,
         [(series.facts.cell, series.variant) for series in few],
         f"{metric.at} needs {metric.events_needed:,} events in a round, and there were as few as"
         f" {min((series.events for series in few), default=0):,.0f}, so it has no verdict.",
@@ -75,14 +74,9 @@ def check(table: Table, name: str) -> Iterator[Finding]:
         "Measure with --metric and without --schedule turns.",
     )
     yield from about_cells(
-        "unequal-totals",
-        [(s.facts.cell, s.variant) for row in rows for s in row[1:] if _did_more(row[0], s, name)],
-        f"{name} grows with the number of events, and one variant did more of them in its time.",
+        UNEQUAL_TOTALS,
+        [(s.facts.cell, s.variant) for row in rows for s in row[1:] if unequal_totals(row[0], s)],
+        f"{name} grows with the number of events, and one variant did more of them in its time,"
+        " which could account for the result. So there is no verdict.",
         "Choose a metric for each event, or give all the same work with --rate.",
     )
-
-
-def _did_more(baseline: Series, candidate: Series, name: str) -> bool:
-    grows = name in SIZES_ON_DISK and fmean(baseline.values("rows_changed_per_event") or [0]) > 0
-    fewer, more = sorted((baseline.events, candidate.events))
-    return (METRICS[name].total or grows) and more > _MORE_EVENTS * fewer

@@ -36,13 +36,14 @@ class _WeightedCost(BaseCost):  # type: ignore[misc]
 
 
 def shifts(
-    series: Sequence[Sequence[float]], margin_pct: float, *, from_reference: bool
+    series: Sequence[Sequence[float]], margin_pct: float, *, from_reference: bool, step: float = 0
 ) -> dict[int, float]:
     """The place at which each new level begins, and its change in percent on the level before.
 
     `series` holds each commit's log ratios to the reference, which may be the commit before them.
+    Their noise is at least that of rounding to a `step`.
     """
-    spread = noise(series)
+    spread = max(noise(series), step / math.sqrt(12))
     if not spread:
         return {}
     values = [fmean(ratios) for ratios in series]

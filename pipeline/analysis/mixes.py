@@ -48,7 +48,8 @@ def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> lis
             evident = their_time and (other.changed or abs(their_ratio) > math.log(1.5))
             if not evident:
                 continue
-            queued = c.rate and 0 < time / their_time < _IN_A_QUEUE
+            gross = other.regression == "shown" or other.verdict == "faster"
+            queued = c.rate and gross and 0 < time / their_time < _IN_A_QUEUE
             if queued or (0 < time / their_time < share and ratio / their_ratio < _IN_PROPORTION):
                 reason = f"it may be a side effect of {other.case}, which changed far more"
                 c = replace(c, verdict="inconclusive", regression="open")

@@ -42,6 +42,8 @@ class Series:
     marks: list[str] = field(default_factory=list)
     # The metric that would decide if --metric had not named another.
     usual_metric: str = ""
+    # Whether it is skipped only as it does not have that other metric.
+    lacks_metric: bool = False
     # Of a part: the series of its case.
     whole: "Series | None" = None
 
@@ -57,10 +59,9 @@ class Series:
 
     @property
     def too_few_events(self) -> bool:
-        """For a percentile that was asked for."""
-        return (
-            bool(self.usual_metric) and 0 < self.events < METRICS[self.facts.metric].events_needed
-        )
+        """For a percentile that --metric or --rate has asked for."""
+        asked = self.usual_metric or self.facts.cell.rate
+        return bool(asked) and 0 < self.events < METRICS[self.facts.metric].events_needed
 
     @property
     def given_up(self) -> bool:
@@ -197,7 +198,7 @@ def _row(
         if sample.status == "skipped":
             series.skipped = sample.reason or "no reason was recorded"
         elif asked and sample.status == "ok" and (reason := _unmeasured(sample, asked, usual)):
-            series.skipped = reason
+            series.skipped, series.lacks_metric = reason, True
         elif sample.variant not in timed:
             series.skipped = "too short for the clock that timed it"
         elif reason := _fault(sample, facts.metric):

@@ -21,23 +21,27 @@ _LEAST = {"checkpoint_age_bytes": 1e6, "dirty_pages": 100, "history_list_length"
 
 def figures(samples: Iterable[Sample]) -> dict[str, float]:
     """Nothing unless the samples are long, and their events many."""
-    rates, stalled = list[float](), 0
-    for sample in samples:
-        events, own = _each_second(sample, "tps"), _each_second(sample, "qps")
-        if len(own) >= LONG_SECONDS and _usual(events or own) >= _FEWEST_EVENTS:
-            rates += own
-            least = _STALL * _usual(own)
-            stalled += sum(rate < least for rate in own)
-    return {WORST_SECOND: min(rates), STALLED: 100 * stalled / len(rates)} if rates else {}
+    rates, measured, stalled = list[float](), 0.0, 0.0
+    for sample in filter(_is_telling, samples):
+        rates += (own := _each_second(sample, "qps"))
+        least, start = _STALL * max(median(own), fmean(own)), 0.0  # the mean, if most is a stall
+        # A server that does not give its gauges makes one interval of several seconds.
+        for number, interval in enumerate(sample.intervals, 1):
+            length = max((end := interval.get("second", number)) - start, 0)
+            measured, start = measured + length, end
+            stalled += length * (interval.get("qps", least) < least)
+    return {WORST_SECOND: min(rates), STALLED: 100 * stalled / measured} if measured else {}
+
+
+def _is_telling(sample: Sample) -> bool:
+    """One query can hold many events, as in a bulk insert, and one event many queries."""
+    queries, events = (_each_second(sample, name) for name in ("qps", "tps"))
+    is_long = len(queries) >= LONG_SECONDS
+    return is_long and min(fmean(queries), fmean(events or queries)) >= _FEWEST_EVENTS
 
 
 def _each_second(sample: Sample, name: str) -> list[float]:
     return [each[name] for each in sample.intervals if 0 <= each.get(name, -1) < math.inf]
-
-
-def _usual(rates: Sequence[float]) -> float:
-    """The mean stands in where most of the time is a stall."""
-    return max(median(rates), fmean(rates))
 
 
 def check(own: Mapping[tuple[Cell, str], Sequence[Sample]]) -> Iterator[Finding]:
@@ -72,7 +76,7 @@ def _signs(sample: Sample) -> Iterator[str]:
     if len(sample.intervals) < _STEADY_SECONDS:
         return
     first, middle, last = _thirds(_each_second(sample, "qps"))
-    if fmean(_each_second(sample, "tps") or [math.inf]) >= _FEWEST_EVENTS:
+    if _is_telling(sample):
         step = _MOVING**0.25  # so that one jump early on does not count
         if last > max(_MOVING * first, step * middle) and middle > first:
             yield "throughput was still rising"

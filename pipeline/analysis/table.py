@@ -22,6 +22,7 @@ from pipeline.analysis.judge import UNCONFIRMED, Judge
 from pipeline.analysis.result import Analysis, Comparison, Group
 from pipeline.analysis.series import Series, Table, collect, mark_different_counts
 from pipeline.analysis.verdicts import C, direction
+from pipeline.model.metrics import AT_A_RATE
 from pipeline.model.run import RULE, Run
 from pipeline.model.sample import Caveat, Cell
 
@@ -89,7 +90,7 @@ def analyse_table(
         *([] if all_paired else [Finding(NOT_INTERLEAVED)]),
         *other_work,
         *rates.check(table),
-        *(asked_metrics.check(table, asked) if asked else ()),
+        *asked_metrics.check(table, asked or AT_A_RATE),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
         *setups.check(run.variants, list(compared.values()), run.samples),
@@ -103,6 +104,7 @@ def analyse_table(
     cases = groups.compare_cases(
         judge.groups, compared, judge.estimates, judge.alphas, run.stopping
     )
+    unjudged = any(p.baseline.lacks_metric and not p.baseline.within for p in pairs)
     means = summary.summarise(whole, names, list(compared.values()))
     means = tuple(replace(mean, metric=asked) for mean in means)
     return Analysis(
@@ -122,7 +124,7 @@ def analyse_table(
             and _needs_rounds(list(table[cell].values()), run.stopping.rounds, cell in wanted)
         ),
         sustained=tuple(rates.sustained(table)),
-        gate_status=_gate_status(names[1:], list(compared.values()), cases),
+        gate_status=_gate_status(names[1:], list(compared.values()), cases) or 4 * unjudged,
     )
 
 

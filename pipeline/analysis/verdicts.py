@@ -1,5 +1,6 @@
 """From two variants' rounds in one cell to a verdict."""
 
+import math
 from dataclasses import replace
 from statistics import fmean
 from typing import Literal, TypeVar
@@ -9,7 +10,7 @@ from pipeline.analysis.intervals import Estimate, Method
 from pipeline.analysis.result import Comparison, Verdict
 from pipeline.analysis.series import Series, log_ratios
 from pipeline.model.errors import SqldynoError
-from pipeline.model.metrics import METRICS
+from pipeline.model.metrics import METRICS, SIZES_ON_DISK
 from pipeline.model.run import Stopping
 from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG
 
@@ -20,7 +21,9 @@ _MOST_ROUNDS = 100_000
 # sysbench rounds a percentile to steps of this size, so its rounds often agree to the last digit.
 _PERCENTILE_STEP = 0.018
 RATE_MISSED, DIFFERENT_RATES, SIDE_EFFECT = "rate-not-reached", "different-rates", "side-effect"
-TOO_FEW_EVENTS = "too-few-events"
+TOO_FEW_EVENTS, UNEQUAL_TOTALS = "too-few-events", "unequal-totals"
+# As logarithms: a difference in the number of events that matters, and the slack around it.
+_MORE_EVENTS, _SLACK = 0.05, 0.02
 DOUBTS = {
     WRONG: "a wrong result forbids a verdict",
     DIFFERENT_COUNT: "different counts forbid a verdict",
@@ -28,6 +31,7 @@ DOUBTS = {
     RATE_MISSED: "the rate was not reached",
     DIFFERENT_RATES: "different rates forbid a verdict",
     TOO_FEW_EVENTS: "too few events for this percentile",
+    UNEQUAL_TOTALS: "the different numbers of events could account for it",
 }
 C = TypeVar("C", bound=Comparison)
 
@@ -126,7 +130,7 @@ def compare(
     behind = measured != "slower" and rates.fell_behind(candidate)
     if doubt := doubt_about(baseline, candidate) or (RATE_MISSED if behind else None):
         # What the first rounds suggest, a few more can take back.
-        unsettled = doubt in (DIFFERENT_WORK, RATE_MISSED) and after < MIN_ROUNDS
+        unsettled = doubt in (DIFFERENT_WORK, RATE_MISSED, UNEQUAL_TOTALS) and after < MIN_ROUNDS
     return judged(comparison, estimate, alpha, margin, doubt), alive and unsettled
 
 
@@ -168,7 +172,21 @@ def doubt_about(baseline: Series, candidate: Series) -> str | None:
         return RATE_MISSED
     marks = {*baseline.marks, *candidate.marks}
     marks |= {TOO_FEW_EVENTS for side in (baseline, candidate) if side.too_few_events}
+    marks |= {UNEQUAL_TOTALS} if unequal_totals(baseline, candidate) else set()
     return next((mark for mark in DOUBTS if mark in marks), None)
+
+
+def unequal_totals(baseline: Series, candidate: Series) -> bool:
+    """Whether a figure that grows with the events has changed by no more than their number has."""
+    metric = baseline.facts.metric
+    if not (baseline.usual_metric and baseline.events and candidate.events):
+        return False
+    grows = metric in SIZES_ON_DISK and any(baseline.values("rows_changed_per_event"))
+    events = math.log(candidate.events / baseline.events)
+    if abs(events) < _MORE_EVENTS or not (grows or METRICS[metric].total):
+        return False
+    change = fmean(candidate.logs(metric).values()) - fmean(baseline.logs(metric).values())
+    return min(events, 0) - _SLACK < change < max(events, 0) + _SLACK
 
 
 def _regression(

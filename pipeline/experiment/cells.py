@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from pipeline import suites
 from pipeline.experiment.variants import Variant
@@ -37,12 +37,12 @@ def at_rate(workload: Workload, rate: int) -> Workload:
         return workload
     if workload.fixed_rate:
         raise InputError(f"{workload.case} has a rate as an option, and --rate.", "Keep --rate.")
-    if not isinstance(workload, TakesRate):
+    if not hasattr(workload, "at_rate"):
         raise InputError(
             f"{workload.suite} sends its queries at its own pace, so --rate cannot apply to it.",
             "Leave --rate out. sysbench's tests, Lua scripts and scenarios take one.",
         )
-    return workload.at_rate(rate)
+    return cast(TakesRate, workload).at_rate(rate)
 
 
 def cells_of(
@@ -140,7 +140,10 @@ def with_variables(
 
 def work_identity(workload: Workload) -> object:
     """Equal for two loadings of a case that send the same statements to the same data."""
-    return workload.facts.get("work") or workload.facts
+    unread = getattr(workload, "unread_options", ())
+    return workload.facts.get("work") or {
+        k: v for k, v in workload.facts.items() if k not in unread
+    }
 
 
 def check_varied(experiment: Experiment, variants: Sequence[Variant]) -> None:
@@ -149,7 +152,8 @@ def check_varied(experiment: Experiment, variants: Sequence[Variant]) -> None:
     for key, values in experiment.vary.items():
         distinct = list(dict.fromkeys(values))
         if key not in variants[0].vary:
-            _check_used(experiment, variants[0].variables, _option(key), distinct)
+            _check_numbers(key, distinct if key.startswith(CLIENT_OPTION) else ())
+            _check_used(experiment, variants[0].variables, key, distinct)
         elif _ENGINE_OPTION.fullmatch(key) and distinct[1:] and engines:
             raise InputError(
                 f"--vary {key} would have no effect: --engine, or the scenario's `engine`, puts "
@@ -157,21 +161,28 @@ def check_varied(experiment: Experiment, variants: Sequence[Variant]) -> None:
                 f"Give --engine {OWN_ENGINE}, which leaves the choice to each variant.",
             )
         else:
-            for one, other in itertools.combinations(distinct, 2):
-                if number(one) is not None and number(one) == number(other):
-                    raise InputError(
-                        f"--vary {key}: '{one}' and '{other}' are the same number, so there would "
-                        "be nothing to compare.",
-                        "Choose different values. For an A/A test, write one value twice.",
-                    )
+            _check_numbers(key, distinct)
+
+
+def _check_numbers(key: str, values: Sequence[str]) -> None:
+    for one, other in itertools.combinations(values, 2):
+        if number(one) is not None and number(one) == number(other):
+            raise InputError(
+                f"--vary {key}: '{one}' and '{other}' are the same number, so there would be "
+                "nothing to compare.",
+                "Choose different values. For an A/A test, write one value twice.",
+            )
 
 
 def _check_used(
     experiment: Experiment, variables: Mapping[str, str], key: str, values: Sequence[str]
 ) -> None:
-    each = (workloads_of(experiment, {**variables, key: value}) for value in values)
+    each = (workloads_of(experiment, {**variables, _option(key): value}) for value in values)
     works = [list(map(work_identity, workloads)) for workloads in each]
     if works[1:] and all(work == works[0] for work in works):
+        if key.startswith(CLIENT_OPTION):
+            cause = f"--vary {key} would have no effect: none of the chosen cases reads it."
+            raise InputError(cause, "Check its spelling, or choose a case that does with --case.")
         raise InputError(
             f"--vary {key} would have no effect: the chosen steps and their data are the same for "
             "each value of that variable.",

@@ -17,10 +17,11 @@ from pipeline.experiment.bundle_inputs import FILE
 from pipeline.experiment.plan import Plan, expand
 from pipeline.experiment.variants import DEFAULT_TEMPLATE
 from pipeline.formats.redaction import PLACEHOLDER, Redactor
-from pipeline.model.errors import SqldynoError
+from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, Experiment
 from pipeline.servers import includes, renderer, stripping
 from pipeline.sources import check_patch
+from pipeline.suites import case_options
 from pipeline.suites.protocol import Workload
 from pipeline.system import files, packed, paths, tomlfile
 
@@ -57,7 +58,8 @@ def pack(
         _rewrite(table, ["template"], copies.template)
     copies.workloads(plan, tables)
     withholding.withhold(tables, redactor, copies.variables)
-    if copies.withheld or PLACEHOLDER in str([(t["set"], t.get("vary")) for t in tables]):
+    sent = [table.get(key) for table in tables for key in ("set", "vary", "env")]
+    if copies.withheld or PLACEHOLDER in str(sent):
         keys["notes"].append(
             f"Server options were sent with {PLACEHOLDER} in place of what may be credentials."
         )
@@ -153,6 +155,13 @@ class _Copies:
             for table in tables:
                 _rewrite(table.get("vary", {}), {CLIENT_OPTION + name for name in known}, local)
                 _rewrite(table["option"] if table is not keys else {}, known, local)
+            for case in {w.case for w in own}.intersection(experiment.case):
+                for value in case_options.split(case)[1].values():
+                    if local(value) != value:  # the path is a part of the case's name
+                        raise InputError(
+                            f"The case {case} names a file by a path that holds only here.",
+                            f"Write it from the folder of {suite.name}.",
+                        )
         for name, folder in suites.folders(experiment.suite).items():
             if given := experiment.option.get(folder.option):
                 folder.copy(paths.expand(given).absolute(), self._folder / name)

@@ -16,6 +16,7 @@ from pipeline.experiment import bundle_code, cells, machine, old_names, variants
 from pipeline.experiment.variants import Variant
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
+from pipeline.model.metrics import METRICS, PERCENTILES
 from pipeline.model.progress import Progress
 from pipeline.model.run import Stopping
 from pipeline.model.sample import Cell
@@ -95,6 +96,10 @@ def expand(experiment: Experiment, *, unpatched: bool = True) -> Plan:
         found = variants.expand(experiment, notes, unpatched=unpatched)
         if experiment.unread_bundle:
             bundle_code.refuse_held_sources(Path(experiment.unread_bundle), found)
+        for name in experiment.metric:
+            if METRICS[name].rank and name not in PERCENTILES:
+                cause = f"--metric: only an imported log can have {name}."
+                raise InputError(cause, f"A run measures {', '.join(PERCENTILES)}.")
         if experiment.cold_cache and experiment.schedule == "turns":
             raise InputError("--cold-cache needs whole runs.", "Leave out --schedule turns.")
         if experiment.fail_on_regression and len(found) < 2:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from pipeline.formats.redaction import Redactor, seems_unknown
+from pipeline.model.experiment import CLIENT_OPTION
 from pipeline.servers.stripping import is_left_out
 
 
@@ -15,8 +16,9 @@ def for_any_server() -> Redactor:
 def withhold(
     tables: Iterable[dict[str, Any]], redactor: Redactor, variables: Collection[str]
 ) -> None:
-    """Change the keys of an experiment or of variants in place. A workload's `variables` stay."""
+    """Change the keys of an experiment or of variants in place. What is the client's stays."""
     for table in tables:
         for key in [key for key in ("vary", "set", "env") if key in table]:
-            own = {name: value for name, value in table[key].items() if name not in variables}
+            names = (k for k in table[key] if not (k in variables or k.startswith(CLIENT_OPTION)))
+            own = {name: table[key][name] for name in names}
             table[key] = table[key] | redactor.options(own)

@@ -94,6 +94,8 @@ _IN_VALUE = (
 )
 # `user:password`, but not `host:port`, a time or the value of an option that is a list with colons.
 _ACCOUNT = re.compile(r"[a-z_][\w.%-]*:(?!\d{1,5}$)(?P<value>[^\s@]{4,})", re.I)
+# Variables of the loader and of libraries, such as MALLOC_CONF=thp:always.
+_ENVIRONMENT = re.compile(r"LD_\w+|\w*(MALLOC\w*|PATH|TUNABLES|SAN_OPTIONS)")
 _HAS_COLONS = re.compile(
     r"file|path|dir|cipher|plugin.load|format|options|debug|performance.schema|policy|syntax", re.I
 )
@@ -187,7 +189,8 @@ class Redactor:
             return url[1] + hidden(url[2], learn=False)
         if self._is_unused(name):
             return hidden(value, learn=False)
-        if _ACCOUNT.fullmatch(value) and not _HAS_COLONS.search(name):
+        has_colons = _HAS_COLONS.search(name) or _ENVIRONMENT.fullmatch(name)
+        if _ACCOUNT.fullmatch(value) and not has_colons:
             return _ACCOUNT.sub(replace, value)
         for pattern in (*_IN_VALUE, *_COMPILED["text"]):
             value = pattern.sub(replace, value)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pipeline.measure import pilot
 from pipeline.measure.conditions import CellWork
 from pipeline.model.experiment import Experiment
-from pipeline.model.metrics import METRICS
+from pipeline.model.metrics import AT_A_RATE, METRICS
 from pipeline.model.run import Pace, Stopping
 from pipeline.model.sample import Caveat, Schedule
 from pipeline.model.units import format_size
@@ -34,7 +34,14 @@ _MOST_FOR_A_PERCENTILE = 30
 
 def needs_pilot(experiment: Experiment, work: CellWork, variants: int) -> bool:
     to_find = work.workload.min_seconds if work.workload.finite else experiment.fixed_warmup is None
+    to_find = to_find or (_events_needed(experiment, work) and not experiment.time)
     return bool(to_find) or (variants > 1 and experiment.fixed_schedule != "whole")
+
+
+def _events_needed(experiment: Experiment, work: CellWork) -> int:
+    """In a round, for the percentiles that decide."""
+    deciding = experiment.metric or [AT_A_RATE] * bool(work.cell.rate)
+    return max((METRICS[name].events_needed for name in deciding), default=0)
 
 
 def surely_whole(experiment: Experiment) -> bool:
@@ -114,9 +121,9 @@ def choose(
     # would take most of the time.
     starting = _ROUND_OVER_START * max((one.start_seconds for one in seen), default=0)
     slow = min(max(_TURNS_IN_A_ROUND * queries, starting), DEFAULT_SECONDS[schedule])
-    needed_events = 1.5 * max((each.events_needed for each in metrics), default=0)
     rate = min((one.events_per_second for one in seen if one.events_per_second), default=math.inf)
-    enough = min(needed_events / rate, _MOST_FOR_A_PERCENTILE)
+    needed_events = 1.5 * _events_needed(experiment, work)
+    enough = min(needed_events / (cell.rate or rate), _MOST_FOR_A_PERCENTILE)
     seconds = asked or round(max(round_seconds(schedule, allowance), slow, enough), 2)
     warmup = experiment.fixed_warmup
     if warmup is None:

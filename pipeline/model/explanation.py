@@ -33,6 +33,8 @@ class Wait(StrEnum):
     TABLES = "table locks"
     OTHER_LOCKS = "other locks, and sleeps"
     CLIENT = "client and network"
+    # At a fixed rate, in place of that. It follows from the others, and can dwarf them.
+    QUEUE = "queue, client and network"
 
 
 SHARES = {
@@ -43,7 +45,8 @@ SHARES = {
         *(Wait.CHECKPOINT, Wait.FREE_PAGES),
     ),
     "locks": (Wait.ROWS, Wait.TABLES, Wait.OTHER_LOCKS),
-    "client and network": (Wait.CLIENT,),
+    Wait.CLIENT.value: (Wait.CLIENT,),
+    Wait.QUEUE.value: (Wait.QUEUE,),
 }
 # One variant's microseconds an event, in one round.
 TimeSplit = Mapping[Wait, float]

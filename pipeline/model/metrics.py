@@ -55,6 +55,8 @@ def _bytes(noun: str, *, total: bool = False) -> Metric:
 
 # The percentiles that a run measures. An imported log may hold any whole one.
 PERCENTILES = {f"latency_p{rank:g}_ms".replace(".", ""): rank for rank in (50, 95, 99, 99.9)}
+# It decides at a fixed rate, as the throughput is the same on every variant that keeps up.
+AT_A_RATE = "latency_p95_ms"
 SIZES_ON_DISK = {"disk_bytes": _bytes("disk space"), "table_bytes": _bytes("table space")}
 
 METRICS = {

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pipeline.analysis.evidence.figures import shown
-from pipeline.model.explanation import MEASURED, Evidence, Explanation
+from pipeline.model.explanation import MEASURED, Evidence, Explanation, Wait
 from pipeline.model.units import counted
 from pipeline.reports.layout import bullets, page, row, widths, wrap
 from pipeline.reports.markdown import escaped, tabulated
@@ -48,7 +48,8 @@ def _accounted(e: Explanation) -> Iterator[str]:
     def share(part: float, whole: float) -> str:
         return "all" if part / whole >= 0.995 else f"{max(part / whole, 0):.0%}"
 
-    if listed("wait") and (whole := sum(after - before for before, after in e.time_split.values())):
+    whole = sum(new - old for share, (old, new) in e.time_split.items() if share != Wait.QUEUE)
+    if listed("wait") and whole:
         yield f"The waits listed account for {share(listed('wait'), whole)} of the change in time."
     cpu = sum(stack.candidate_us - stack.baseline_us for stack in e.stacks)
     if listed("function") and cpu:

@@ -68,8 +68,8 @@ def _overviews(analysis: Analysis, metric: str) -> list[Overview]:
         listed = (list(cases.values()), outstanding, list(filter(None, tallies)))
         changes = _changes(list(cases.values()), list(cells.values()), name)
         headline = _headline(changes, own, summaries.get(candidate))
-        names = candidate, own[0].baseline
-        found.append(Overview(*names, changes, headline, answer, *listed, metric=metric))
+        baseline = own[0].baseline
+        found.append(Overview(candidate, baseline, changes, headline, answer, *listed, metric))
     return found
 
 

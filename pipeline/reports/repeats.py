@@ -42,6 +42,7 @@ def _part(whole: Run, run: Run) -> Run:
     prefix = f"{run.id}/"
     return replace(
         run,
+        stopping=replace(run.stopping, metrics=whole.stopping.metrics),
         variants=tuple(v for v in whole.variants if v.name.startswith(prefix)),
         samples=tuple(s for s in whole.samples if s.variant.startswith(prefix)),
     )

@@ -3,10 +3,16 @@
 from collections.abc import Iterable
 
 from pipeline.analysis import Comparison
-from pipeline.analysis.verdicts import DIFFERENT_RATES, RATE_MISSED, SIDE_EFFECT, TOO_FEW_EVENTS
+from pipeline.analysis.verdicts import (
+    DIFFERENT_RATES,
+    RATE_MISSED,
+    SIDE_EFFECT,
+    TOO_FEW_EVENTS,
+    UNEQUAL_TOTALS,
+)
 from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG, Caveat
 
-FOREMOST = ("work-differs", "rate-not-reached", "too-few-events")
+FOREMOST = ("work-differs", "rate-not-reached", TOO_FEW_EVENTS, UNEQUAL_TOTALS)
 # A large table can have one for each cell. The rest lead the list of warnings.
 _MOST_FOREMOST = 3
 _CAUSES = {
@@ -16,6 +22,7 @@ _CAUSES = {
     RATE_MISSED: "the rate that was asked for was not reached",
     DIFFERENT_RATES: "they ran at different rates",
     TOO_FEW_EVENTS: "there were too few events for the percentile",
+    UNEQUAL_TOTALS: "they did different numbers of events",
 }
 
 

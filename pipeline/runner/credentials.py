@@ -57,8 +57,8 @@ class Stored:
             )
             for name, value in facts.variables.items()
         }
-        env, own = map(self.redactor.options, (facts.env, facts.client_options))
-        return replace(facts, options=options, variables=variables, env=env, client_options=own)
+        env = self.redactor.options(facts.env)
+        return replace(facts, options=options, variables=variables, env=env)
 
 
 def comparable(arguments: Sequence[str]) -> list[str]:

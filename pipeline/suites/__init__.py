@@ -22,22 +22,20 @@ BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}
 def load(suites: Sequence[str], request: Request) -> list[Workload]:
     """The validated workloads of built-in suites and files. No option is left unused."""
     split = {case: case_options.split(case) for case in request.cases}
-    plain = tuple(case for case, (_, options) in split.items() if not options)
-    workloads, shared = list[Workload](), list[str]()
-    if plain or not split:
-        workloads, shared = _load(suites, replace(request, cases=plain))
-        # A file whose case is chosen with options does not also run without them.
-        chosen = {name for name, _ in split.values()} - {*plain}
-        workloads = [each for each in workloads if each.case not in chosen or "all" in plain]
+    if any(options for _, options in split.values()):  # a step's own name may look like that
+        steps = (_from_file(suite, request) for suite in suites if suite not in BUILT_IN)
+        split |= {w.case: (w.case, {}) for each in steps for w in each if w.case in split}
+    chosen = tuple(dict.fromkeys(name for name, _ in split.values()))
+    workloads, shared = _load(suites, replace(request, cases=chosen))
+    plain = {name for name, options in split.values() if not options}
+    workloads = [w for w in workloads if w.case not in chosen or plain & {w.case, "all"}]
     for case, (name, options) in split.items():
         if options:
             own = replace(request, cases=(name,), options=request.options | options)
-            found, names = _load(suites, own)
-            if not (found := [each for each in found if each.case == name]):
+            if not (found := [each for each in _load(suites, own)[0] if each.case == name]):
                 raise InputError(f"'{name}' is not one case.", "Name one before its options.")
             _check_used(options, found, f"The case {name} has no")
             workloads.append(case_options.renamed(found[0], case))
-            shared += [option for option in names if option not in options]
     _check_used(shared, workloads, "No chosen case has the")
     return workloads
 

@@ -248,7 +248,6 @@ class Workload(Usual, Protocol):
         """Why one of its commands failed, in a line."""
 
 
-@runtime_checkable
 class TakesRate(Protocol):
     """A workload that --rate applies to."""
 

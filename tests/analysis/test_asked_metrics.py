@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from pipeline import reports
-from pipeline.analysis import analyse, compare_runs
+from pipeline.analysis import analyse, change_points, compare_runs
+from pipeline.analysis.verdicts import step_of
 from pipeline.experiment import loader
 from pipeline.model import histogram
 from pipeline.model.errors import InputError
@@ -118,12 +119,33 @@ def test_a_metric_that_the_work_lacks_does_not_pass_the_gate(metric):
     assert metric in found.figures[-1].skipped
 
 
-def test_a_tail_from_turns_and_a_total_of_unequal_work_are_warned_of():
+def test_a_tail_from_turns_is_warned_of():
     assert codes(analyse(judged_by(P99, values={P99: (1, 1)}, schedule="turns"))) == [
         "turns-invalid"
     ]
-    run = noisy_run({"base": 0, "new": -20}, stopping=Stopping(metrics=("server_cpu_seconds",)))
-    assert "unequal-totals" in codes(analyse(run))
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(0.84, "inconclusive"), (0.5, "faster")])
+def test_a_server_that_only_inserted_fewer_rows_does_not_need_less_disk_space(size, verdict):
+    run = noisy_run({"base": 0, "new": -30}, stopping=Stopping(metrics=("disk_bytes",)))
+    run = edited(run, extra={"disk_bytes": 1e9, "rows_changed_per_event": 1}, schedule="whole")
+    found = analyse(edited(run, lambda s: s.variant == "new", extra={"disk_bytes": size * 1e9}))
+    assert found.comparisons[0].verdict == verdict
+    assert (found.gate_status, codes(found)) == (
+        (0, []) if verdict == "faster" else (4, ["unequal-totals"])
+    )
+
+
+def test_a_case_without_the_metric_is_not_passed_over_by_the_gate():
+    run = judged_by(MEMORY, values={}, cells=MANY_CELLS[:2])
+    found = analyse(edited(run, lambda s: s.cell == MANY_CELLS[0], extra={MEMORY: 1e8}))
+    assert ([c.verdict for c in found.comparisons], found.gate_status) == (["same"], 4)
+
+
+def test_a_history_of_a_size_that_never_varies_has_its_change_point():
+    series = [[0.0] * 3] * 4 + [[0.1] * 3] * 4
+    found = change_points.shifts(series, 1, from_reference=True, step=step_of("disk_bytes"))
+    assert found == {4: pytest.approx(10.5, abs=0.1)}
 
 
 def test_a_percentile_is_that_of_all_events_and_no_mean_of_the_rounds():

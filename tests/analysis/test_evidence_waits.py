@@ -28,6 +28,11 @@ def test_the_wait_that_grew_leads_and_its_share_of_the_change_is_given():
         assert "I/O and sync" in text
 
 
+def test_the_queue_of_a_fixed_rate_does_not_hide_the_wait_that_made_it():
+    evidence = waits.rank(rounds({Wait.REDO_LOG: 1000, Wait.QUEUE: 500_000}))
+    assert [each.name for each in evidence] == ["redo log writes and syncs"]
+
+
 def test_nothing_is_named_for_noise_or_for_the_queue_that_more_cpu_time_makes():
     assert waits.rank(rounds({})) == []
     assert waits.rank(rounds({Wait.RUNNING: 400, Wait.CORE: 600})) == []

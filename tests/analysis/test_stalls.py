@@ -28,6 +28,12 @@ def test_the_worst_second_and_the_share_of_stalls_are_reported():
     assert page.index("qps, 0 to") < page.index("p99 ms, 0 to") < page.index("dirty pages, 0 to")
 
 
+def test_a_stall_counts_for_its_time_also_where_it_held_up_the_readings():
+    run = long_run([1000] * 6 + [30])
+    run.samples[0].intervals[-1]["second"] = 10
+    assert analyse(run).figures[0].metrics["stalled_pct"] == 40
+
+
 def test_a_run_that_mostly_stalls_is_not_taken_for_a_steady_slow_one():
     assert analyse(long_run([0, 0, 1000] * 3)).figures[0].metrics["stalled_pct"] > 60
 

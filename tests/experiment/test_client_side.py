@@ -34,6 +34,13 @@ def test_one_test_can_be_several_cases_each_at_several_rates():
     assert paced.options == {"skip_trx": "1", "range_size": "10", "sum_ranges": "0", "rate": "9"}
 
 
+def test_a_file_runs_beside_a_case_with_options_and_a_step_may_be_named_like_one():
+    Path("s.toml").write_text('step = [{ name = "by: id=5", sql = "DO 1" }]')
+    plan = api.plan(suite=["sysbench", "s.toml"], case="oltp_read_only:range_size=10")
+    assert {cell.case for cell in plan.cells} == {"by: id=5", "oltp_read_only:range_size=10"}
+    assert [cell.case for cell in api.plan(suite="s.toml", case="by: id=5").cells] == ["by: id=5"]
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
@@ -42,6 +49,9 @@ def test_one_test_can_be_several_cases_each_at_several_rates():
         ({"vary": ["option.rate=10,20"]}, "--rate take lists"),
         ({"case": "oltp_read_only:range_sise=1"}, "oltp_read_only has no option 'range_sise'"),
         ({"case": "all:range_size=1"}, "'all' is not one case"),
+        ({"metric": "p90"}, "only an imported log"),
+        ({"vary": ["option.range_size=9,9.0"]}, "the same number"),
+        ({"vary": ["option.range_size=1,2"], "case": "oltp_insert"}, "none of the chosen cases"),
         ({"rate": 0}, "--rate: 0 is out of range"),
         ({"rate": 5, "option": {"rate": 5}}, "Keep --rate"),
         ({"rate": 5, "suite": "sql-bench"}, "--rate cannot apply"),
@@ -62,7 +72,9 @@ def test_each_variant_has_its_own_option_route_and_environment_also_when_resumed
         name = "own"
         tcp = false
         option.pause = 0.02
-        env = { LD_PRELOAD = "libjemalloc.so.2", API_TOKEN = "hunter2hunter2" }
+        env.LD_PRELOAD = "libjemalloc.so.2"
+        env.MALLOC_CONF = "thp:default"
+        env.API_TOKEN = "hunter2hunter2"
     """)
     script = lua('con:query("DO SLEEP(" .. sysbench.opt.pause .. ")")')
     bench("--experiment", "e.toml", "--suite", script, "--budget", 0.1)
@@ -79,7 +91,7 @@ def test_each_variant_has_its_own_option_route_and_environment_also_when_resumed
     (kept,) = (file for file in stored if file.name == "experiment.json")
     repeat = api.plan(kept).variants[1]
     assert (repeat.tcp, repeat.variables) == (False, {"pause": "0.02"})
-    assert repeat.env["LD_PRELOAD"] == "libjemalloc.so.2"
+    assert [*repeat.env.values()][:2] == ["libjemalloc.so.2", "thp:default"]
 
 
 def test_a_library_that_is_not_loaded_is_refused(shared_cache):

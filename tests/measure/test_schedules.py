@@ -89,6 +89,13 @@ def test_rounds_are_shorter_the_less_of_the_budget_a_cell_has():
     assert lengths == [[2, 1, 0.7, 0.65], [5, 5, 1, 1]]
 
 
+def test_a_tail_gets_whole_runs_with_enough_events():
+    slow = replace(behaviour(), events_per_second=500)
+    pace, _ = choose(slow, metric=("qps", "latency_p999_ms"))
+    assert (pace.schedule, pace.seconds) == ("whole", 15)
+    assert choose(slow, metric=("latency_p50_ms",))[0].schedule == "turns"
+
+
 def test_all_variants_warm_up_as_long_as_the_slowest_needs():
     assert choose(behaviour(warmup=4.0))[0].warmup == 4
     assert choose(behaviour(warmup=4.0), warmup=1)[0].warmup == 1

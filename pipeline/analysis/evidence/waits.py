@@ -17,12 +17,15 @@ def means(rounds: Rounds) -> dict[str, tuple[float, float]]:
     def mean(share: str, side: int) -> float:
         return fmean(sum(pair[side][wait] for wait in SHARES[share]) for pair in rounds)
 
-    return {share: (mean(share, 0), mean(share, 1)) for share in SHARES}
+    found = {share: (mean(share, 0), mean(share, 1)) for share in SHARES}
+    del found[Wait.CLIENT if any(found[Wait.QUEUE]) else Wait.QUEUE]
+    return found
 
 
 def rank(rounds: Rounds) -> list[Evidence]:
     """The largest first. One that outweighs the change in CPU time leads all that was measured."""
     sides = {wait: [[pair[side][wait] for pair in rounds] for side in (0, 1)] for wait in Wait}
+    del sides[Wait.QUEUE]
     levels = {wait: (fmean(before), fmean(after)) for wait, (before, after) in sides.items()}
     changes = {wait: after - before for wait, (before, after) in levels.items()}
     whole, longest = sum(changes.values()), max(map(sum, zip(*levels.values(), strict=True)))
@@ -37,9 +40,8 @@ def rank(rounds: Rounds) -> list[Evidence]:
         least = max(_OF_THE_TIME * longest, _OF_THE_CHANGE * abs(whole))
         if change * whole <= 0 or abs(change) < least:
             continue
-        if _is_plain(sides[wait], least) or differ(
-            sides[wait], least / 10, True, ALPHA / len(Wait)
-        ):
+        own = sides[wait]
+        if _is_plain(own, least) or differ(own, least / 10, True, ALPHA / len(Wait)):
             share = min(change / whole, 1)
             leads = not found and abs(change) > abs(changes[Wait.RUNNING])
             text = f"{shown(change, 'us', '+')} an event, {share:.0%} of the change in its time."

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline.formats import sql_text
+from pipeline.model.metrics import AT_A_RATE
 from pipeline.servers import Limits
 from pipeline.suites.protocol import Client, Command, Example, Target
 from pipeline.suites.scenario import identity, lua
@@ -48,7 +49,7 @@ class Scenario:
 
     @property
     def metric(self) -> str:
-        return "latency_p95_ms" if self.rate else "seconds" if self.step.count else "qps"
+        return AT_A_RATE if self.rate else "seconds" if self.step.count else "qps"
 
     @property
     def writes(self) -> bool:

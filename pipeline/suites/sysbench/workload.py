@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pipeline.model.metrics import AT_A_RATE
 from pipeline.model.run import IMPLIED, stated
 from pipeline.servers import Limits
 from pipeline.suites.protocol import Client, Command, Target, Usual
@@ -20,6 +21,16 @@ OWN = ("select_pad",)
 # The meter makes the arrivals, as sysbench would not say how long an event had waited.
 RATES = ("rate", "tx_rate")
 
+# All stock tests take these options, but only some read them.
+_SELECTING, _WRITING = ("oltp_read_only", "oltp_read_write"), ("oltp_read_write", "oltp_write_only")
+_READ_BY = {
+    **dict.fromkeys(("point_selects", "range_selects", "range_size"), _SELECTING),
+    **{f"{kind}_ranges": _SELECTING for kind in ("simple", "sum", "order", "distinct")},
+    "index_updates": (*_WRITING, "oltp_update_index"),
+    "non_index_updates": (*_WRITING, "oltp_update_non_index"),
+    "delete_inserts": _WRITING,
+    "skip_trx": (*_SELECTING, *_WRITING),
+}
 _SHAPES_DATA = re.compile(r"auto_inc|secondary|create_.*|rand_.*")
 _IGNORED_BY_DEFAULT = "1213,1020,1205"
 _DUPLICATE_KEY = "1062"
@@ -93,7 +104,7 @@ class Sysbench(Usual):
     @property
     def metric(self) -> str:
         if self.fixed_rate:
-            return "latency_p95_ms"  # the rate is the same on every variant that keeps up
+            return AT_A_RATE
         # bulk_insert sends a statement for tens of thousands of rows; its events are rows.
         return "tps" if self._is("bulk_insert") else "qps"
 
@@ -110,6 +121,15 @@ class Sysbench(Usual):
         script = {"scripts": self.script.digest} if self.script.path else {}
         sizes = {name: str(size) for name, size in self.sizes.items()}
         return {**sizes, **IMPLIED, **self.options, **script}
+
+    @property
+    def unread_options(self) -> set[str]:
+        """Those that it was given, and is known not to read."""
+        if not self.script.path:
+            return {k for k in self.options if k in _READ_BY and self.case not in _READ_BY[k]}
+        undeclared = self.options.keys() - self.known_options - {*RATES}
+        text = b"".join(file.read_bytes() for file in self.files) if undeclared else b""
+        return {name for name in undeclared if name.encode() not in text}
 
     @property
     def data_bytes(self) -> int:

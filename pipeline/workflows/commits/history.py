@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pipeline.analysis.verdicts import step_of
 from pipeline.experiment.plan import Plan
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.experiment import Experiment
@@ -184,10 +185,12 @@ def _points(
 
     points = [result.point(commit) for result, commit in zip(results, shown, strict=True)]
     usable = [place for place, result in enumerate(results) if result.ratios]
+    asked = selection.series.experiment.metric
     shifts = change_points.shifts(
         [results[place].ratios for place in usable],
         selection.series.experiment.margin,
         from_reference=selection.reference.id == selection.shown[0].id,
+        step=step_of(asked[0]) if asked else 0,
     )
     for index, shift in shifts.items():
         points[usable[index]] = replace(points[usable[index]], change_point=True, shift_pct=shift)

@@ -96,6 +96,8 @@ class Pairs:
                 cell: PairResult(cell, broken=entry.broken, reason=entry.reason) for cell in cells
             }
         run = runs.read(self.folder(entry.run)).run()
+        # `resume --metric` may have judged the run by another since.
+        run = replace(run, stopping=replace(run.stopping, metrics=self.series.experiment.metric))
         found = analysis.analyse(run)
         return {cell: read(entry, run, found, cell) for cell in cells}
 

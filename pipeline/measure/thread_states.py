@@ -1,0 +1,118 @@
+"""Samples what a server's threads are blocked on, from /proc and the process list."""
+
+import contextlib
+import os
+import platform
+import random
+import re
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+from pipeline.measure.side import Side
+from pipeline.model.errors import SqldynoError
+from pipeline.model.explanation import Wait
+
+# A poll that a freeze has interrupted goes on as restart_syscall, with the same arguments.
+_CALLS = {
+    "x86_64": {
+        "read": (0, 17, 19, 295),
+        "write": (1, 18, 20, 296, 74, 75, 209, 277, 285),
+        "poll": (7, 271, 219),
+        "socket": (44, 45, 46, 47),
+    },
+    "aarch64": {
+        "read": (63, 65, 67, 69),
+        "write": (64, 66, 68, 70, 82, 83, 84, 2, 47),
+        "poll": (73, 128),
+        "socket": (206, 207, 211, 212),
+    },
+}
+_LOGS = {
+    re.compile(r"ib_logfile|#ib_redo|aria_log\."): Wait.REDO_LOG,
+    re.compile(r"\.\d{6}$"): Wait.BINARY_LOG,
+}
+# By the State and the Info of a row of SHOW PROCESSLIST.
+_STAGES = {
+    re.compile(r"Waiting for .*(table|metadata|global read|backup).* lock", re.I): Wait.TABLES,
+    re.compile(r"[^\n]*(commit|query end)|.*\nCOMMIT$", re.I): Wait.REDO_LOG,
+}
+_CLIENT, BLOCKED = "client", "blocked"
+# Sampling takes no more than this share of a core.
+_INTERVAL, _MOST_EFFORT = 0.004, 0.1
+_SETTLE_SECONDS = 0.3
+
+
+class ThreadSampler:
+    def __init__(self, side: Side) -> None:
+        self._side, self._tasks = side, f"/proc/{side.server.pid}/task"
+        calls = _CALLS.get(platform.machine(), {})
+        self._kinds = {str(number): kind for kind, own in calls.items() for number in own}
+        self.looks = 0
+        # By thread: how often it was in each state, beside the I/O that any thread was doing.
+        self.seen: dict[str, Counter[tuple[str, frozenset[str]]]] = {}
+        # Those that have been seen to wait for their client.
+        self.serving: set[str] = set()
+        # How often a connection was in a stage in which it would wait for this.
+        self.stages = Counter[Wait]()
+
+    def _state(self, thread: str) -> str | None:
+        """None if it is running, or has ended."""
+        try:
+            with open(f"{self._tasks}/{thread}/syscall", "rb", buffering=0) as call:  # noqa: PTH123
+                number, *arguments = call.read(256).decode().split()
+            kind = self._kinds.get(number)
+            if kind == "socket" or (kind == "poll" and arguments[1] == "0x1"):
+                return _CLIENT
+            if kind not in ("read", "write"):
+                return None if number == "running" else Wait.READS if number == "-1" else BLOCKED
+            file = ""
+            with contextlib.suppress(OSError):  # io_submit names none
+                file = str(Path(self._tasks, thread, "fd", str(int(arguments[0], 16))).readlink())
+        except (FileNotFoundError, ProcessLookupError):
+            return None
+        if file.startswith(("socket:", "pipe:", "anon_inode:")):
+            return _CLIENT if file.startswith("socket:") else BLOCKED
+        data = Wait.READS if kind == "read" else Wait.WRITES
+        return next((wait for name, wait in _LOGS.items() if name.search(file)), data)
+
+    def states(self) -> dict[str, str | None]:
+        found = {thread: self._state(thread) for thread in os.listdir(self._tasks)}  # noqa: PTH208
+        self.serving.update(thread for thread, state in found.items() if state == _CLIENT)
+        return found
+
+    def settle(self, clients: int) -> None:
+        """With its clients frozen, the server ends the statements in hand, and waits for more."""
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while time.monotonic() < deadline and self.states() and len(self.serving) < clients + 2:
+            time.sleep(_INTERVAL)
+
+    def sample_until(self, done: threading.Event) -> None:
+        effort = 0.0
+        with contextlib.suppress(OSError, SqldynoError):  # its round reports a server's death
+            # At random times, so as not to keep step with the work.
+            while not done.wait(random.uniform(0, 2) * max(_INTERVAL, effort / _MOST_EFFORT)):
+                began = time.thread_time()
+                if self._side.running and (states := self.states()) and self._side.running:
+                    self.looks += 1
+                    io = frozenset(each for each in states.values() if isinstance(each, Wait))
+                    for thread, state in states.items():
+                        if state and state != _CLIENT:
+                            self.seen.setdefault(thread, Counter())[state, io] += 1
+                    self._read_stages()
+                effort = time.thread_time() - began
+
+    def _read_stages(self) -> None:
+        for row in self._side.server.query("SHOW PROCESSLIST"):
+            text = f"{row[6]}\n{row[7]}"
+            self.stages.update(wait for stage, wait in _STAGES.items() if stage.match(text))
+
+    def scheduled(self) -> dict[str, tuple[float, float]]:
+        """By thread, the seconds that it has run, and has waited for a core."""
+        found = {}
+        for path in Path(self._tasks).glob("*/schedstat"):
+            with contextlib.suppress(OSError):
+                ran, queued, _ = map(int, path.read_text().split())
+                found[path.parent.name] = ran / 1e9, queued / 1e9
+        return found
