@@ -50,7 +50,8 @@ def render(run: Run, analysis: Analysis) -> str:
 def _points(history: History) -> Iterator[list[object]]:
     cell, rest = _FIGURES[:4], (*_POINT, "change_point", "shift_pct", "reason", "run")
     ending = {"bisection": history.verdict} if history.verdict else {}
-    yield ["reference", *cell, *rest, *ending, "rate"]
+    cell += ("rate",) * any(point.cell.rate for point in history.points)
+    yield ["reference", *cell, *rest, *ending]
     for point in history.points:
         place = (getattr(point.cell, name) for name in cell)
         yield [
@@ -58,7 +59,6 @@ def _points(history: History) -> Iterator[list[object]]:
             *place,
             *(getattr(point, name) for name in rest),
             *ending.values(),
-            point.cell.rate or None,
         ]
 
 

@@ -1,9 +1,8 @@
 """Whether a server has loaded what LD_PRELOAD names. The loader goes on without a missing one."""
 
+import os
 import re
 from pathlib import Path
-
-import psutil
 
 from pipeline.model.errors import InputError
 
@@ -12,10 +11,11 @@ def check(pid: int, preload: str) -> None:
     if not (wanted := re.findall(r"[^\s:]+", preload)):
         return
     try:
-        loaded = {Path(each.path) for each in psutil.Process(pid).memory_maps()}
-    except psutil.Error as error:
+        mapped = re.findall(rb" (/.*)", Path(f"/proc/{pid}/maps").read_bytes())
+    except OSError as error:
         cause = "The libraries of the server cannot be read, so LD_PRELOAD cannot be checked."
         raise InputError(cause, "Run it as the user that sqldyno runs as.") from error
+    loaded = {Path(os.fsdecode(name)) for name in mapped}
     for library in wanted:
         if not any(_is(library, file) for file in loaded):
             raise InputError(

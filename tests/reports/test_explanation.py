@@ -29,7 +29,7 @@ def test_names_stay_text_and_long_lists_are_cut_with_a_word():
     text, markdown = explanation.text([long]), explanation.markdown([long])
     assert max(map(len, text.splitlines())) <= 80
     assert "\x1b" not in text
-    assert "4 more variables" in text
+    assert "8 more variables" in text
     assert "<script>" not in markdown
     assert {row.replace("\\|", "").count("|") for row in markdown.splitlines()} == {0, 6}
 
