@@ -48,9 +48,9 @@ def render(run: Run, analysis: Analysis) -> str:
 
 
 def _points(history: History) -> Iterator[list[object]]:
-    cell, rest = _FIGURES[:4], (*_POINT, "change_point", "shift_pct", "reason", "run")
+    cell, rest = [*_FIGURES[:4]], (*_POINT, "change_point", "shift_pct", "reason", "run")
     ending = {"bisection": history.verdict} if history.verdict else {}
-    cell += ("rate",) * any(point.cell.rate for point in history.points)
+    cell += ["rate"] * any(point.cell.rate for point in history.points)
     yield ["reference", *cell, *rest, *ending]
     for point in history.points:
         place = (getattr(point.cell, name) for name in cell)

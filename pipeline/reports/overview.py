@@ -40,7 +40,8 @@ class Overview:
 
 def is_table(analysis: Analysis) -> bool:
     whole = [c for c in analysis.comparisons if not c.within and c.change_pct is not None]
-    return len(whole) >= _FEWEST and len({c.cell for c in whole}) > 1
+    pairs = {(c.cell, c.candidate) for c in whole}
+    return len(pairs) >= _FEWEST and len({cell for cell, _ in pairs}) > 1
 
 
 def overviews(analysis: Analysis) -> list[Overview]:

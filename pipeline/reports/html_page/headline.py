@@ -26,7 +26,8 @@ def sentences(run: Run, analysis: Analysis) -> list[str]:
     # The metric that is worse comes first, or its news would be in the small print.
     each = sorted(asked_metrics.apart(analysis).values(), key=_nothing_is_worse)
     own = [text for one in each if one.figures or not run.history for text in _of_results(run, one)]
-    return list(filter(None, [*_of_history(run.history), *own] if run.history else own))
+    said = [*_of_history(run.history), *own] if run.history else own
+    return list(dict.fromkeys(filter(None, said)))
 
 
 def _nothing_is_worse(analysis: Analysis) -> bool:
@@ -146,7 +147,8 @@ def _table(
     new, old, cells = own[0].candidate, own[0].baseline, counted(len(own), "cell")
     found, barred = grouped(own, lambda c: str(c.verdict)), list(filter(withheld.cause, own))
     changed = {verdict: found[verdict] for verdict in ("slower", "faster") if verdict in found}
-    details = [f"Of {cells}: {parts.counts(own)}."]
+    by = next((f", by {s.metric}" for s in analysis.summaries if s.metric), "")
+    details = [f"Of {cells}{by}: {parts.counts(own)}."]
     for verdict, alike in changed.items():
         most = max(alike, key=lambda c: abs(c.change_pct or 0))
         word = "loss" if verdict == "slower" else "gain"
