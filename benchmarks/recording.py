@@ -1,0 +1,135 @@
+"""What it costs to record histograms and gauges, on the packaged server.
+
+    python -m benchmarks.recording [throughput] [hour] [--rounds 30]
+
+`throughput` takes 10 s a round, and `hour` an hour. The exit status is 1 if a target is missed.
+"""
+
+import contextlib
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import psutil
+
+from benchmarks.command import INVOKE, empty_home, judge, parser_for
+from pipeline.analysis import intervals
+from pipeline.experiment import loader, plan
+from pipeline.measure.conditions import ReadyVariant
+from pipeline.measure.side import Side
+from pipeline.measure.timeline import Timeline
+from pipeline.model.progress import Progress
+from pipeline.model.run import Pace
+from pipeline.model.sample import Sample
+from pipeline.runner import installations, session
+from pipeline.suites.sysbench import meter
+from pipeline.system import process
+from pipeline.system.queue import reserve_machine
+
+# Too short for a round to read the gauges by itself.
+PACE = Pace("turns", "asked", seconds=4.2, warmup=0.3, turn=0.01)
+
+
+def without_histogram(folder: Path) -> Path:
+    lines = meter.SCRIPT.read_text().splitlines(keepends=True)
+    kept = [line for line in lines if "bucket" not in line]
+    assert len(lines) - len(kept) == 3, "the histogram's lines were not found"
+    (script := folder / meter.SCRIPT.name).write_text("".join(kept))
+    return script
+
+
+@contextlib.contextmanager
+def reading_each_second(side: Side) -> Iterator[None]:
+    """The readings are taken under load, as in a whole run, and so count in the side's time."""
+    timeline, work, opened, readings = Timeline(side), side.work, side.active, []
+
+    def work_and_read(seconds: float) -> None:
+        work(seconds)
+        if side.active - opened >= len(readings) + 1:
+            readings.append(timeline.read())
+
+    with mock.patch.object(side, "work", work_and_read):
+        yield
+    assert all({"latency_p99_ms", "dirty_pages"} <= each.keys() for each in readings), readings
+    assert len(readings) == int(PACE.seconds)
+
+
+def throughput(home: Path, rounds: int) -> bool:
+    """One side records all that a long run does. The other records none of it."""
+    planned = plan.make(loader.load({"server": ["packaged"] * 2, "case": "oltp_point_select"}))
+    ready = installations.resolve(planned.variants, None, Progress())
+    plain, recording = (each.name for each in ready)
+    scripts = {plain: without_histogram(home), recording: meter.SCRIPT}
+    rates: dict[str, list[float]] = defaultdict(list)
+
+    def record(sample: Sample) -> None:
+        assert sample.status == "ok", sample.reason
+        assert bool(sample.histogram) == (sample.variant == recording)
+        rates[sample.variant].append(sample.metrics["qps"])
+
+    def watch(name: str, side: Side) -> contextlib.AbstractContextManager[None]:
+        return reading_each_second(side) if name == recording else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def launch(variant: ReadyVariant, *rest: Any) -> Iterator[Side]:
+        with contextlib.ExitStack() as stack:
+            with mock.patch.object(meter, "SCRIPT", scripts[variant.name]):
+                side = stack.enter_context(opened.launch(variant, *rest))
+            yield side
+
+    with (
+        reserve_machine("a benchmark", Progress()),
+        session.opened(planned, ready, Progress()) as opened,
+    ):
+        (cell,) = opened.work
+        for number in range(1, rounds + 1):
+            usual = opened.round(cell, PACE, number, home.joinpath, record)
+            replace(usual, launch=launch, watch=watch).measure(ready, left_out=())
+    pairs = zip(rates[plain], rates[recording], strict=True)
+    found = intervals.paired([math.log(b / a) for a, b in pairs], 0.05, fixed=True)
+    low, high = found.bounds_pct or (math.nan, math.nan)
+    change = 100 * math.expm1(found.mean)
+    figure = f"point selects while recording: {change:+.2f}% ({low:+.2f}% to {high:+.2f}%)"
+    return judge(change > -1, figure, "a loss under 1%")
+
+
+def hour(home: Path, _: int) -> bool:
+    """The peaks of the pipeline and its watchdog, up to the end of the report."""
+    work = ["--case", "oltp_update_index", "--rate", "500", "--time", "1h", "--rounds", "1"]
+    peaks: dict[int, int] = {}
+    with process.spawn([*INVOKE, "bench", *work], log=(log := home / "log")) as child:
+        main = psutil.Process(child.pid)
+        while (status := child.wait(0.2)) is None:
+            with contextlib.suppress(psutil.Error, OSError, IndexError):
+                watchdogs = (p for p in main.children() if p.cmdline()[-1].endswith("watchdog.py"))
+                for each in (main, *watchdogs):
+                    facts = Path(f"/proc/{each.pid}/status").read_text()
+                    peaks[each.pid] = int(facts.split("VmHWM:")[1].split()[0])
+    print(log.read_text())
+    megabytes = sum(peaks.values()) * 1024 / 1e6
+    figure = f"peak memory over an hour: {megabytes:.0f} MB"
+    return judge(status == 0 and megabytes < 150, figure, "under 150 MB")
+
+
+PARTS: dict[str, Callable[[Path, int], bool]] = {part.__name__: part for part in (throughput, hour)}
+
+
+def main() -> int:
+    parser = parser_for(__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--rounds", type=int, default=30, help="of `throughput`")
+    asked = parser.parse_args()
+    if unknown := set(asked.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    with empty_home() as home:
+        met = [PARTS[name](home, asked.rounds) for name in asked.parts]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
