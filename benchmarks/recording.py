@@ -46,7 +46,8 @@ def without_histogram(folder: Path) -> Path:
 @contextlib.contextmanager
 def reading_each_second(side: Side) -> Iterator[None]:
     """The readings are taken under load, as in a whole run, and so count in the side's time."""
-    timeline, work, opened, readings = Timeline(side), side.work, side.active, []
+    timeline, work, opened = Timeline(side), side.work, side.active
+    readings: list[dict[str, float]] = []
 
     def work_and_read(seconds: float) -> None:
         work(seconds)
