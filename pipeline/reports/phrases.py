@@ -196,6 +196,8 @@ def sized(c: Comparison) -> str:
 
 def within(low: float, high: float) -> str:
     """What an interval rules out. It is rounded up, as it is a bound."""
+    if high >= 100 and low > -100:  # nothing falls by more than 100%
+        return f"within a factor of {math.ceil(max(1 + high / 100, 100 / (100 + low))):,}"
     return f"within ±{pct(math.ceil(10 * max(-low, high) - 1e-9) / 10, '')}"
 
 

@@ -163,6 +163,18 @@ def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monk
 
 
 @pytest.mark.slow
+def test_rates_metrics_and_client_options_reach_the_host(lab):
+    words = ["--case", "oltp_read_only", "--vary", "option.range_size=10,20", "--rate", "50,100"]
+    run = bench(*words, "--metric", "p50,memory", "--rounds", 2, *PACKAGED, "--host", "pitbull")
+    assert {(c["rate"], c["metric"]) for c in run["comparisons"]} == {
+        (rate, metric)
+        for rate in (50, 100)
+        for metric in ("latency_p50_ms", "server_peak_rss_bytes")
+    }
+    assert all(sample["histogram"] for sample in run["samples"])
+
+
+@pytest.mark.slow
 def test_a_job_that_a_restart_ended_is_resumed_with_each_round_once(lab):
     pitbull = lab.machines["pitbull"]
     run = bench("--rounds", 3, *PACKAGED, "--host", "pitbull", "--detach")["run"]

@@ -16,6 +16,7 @@ from pipeline.model.errors import InputError
 from pipeline.model.run import Pace, Run, Stopping
 from pipeline.model.sample import Cell
 from pipeline.reports import render, verdict_line
+from pipeline.reports.phrases import within
 from tests.reports import kinds
 from tests.runs import CELL, MANY_CELLS, edited, failing, fixed, noisy_run, run_of, run_with, sample
 
@@ -75,6 +76,12 @@ def test_an_inconclusive_verdict_says_how_much_more_time_it_needs():
     last = " ".join(report(noisy_run(rounds=8)).splitlines()[-2:])
     assert re.search(r"inconclusive, qps \S+ \(-\S+ to \+\S+\), 8 rounds; +about .+ more", last)
     assert last.endswith("the change is within ±3.1%")
+
+
+def test_a_bound_beyond_100_percent_is_a_factor():
+    assert within(-96.7, 12_085) == "within a factor of 122"
+    assert within(-90, 150) == "within a factor of 10"
+    assert within(-40, 99) == "within ±99.0%"
 
 
 def test_the_end_of_an_interval_that_excludes_zero_never_reads_as_zero():

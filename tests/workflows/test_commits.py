@@ -33,9 +33,9 @@ def repository(tmp_path):
     return GitRepository(tmp_path / "tiny", {**cmake_project(), "sql/main.c": main, **FAST})
 
 
-def work(repository, *words):
+def work(repository, *words, threads=1, time=0.15):
     script = lua('con:query("DO SLEEP(@@server_id / 1000)")')
-    sizes = ["--threads", "1", "--time", "0.15", "--warmup", "0", "--schedule", "whole"]
+    sizes = ["--threads", str(threads), "--time", str(time), "--warmup", "0", "--schedule", "whole"]
     return [
         "--source",
         str(repository.path),
@@ -90,6 +90,19 @@ def test_history_measures_each_commit_once_and_marks_the_change(repository, tmp_
     newer = repository.commit({})
     assert document("history", *words, "--plan")["commits"] == [newer]
     assert len(document("history", *words, "--plan", "--set", "sync_binlog=1")["commits"]) == 3
+
+
+@pytest.mark.slow
+def test_bisect_and_history_follow_latency_at_a_fixed_rate(repository):
+    repository.commit({})
+    slow = repository.commit(answer(40))
+    words = work(repository, "--rate", 15, "--metric", "avg", "--rounds", 3, threads=8, time=0.6)
+    found = document("bisect", *words, "--good", 1, "--bad", "main")
+    assert found["culprit"]["id"] == slow
+    assert (found["effect"]["metric"], found["effect"]["verdict"]) == ("latency_avg_ms", "slower")
+    assert found["effect"]["change_pct"] > 100
+    points = document("history", *words, "--range", "1..main")["history"]["points"]
+    assert [point["commit"] for point in points if point["change_point"]] == [slow]
 
 
 @pytest.mark.slow
