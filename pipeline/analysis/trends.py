@@ -74,6 +74,8 @@ def _halves(sample: Sample) -> float | None:
 
 
 def _drift(series: Series, alpha: float) -> float | None:
+    if series.facts.cell.rate:  # throughput then follows the random arrivals, and not the server
+        return None
     changes = [change for change in map(_halves, series.good.values()) if change is not None]
     if len(changes) < 3 or abs(mean := fmean(changes)) < _DRIFT:
         return None

@@ -5,7 +5,7 @@ import pytest
 
 from pipeline.analysis import analyse
 from pipeline.model.sample import Caveat
-from tests.runs import MACHINE, MANY_CELLS, edited, failing, noisy_run, run_of, with_facts
+from tests.runs import CELL, MACHINE, MANY_CELLS, edited, failing, noisy_run, run_of, with_facts
 
 HEALTHY = noisy_run()
 
@@ -164,8 +164,8 @@ def test_a_change_between_two_guided_builds_may_come_from_their_training(train, 
     assert codes(run) == ["trained-apart"] * warned
 
 
-def with_seconds(gains):
-    run = noisy_run({"only": 0}, rounds=len(gains))
+def with_seconds(gains, cell=CELL):
+    run = noisy_run({"only": 0}, rounds=len(gains), cells=(cell,))
     samples = (
         replace(s, intervals=({"qps": 1000}, {"qps": 1000 + 10 * gain}))
         for s, gain in zip(run.samples, gains, strict=True)
@@ -176,6 +176,10 @@ def with_seconds(gains):
 def test_throughput_that_moves_one_way_in_every_round_is_drift():
     assert "rose" in message(with_seconds([8, 6, 7, 9, 8, 7]))
     assert "--warmup" in message(with_seconds([-20, -100, -30]))
+
+
+def test_uneven_arrivals_at_a_fixed_rate_are_not_drift():
+    assert "drift" not in codes(with_seconds([20, 100, 30], replace(CELL, rate=1000)))
 
 
 @pytest.mark.parametrize("gains", [[20, -15, 9, 12, -8], [1, 1.1, 1, 0.9, 1], [40]])
