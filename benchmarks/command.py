@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from pipeline.system import process
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +39,13 @@ def timed(*words: object) -> tuple[dict[str, Any], float]:
     began = time.monotonic()
     done = process.run([*INVOKE, *map(str, words), "--json"], timeout=None)
     return json.loads(done.stdout), time.monotonic() - began
+
+
+def own_processes(pid: int) -> list[psutil.Process]:
+    """A task's process and its watchdog, without the servers and clients that it has started."""
+    main = psutil.Process(pid)
+    commands = {child: child.as_dict(["cmdline"])["cmdline"] or [""] for child in main.children()}
+    return [main, *(each for each, words in commands.items() if words[-1].endswith("watchdog.py"))]
 
 
 def judge(met: bool, figure: str, target: str) -> bool:

@@ -10,12 +10,12 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
-
-from benchmarks.command import INVOKE, empty_home, judge, timed
+from benchmarks.command import INVOKE, empty_home, judge, own_processes, timed
 from pipeline.system import process
 
 TWINS = ["--server", "packaged", "--server", "packaged"]
+# The schedule and each variant's seconds. A round of under 5 s gets the shortest turns.
+ROUNDS = {"10 ms turns": ("turns", 4.9), "25 ms turns": ("turns", 15), "whole runs": ("whole", 30)}
 
 
 def listing() -> bool:
@@ -44,29 +44,30 @@ def setting_up() -> bool:
     return judge(max(costs) < 1.5, f"{figure}, at most {max(costs):.2f} s", "under 1.5 s")
 
 
-def while_measuring(schedule: str, log: Path) -> bool:
-    """The pipeline and its watchdog, over 20 s in the middle of one long round."""
-    words = ["bench", *TWINS, "--schedule", schedule, "--time", "30", "--rounds", "1"]
+def while_measuring(name: str, log: Path) -> bool:
+    """The pipeline and its watchdog, in the middle of one round."""
+    schedule, seconds = ROUNDS[name]
+    words = ["bench", *TWINS, "--schedule", schedule, "--time", str(seconds), "--rounds", "1"]
     with process.spawn([*INVOKE, *words], log=log) as child:
         while "measured in each round" not in log.read_text():
             if child.wait(0.2) is not None:
                 raise RuntimeError(log.read_text())
+        assert name in log.read_text(), log.read_text()
         time.sleep(4)
-        main = psutil.Process(child.pid)
-        ours = [main, *(p for p in main.children() if p.cmdline()[-1].endswith("watchdog.py"))]
+        ours = own_processes(child.pid)
         began, before = time.monotonic(), sum(sum(p.cpu_times()[:2]) for p in ours)
-        time.sleep(20)
+        time.sleep(min(seconds, 20))
         used = sum(sum(p.cpu_times()[:2]) for p in ours) - before
         share = 100 * used / (time.monotonic() - began)
         megabytes = sum(p.memory_info().rss for p in ours) / 1e6
-    figure = f"the pipeline in {schedule}: {share:.1f}% of a core, {megabytes:.0f} MB"
+    figure = f"the pipeline in {name}: {share:.1f}% of a core, {megabytes:.0f} MB"
     return judge(share < 2 and megabytes < 150, figure, "under 2% and 150 MB")
 
 
 def main() -> int:
     with empty_home() as home:
         met = [listing(), first_run(), setting_up()]
-        met += [while_measuring(each, Path(home, each)) for each in ("turns", "whole")]
+        met += [while_measuring(each, Path(home, each)) for each in ROUNDS]
     return 0 if all(met) else 1
 
 

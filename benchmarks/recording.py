@@ -17,7 +17,7 @@ from unittest import mock
 
 import psutil
 
-from benchmarks.command import INVOKE, empty_home, judge, parser_for
+from benchmarks.command import INVOKE, empty_home, judge, own_processes, parser_for
 from pipeline.analysis import intervals
 from pipeline.experiment import loader, plan
 from pipeline.measure.conditions import ReadyVariant
@@ -104,11 +104,9 @@ def hour(home: Path, _: int) -> bool:
     work = ["--case", "oltp_update_index", "--rate", "500", "--time", "1h", "--rounds", "1"]
     peaks: dict[int, int] = {}
     with process.spawn([*INVOKE, "bench", *work], log=(log := home / "log")) as child:
-        main = psutil.Process(child.pid)
         while (status := child.wait(0.2)) is None:
             with contextlib.suppress(psutil.Error, OSError, IndexError):
-                watchdogs = (p for p in main.children() if p.cmdline()[-1].endswith("watchdog.py"))
-                for each in (main, *watchdogs):
+                for each in own_processes(child.pid):
                     facts = Path(f"/proc/{each.pid}/status").read_text()
                     peaks[each.pid] = int(facts.split("VmHWM:")[1].split()[0])
     print(log.read_text())
