@@ -4,6 +4,8 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from pipeline.builds import cache
+
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -23,6 +25,8 @@ def private_state(tmp_path, monkeypatch):
 def shared_cache(private_state, tmp_path_factory, monkeypatch):
     """One cache of prepared data for all tests that ask for it, as making a datadir is slow."""
     monkeypatch.setenv("SQLDYNO_CACHE", str(tmp_path_factory.getbasetemp() / "shared-cache"))
+    # An earlier test's build would otherwise be the server of every `bench` that names none.
+    (cache.root() / "latest.json").unlink(missing_ok=True)
 
 
 @pytest.fixture
