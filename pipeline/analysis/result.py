@@ -104,7 +104,7 @@ class Summary:
     left_out: tuple[Cell, ...]
     verdict: Verdict = "inconclusive"
     cells_disagree: bool = False
-    # The one that was asked for, if any. Positive then means better.
+    # The one that was asked for, or that decides at a fixed rate. Positive then means better.
     metric: str = ""
 
 

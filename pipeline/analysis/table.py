@@ -106,7 +106,9 @@ def analyse_table(
     )
     unjudged = any(p.baseline.lacks_metric and not p.baseline.within for p in pairs)
     means = summary.summarise(whole, names, list(compared.values()))
-    means = tuple(replace(mean, metric=asked) for mean in means)
+    # At a fixed rate the speed is given, so a change of the mean is one of latency.
+    at_a_rate = {c.metric for c in compared.values() if not c.within} == {AT_A_RATE}
+    means = tuple(replace(mean, metric=asked or AT_A_RATE * at_a_rate) for mean in means)
     return Analysis(
         figures=tuple(
             replace(series.figures(all_paired), warnings=_concerning(findings, cell, name))

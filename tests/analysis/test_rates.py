@@ -1,5 +1,8 @@
 import json
+import re
 from dataclasses import replace
+
+import pytest
 
 from pipeline import reports
 from pipeline.analysis import analyse
@@ -41,6 +44,13 @@ def test_each_rate_is_a_cell_and_the_highest_sustained_is_given():
         assert "2,000 events/s" in text
     assert "events a second</text>" in reports.render(run, found, "html")
     assert reports.render(run, found, "csv").splitlines()[1].endswith(",500")
+
+
+@pytest.mark.parametrize("format", ["table", "matrix", "markdown", "html"])
+def test_the_mean_over_rates_is_given_as_latency_and_not_as_speed(format):
+    text = reports.render(run := at_rates(), analyse(run), format).replace("\\", "")
+    assert re.search(r"latency_p95_ms (changes by )?\+\d", text)
+    assert not re.search(r"speed (changes by )?[-+]\d", text)
 
 
 def test_no_query_of_a_mix_is_blamed_for_the_queue_that_all_wait_in():
