@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.command import INVOKE, judge
+from pipeline.measure import probes
 from pipeline.measure.data import KEEP_ABOVE_BYTES
 from pipeline.system import files, process
 
@@ -30,7 +31,7 @@ class Watched:
 
 
 def watch(*words: object) -> Watched:
-    peak, copies = 0, {}
+    peak, copies = 0.0, {}
     with tempfile.TemporaryDirectory() as folder:
         log, result = Path(folder, "log"), Path(folder, "run.json")
         argv = [*INVOKE, "bench", *map(str, words), "--output", str(result)]
@@ -38,14 +39,13 @@ def watch(*words: object) -> Watched:
             pipeline = psutil.Process(child.pid)
             while (status := child.wait(0.2)) is None:
                 with contextlib.suppress(psutil.Error, OSError, IndexError):
-                    facts = Path(f"/proc/{child.pid}/status").read_text()
-                    peak = int(facts.split("VmHWM:")[1].split()[0])
+                    peak = max([peak, *probes.peak_memory(child.pid).values()])
                     for copy in (p for p in pipeline.children() if p.name() == "cp"):
                         copies[copy.pid] = files.size_of(Path(copy.cmdline()[-2]))
         if status:
             raise RuntimeError(log.read_text())
         variants = len(json.loads(result.read_text())["variants"])
-    return Watched(peak / 1e3, sum(size > KEEP_ABOVE_BYTES for size in copies.values()), variants)
+    return Watched(peak / 1e6, sum(size > KEEP_ABOVE_BYTES for size in copies.values()), variants)
 
 
 def main() -> int:

@@ -20,6 +20,7 @@ import psutil
 from benchmarks.command import INVOKE, empty_home, judge, own_processes, parser_for
 from pipeline.analysis import intervals
 from pipeline.experiment import loader, plan
+from pipeline.measure import probes
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.measure.side import Side
 from pipeline.measure.timeline import Timeline
@@ -102,15 +103,15 @@ def throughput(home: Path, rounds: int) -> bool:
 def hour(home: Path, _: int) -> bool:
     """The peaks of the pipeline and its watchdog, up to the end of the report."""
     work = ["--case", "oltp_update_index", "--rate", "500", "--time", "1h", "--rounds", "1"]
-    peaks: dict[int, int] = {}
+    peaks: dict[int, float] = {}
     with process.spawn([*INVOKE, "bench", *work], log=(log := home / "log")) as child:
         while (status := child.wait(0.2)) is None:
-            with contextlib.suppress(psutil.Error, OSError, IndexError):
+            with contextlib.suppress(psutil.Error):
                 for each in own_processes(child.pid):
-                    facts = Path(f"/proc/{each.pid}/status").read_text()
-                    peaks[each.pid] = int(facts.split("VmHWM:")[1].split()[0])
+                    for peak in probes.peak_memory(each.pid).values():
+                        peaks[each.pid] = peak
     print(log.read_text())
-    megabytes = sum(peaks.values()) * 1024 / 1e6
+    megabytes = sum(peaks.values()) / 1e6
     figure = f"peak memory over an hour: {megabytes:.0f} MB"
     return judge(status == 0 and megabytes < 150, figure, "under 150 MB")
 
