@@ -130,6 +130,12 @@ def test_a_script_that_fails_gives_a_reason_and_no_number(body, reason):
     assert reason in sample["reason"]
 
 
+@pytest.mark.parametrize("printed", ["", "sqldyno: a note.", "the script's own words"])
+def test_an_error_is_found_in_the_middle_of_another_threads_line(printed):
+    output = f"Threads started!\n{printed}FATAL: no row has 'FATAL: x'\n\nmore words\n"
+    assert failures.first_error(output) == "no row has 'FATAL: x'"
+
+
 @pytest.mark.parametrize(
     ("suite", "asked", "message"),
     [

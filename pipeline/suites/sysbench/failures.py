@@ -24,7 +24,9 @@ _REMEDIES = {
 
 
 def first_error(output: str) -> str:
-    lines = [line.strip() for line in output.splitlines()]
+    # One thread can fail while another is in the middle of printing a line.
+    pieces = (re.split("(?=FATAL: )", line, maxsplit=1) for line in output.splitlines())
+    lines = [piece.strip() for line in pieces for piece in line]
     lines = [line for line in lines if line and not _BANNER.match(line)]
     fatal = [line.removeprefix("FATAL: ") for line in lines if line.startswith("FATAL: ")]
     if fatal and fatal[0].endswith("aborting..."):  # a failed connection: its cause follows
