@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from pipeline.model.errors import InputError, Interrupted, SqldynoError, from_os_error, suggest
 from pipeline.model.experiment import SETTINGS, Experiment
 from pipeline.model.progress import Progress
-from pipeline.system import cache_lock
+from pipeline.system import cache_lock, disk
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -166,7 +166,8 @@ def _job() -> Iterator[None]:
 @contextlib.contextmanager
 def _own_errors() -> Iterator[None]:
     try:
-        yield
+        with disk.watched(OSError):
+            yield
     except OSError as error:
         raise from_os_error(error) from error
 

@@ -1,12 +1,14 @@
 """The Python interface, on the packaged server, from each kind of program that calls it."""
 
 import asyncio
+import errno
 import json
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pandas
 import psutil
@@ -130,3 +132,12 @@ def test_bad_input_raises_and_neither_prints_nor_exits(call, said, capfd):
 
 def test_every_public_name_exists():
     assert [name for name in api.__all__ if not hasattr(api, name)] == []
+
+
+def test_a_write_that_finds_the_disk_full_names_a_folder_wherever_it_happens():
+    full = OSError(errno.ENOSPC, "No space left on device")  # as from os.write, with no file name
+    with (
+        mock.patch("pipeline.results.folder.find", side_effect=full),
+        pytest.raises(api.SqldynoError, match=r"^/.*: the disk is full"),
+    ):
+        api.resume()

@@ -56,11 +56,11 @@ def check(error: SqldynoError | OSError) -> None:
 
 
 @contextlib.contextmanager
-def watched() -> Iterator[None]:
+def watched(kind: type[Exception] = Exception) -> Iterator[None]:
     """Checks whatever fails in the block. Tools report a full disk in many ways, or just hang."""
     try:
         yield
     except (SqldynoError, OSError) as error:
-        if not isinstance(error, InputError):
+        if isinstance(error, kind) and not isinstance(error, InputError):
             check(error)
         raise
