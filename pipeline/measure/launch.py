@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import random
 import shutil
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -137,8 +136,8 @@ def _fresh_binary(variant: ReadyVariant, folder: Path, seed: int) -> Path | None
         return None  # a copy of a wrapper script would start the same file
     binary = folder / variant.installation.binary.name
     if variant.shuffled and variant.build:
-        layout = random.Random(f"{seed} {variant.name}").randrange(1, 2**31)
-        variant.build.link_shuffled(layout, binary)
+        # The round's seed, so that the luck of a layout cancels between variants of one build.
+        variant.build.link_shuffled(seed, binary)
     else:
         shutil.copy(variant.installation.binary, binary)
     return binary

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import servers
+from pipeline import api, servers
+from pipeline.builds import Build
 from pipeline.system import paths
 from tests.command import bench, document, lua, quick, sqldyno
 from tests.projects import GitRepository, answer, cmake_project
@@ -51,6 +52,16 @@ def test_two_revisions_are_built_relinked_and_compared(repository):
         assert variant["shuffled"]
         assert "-O3" in variant["build"]["flags"]["c"]
     assert run["variants"][1]["build"]["revision"] == repository.git("rev-parse", "main")
+
+
+def test_variants_of_one_build_share_a_layout_and_each_round_has_another(repository, monkeypatch):
+    seeds, link = [], Build.link_shuffled
+    monkeypatch.setattr(Build, "link_shuffled", lambda *a: (seeds.append(a[1]), link(*a)))
+    short = {"rows": 2000, "time": 0.1, "warmup": 0, "schedule": "whole", "rounds": 2}
+    small = {"innodb_log_file_size": "4M"}
+    api.bench(rev="main", vary={"sort_buffer_size": ["1M", "2M"]}, set=small, **short)
+    first, second = dict.fromkeys(seeds)
+    assert seeds == [first, first, second, second]
 
 
 def test_a_patch_is_measured_against_the_unpatched_revision(repository):
