@@ -92,6 +92,7 @@ def test_writes_and_commits_that_the_client_cannot_see_are_compared_too():
         ]
         [[step]]
         name = "hidden"
+        count = 60  # enough for one round to tell, however slow the machine is
         reconnect = true
         sql = ["SELECT f({{rows}})", "DROP TEMPORARY TABLE IF EXISTS x"]
     """)

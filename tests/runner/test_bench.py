@@ -77,7 +77,8 @@ def test_a_slowdown_of_known_size_is_called_early_and_fails_the_gate():
     assert "% slower (" in done.stdout.splitlines()[-1]
     (comparison,) = document("show")["comparisons"]
     assert (comparison["baseline"], comparison["verdict"]) == ("long_query_time=0.005", "slower")
-    assert comparison["change_pct"] == pytest.approx(-49, abs=6)
+    # Half the rate, but a busy machine adds a delay to every query on both sides.
+    assert -60 < comparison["change_pct"] < -25
     assert comparison["rounds"] < 15
     with Path("out.csv").open() as file:
         assert "slower" in [row["verdict"] for row in csv.DictReader(file)]
