@@ -72,13 +72,13 @@ def test_templates_that_choose_different_engines_are_each_measured_on_their_own(
 
 
 def test_a_slowdown_of_known_size_is_called_early_and_fails_the_gate():
-    words = ["--suite", lua(SLEEP_BY_SETTING), "--vary", "long_query_time=0.005,0.01"]
+    # Long enough to dwarf the delay that a busy machine adds to every query.
+    words = ["--suite", lua(SLEEP_BY_SETTING), "--vary", "long_query_time=0.025,0.05"]
     done = sqldyno("bench", *quick(*words, "--fail-on-regression", "--output", "out.csv"), status=3)
     assert "% slower (" in done.stdout.splitlines()[-1]
     (comparison,) = document("show")["comparisons"]
-    assert (comparison["baseline"], comparison["verdict"]) == ("long_query_time=0.005", "slower")
-    # Half the rate, but a busy machine adds a delay to every query on both sides.
-    assert -60 < comparison["change_pct"] < -25
+    assert (comparison["baseline"], comparison["verdict"]) == ("long_query_time=0.025", "slower")
+    assert comparison["change_pct"] == pytest.approx(-49, abs=6)
     assert comparison["rounds"] < 15
     with Path("out.csv").open() as file:
         assert "slower" in [row["verdict"] for row in csv.DictReader(file)]
