@@ -1,6 +1,7 @@
 """Which cells get their next round, and in what order. A sweep is one round of each of them."""
 
 from collections.abc import Sequence
+from statistics import median
 
 from pipeline.analysis import Analysis, Group
 from pipeline.measure.deployment import data_of
@@ -16,18 +17,20 @@ def choose(cells: Sequence[Cell], found: Analysis, state: RunState) -> list[Cell
     """Of the undecided cells, those with the fewest rounds, so that a slow spell of the machine
     hits all alike. Towards the end, those that the time left can still decide."""
     left = state.stopping.budget - state.spent
-    if not state.stopping.rounds and left < _LAST_SHARE * state.stopping.budget:
+    # A sweep of a large table can be longer than that share, and must not use it up.
+    sweep = sum(median(state.round_seconds.get(cell) or [0]) for cell in cells)
+    if not state.stopping.rounds and left - sweep < _LAST_SHARE * state.stopping.budget:
         cells = _decidable(cells, found, left) or cells
     fewest = min(state.last_round[cell] for cell in cells)
     return [cell for cell in cells if state.last_round[cell] == fewest]
 
 
 def _decidable(cells: Sequence[Cell], found: Analysis, left: float) -> list[Cell]:
-    # A verdict that is further off than the rounds so far is mostly a guess from noise.
+    # A verdict that is further off than twice the rounds so far is mostly a guess from noise.
     close = [
         c
         for c in (*found.comparisons, *found.groups)
-        if c.more_seconds and not c.within and (c.more_rounds or 0) <= max(c.rounds, 2)
+        if c.more_seconds and not c.within and (c.more_rounds or 0) <= 2 * c.rounds
     ]
     chosen: set[Cell] = set()
     for c in sorted(close, key=lambda c: c.more_seconds or 0):

@@ -257,3 +257,14 @@ def test_the_end_of_the_budget_goes_to_the_cell_that_it_can_still_decide():
     (close, *rest) = verdicts(run)
     assert close[1] == "slower"
     assert close[2] > max(rounds for *_, rounds in rest)
+
+
+def test_a_sweep_that_would_use_up_the_budget_waits_for_the_cell_that_is_nearly_decided():
+    def b(case, number):
+        return Behaviour(qps=(880 if case == "close" else 1000) + 30 * (-1) ** number)
+
+    # After three sweeps, a little over a quarter is left: just enough for a fourth.
+    run = Job(Machine(a=USUAL, b=b), ["close", *"stuvwxyz"], budget=36.5 * ROUND).run()
+    (close, *rest) = verdicts(run)
+    assert close[1] == "slower"
+    assert close[2] > max(rounds for *_, rounds in rest)
