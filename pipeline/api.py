@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from pipeline.model.sample import Caveat, Sample
     from pipeline.reports.bisection import Bisection
     from pipeline.sources import Tree
+    from pipeline.workflows.digest_list import DigestList
 
 __all__ = [
     "InputError",
@@ -43,6 +44,7 @@ __all__ = [
     "bench",
     "bisect",
     "build",
+    "digest",
     "explain",
     "fetch",
     "history",
@@ -288,6 +290,14 @@ def runs(limit: int | str | None = None) -> list[RunSummary]:
     return [RunSummary(row.pop("run"), **row) for row in rows]
 
 
+def digest(path: str | Path) -> DigestList:
+    """The digests of a query log. It needs no server."""
+    from pipeline.workflows import digest_list
+
+    with _own_errors():
+        return digest_list.read(os.fspath(path))
+
+
 def _builds(given: Experiment | Plan, progress: Progress) -> Plan:
     from pipeline.experiment.plan import Plan, announced, of_builds
 
@@ -375,14 +385,15 @@ def _series(given: Experiment | Plan, revs: tuple[str, ...], progress: Progress)
 def bisect(
     experiment: str | Path | Plan | None = None,
     *,
-    good: str,
-    bad: str,
+    good: str = "",
+    bad: str = "",
     full: bool = False,
     no_queue: bool = False,
     progress: Progress = _SILENT,
     **settings: Any,
 ) -> Bisection:
-    """Find the commit behind a change in one cell."""
+    """Find the commit or release behind a change in one cell. The ends of a list in `server`
+    need not be named."""
     from pipeline.workflows.commits.bisect import bisect
 
     # A series gives the machine up between its steps, but still needs its sources and builds.
@@ -394,8 +405,8 @@ def bisect(
 def history(
     experiment: str | Path | Plan | None = None,
     *,
-    start: str,
-    end: str,
+    start: str = "",
+    end: str = "",
     reference: str | None = None,
     every: int = 1,
     tags: bool = False,
@@ -405,7 +416,8 @@ def history(
     progress: Progress = _SILENT,
     **settings: Any,
 ) -> Result:
-    """Measure the commits after `start`, up to `end`. The result's `history` has their points."""
+    """Measure the commits or releases after `start`, up to `end`, or else those in `server`. The
+    result's `history` has their points."""
     from pipeline.workflows.commits.history import CommitChoice, history
 
     revs = str(start), str(end), str(start if reference is None else reference)

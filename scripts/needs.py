@@ -8,8 +8,9 @@ from pipeline.builds import load_profile
 from pipeline.model.errors import SqldynoError
 from pipeline.model.experiment import BUILT_BY, Experiment
 from pipeline.tasks.common import command_line
-from pipeline.tasks.common.flags import PlanFlags
+from pipeline.tasks.common.flags import PlanFlags, SeriesFlags
 from pipeline.tasks.program import namespace
+from pipeline.workflows.commits import releases
 
 BUILD = {"build", "old-trees"}
 OF_TASK = {
@@ -41,11 +42,15 @@ def purposes(words: Sequence[str]) -> set[str]:
 def _here(task: str, asked: Any) -> set[str]:
     found = set(OF_TASK.get(task, ()))
     chosen = asked.load() if isinstance(asked, PlanFlags) else Experiment()
+    if isinstance(asked, SeriesFlags) and releases.are_named(chosen, asked.revs()):
+        found -= BUILD
     for each in (chosen, *chosen.variant):
         if any(getattr(each, key) for key in BUILT_BY):
             found |= BUILD
     if task == "build" and any(load_profile(name).guided for name in chosen.profile):
         found.add("bench")  # for its training
+    if chosen.data or any(each.data for each in chosen.variant):
+        found.add("connect")  # the client loads a dump
     if "sql-bench" in chosen.suite:
         found |= {"sql-bench", "build"}  # its scripts come from a source tree
     return found & {"bench", "sql-bench"} if getattr(asked, "plan", False) else found

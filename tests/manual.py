@@ -13,6 +13,7 @@ ELSEWHERE = {
     r"scripts/test\b": "it is what CI runs",
     r"python3 -m venv |pip (install|wheel) ": "test_installed.py runs them, in the slow tier",
     r"source <\(\w+ --print-completion-script bash\)": "tasks/test_help.py runs them",
+    r"\.venv/bin/python -m benchmarks\.shop ": "runner/test_replays.py makes the shop",
     r"sudo (dpkg|apt-get) ": "they change the machine",
 }
 _FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```$", re.S | re.M)

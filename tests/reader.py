@@ -12,8 +12,10 @@ import sys
 import tomllib
 from pathlib import Path
 
+from benchmarks import shop
 from pipeline import api, suites
 from pipeline.api import bench
+from pipeline.servers import releases
 from pipeline.system import paths, settings
 from pipeline.tasks import program
 from pipeline.tasks.common import command_line
@@ -29,6 +31,10 @@ SHORT = {"--rounds": "1", "--time": "0.1", "--warmup": "0", "--schedule": "whole
 # Most of a short round goes into copying and clearing these.
 SMALL = ("innodb_log_file_size=4M", "aria_pagecache_buffer_size=8M")
 PATCH = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-old\n+new\n"
+SHOP = {
+    "shop.sql.gz": ";".join(shop.SCHEMA),
+    "slow.log": f"# Query_time: 0.0001\n{shop.NEEDS_INDEX % 1};\n",
+}
 
 
 def values(words, *flags):
@@ -57,6 +63,7 @@ class Reader:
         self._names = {}
         monkeypatch.setenv("HOME", str(Path.cwd()))
         monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+        monkeypatch.setattr(releases, "_offered", lambda *_: [])
         # Invoke and the tasks set these for a process that is about to end.
         monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
         monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
@@ -158,8 +165,11 @@ class Reader:
             if not Path(path).exists():
                 log = path.replace("*", "1") if "*" in path else f"{path}/oltp_read_write.log"
                 write(Path(), {log: outputs.sysbench_log()})
+        if "slow.log" in words:
+            write(Path(), SHOP)
         ends = values(words, "--good", "--bad") or "".join(values(words, "--range")).split("..")
-        if words[0] in ("bisect", "history"):  # these read the history, so never upstream's
+        of_commits = not any(word.startswith("conda:") for word in words)
+        if words[0] in ("bisect", "history") and of_commits:  # never upstream's history
             words = setting(words, {"--source": f"history-{len(list(Path().glob('history-*')))}"})
             _repository(Path(words[-1]), *ends)
         for source in values(words, "--source"):
@@ -180,6 +190,8 @@ class Reader:
                 return []
             case "toml", _ if name.startswith("build_profiles/"):
                 return [["build", "--profile", name]]
+            case "sql", _ if name.startswith("drop-"):  # an experiment names it
+                return []
             case ("toml", {"step": _}) | ("lua" | "smack" | "sql", _):
                 return [["bench", "--suite", name]]
             case "toml", keys:

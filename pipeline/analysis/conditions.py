@@ -85,7 +85,8 @@ def _error_share(series: Series) -> tuple[float, float] | None:
 def _errors(table: Table) -> Iterator[Finding]:
     found = {}
     for row in table.values():
-        shares = [(series, _error_share(series)) for series in row.values()]
+        # A digest of a log, which is the only kind of part with errors, says so itself.
+        shares = [(series, _error_share(series)) for series in row.values() if not series.within]
         for candidate, after in shares[1:]:
             if (before := shares[0][1]) and after:
                 gap = abs(after[0] - before[0])

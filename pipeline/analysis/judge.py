@@ -1,7 +1,7 @@
 """The comparisons of a table's cells, which share one chance of an error."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -36,8 +36,9 @@ class Judge:
         )
         self.estimates = Estimates(pairs)
 
-    def check_work(self) -> Iterator[Finding]:
-        """Call it before `compare`, as it marks the series that did other work."""
+    def check_work(self, known: Collection[Pair] = ()) -> Iterator[Finding]:
+        """Call it before `compare`, as it marks the series that did other work. That of
+        the `known` pairs has been checked in another way."""
 
         def changed(pair: Pair, *_: Series) -> bool:
             return self._compared(pair)[0].changed
@@ -45,6 +46,7 @@ class Judge:
         checked = [
             work.Pair(pair.baseline, pair.candidate, pair.method != "welch", partial(changed, pair))
             for pair in self._pairs
+            if pair not in known
         ]
         return work.check(checked, self._stopping.allow_different_work)
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from pipeline.analysis.result import Comparison
+from pipeline.analysis.result import Comparison, DigestComparison
 from pipeline.analysis.series import Table
 from pipeline.analysis.verdicts import SIDE_EFFECT
 
@@ -21,6 +21,8 @@ _ALONE, _WITH_THREADS = 0.1, 0.5
 _IN_PROPORTION = 0.75
 # At a fixed rate, a quick query may wait for nearly all of a slow one before it.
 _IN_A_QUEUE = 0.9
+# With one thread, a digest of a log is held to have changed by itself from this ratio on.
+_MOST_FOR_A_DIGEST = math.log(1.25)
 
 
 def _is_a_latency(c: Comparison) -> bool:
@@ -44,6 +46,9 @@ def without_side_effects(comparisons: Sequence[Comparison], table: Table) -> lis
         if not (c.changed and _is_a_latency(c)):
             return c
         (time, ratio), share = size(c), _ALONE if c.threads == 1 else _WITH_THREADS
+        is_own = c.threads == 1 and abs(ratio) > _MOST_FOR_A_DIGEST
+        if isinstance(c, DigestComparison) and (c.plan_changed or is_own):
+            return c
         for other, their_time, their_ratio in mixes[c.execution, c.candidate]:
             evident = their_time and (other.changed or abs(their_ratio) > math.log(1.5))
             if not evident:

@@ -92,6 +92,29 @@ class Group(Comparison):
 
 
 @dataclass(frozen=True)
+class DigestComparison(Comparison):
+    """A part of a query log. Its `case` is the digest's id."""
+
+    # Without literals.
+    statement: str = ""
+    # Its executions in the log, and its share of the time that the log takes on the baseline.
+    count: int = 0
+    share_pct: float = 0
+    # What it adds to that time, or saves of it.
+    time_change_pct: float | None = None
+    # The mean latencies.
+    baseline_ms: float | None = None
+    candidate_ms: float | None = None
+    # Means for one execution, as the servers' slow logs count them.
+    baseline_rows_examined: float | None = None
+    candidate_rows_examined: float | None = None
+    # None if it has no plan.
+    plan_changed: bool | None = None
+    # How it fails, or how its results differ.
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
 class Summary:
     """A geometric mean over cells, as speed: positive is faster, whatever the cells' metrics."""
 

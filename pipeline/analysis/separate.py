@@ -8,7 +8,7 @@ from pipeline.analysis.result import Analysis
 from pipeline.analysis.series import Table, collect
 from pipeline.analysis.table import analyse, by_each_metric
 from pipeline.model.errors import InputError
-from pipeline.model.run import DIGESTS, CellFacts, Run, stated
+from pipeline.model.run import CHECKSUMS, CellFacts, Run, stated
 from pipeline.model.sample import Caveat, Cell
 from pipeline.model.units import format_size
 
@@ -114,7 +114,7 @@ def _work_differences(
         if not any(run.stopping.rounds for run in runs) and _alike([p.seconds for p in paces], 2):
             before["time"] = after["time"] = ""
         workloads += [
-            DIGESTS.get(key)
+            CHECKSUMS.get(key)
             or f"{key} ({before.get(key, 'unset')} against {after.get(key, 'unset')})"
             for key in before | after
             if before.get(key) != after.get(key)

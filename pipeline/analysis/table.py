@@ -7,6 +7,7 @@ from statistics import median
 from pipeline.analysis import (
     asked_metrics,
     conditions,
+    digests,
     first_rule,
     groups,
     mixes,
@@ -80,9 +81,11 @@ def analyse_table(
         if names[0] in row and name in row
     ]
     judge = Judge(pairs, alpha, run.stopping)
-    other_work = list(judge.check_work())
+    logs = digests.Logs(pairs, table, origins)
+    other_work = [*judge.check_work(logs.checked), *logs.check_work()]
     compared, wanted = judge.compare()
-    sound = mixes.without_side_effects(list(compared.values()), table)
+    sound = mixes.without_side_effects(list(logs.judged(compared).values()), table)
+    wanted |= digests.wanting_rounds(sound)
     compared = {pair: _timed(c, [c.cell], run) for pair, c in zip(compared, sound, strict=True)}
     together = [(p.baseline, p.candidate) for p in pairs if p.method != "welch"]
     earlier = compared if min(o.rule for o in origins.values()) < RULE and not asked else {}
@@ -115,7 +118,7 @@ def analyse_table(
             for cell, row in table.items()
             for name, series in row.items()
         ),
-        comparisons=tuple(compared.values()),
+        comparisons=tuple(digests.ranked(list(compared.values()))),
         groups=tuple(_timed(group, group.cells, run) for group in cases),
         summaries=tuple(summary.judged(means, compared, judge, run.stopping.margin_pct)),
         warnings=tuple(dict.fromkeys(finding.caveat for finding in findings)),

@@ -22,6 +22,7 @@ def listed(folder: Path, experiment: Experiment, variants: Sequence[Variant]) ->
         "Lua scripts": (file.name for file in (*named, *held) if file.suffix.lower() == ".lua"),
         "Perl programs of sql-bench": (file.name for file in programs if file.is_file()),
         "SQL workloads": (file.name for file in named if file.suffix.lower() != ".lua"),
+        "Dumps": (Path(name).name for variant in variants for name in variant.data),
         "Server templates": (variant.template_file.name for variant in variants),
         "Servers": (v.server or v.binary for v in variants if v.server != PACKAGED),
         "Environment of a server": (f"{k}={v}" for each in variants for k, v in each.env.items()),

@@ -13,7 +13,7 @@ from pipeline.model.experiment import CLIENT_OPTION, Experiment
 from pipeline.model.sample import OWN_ENGINE, Cell
 from pipeline.model.units import counted
 from pipeline.servers.options import number
-from pipeline.suites.protocol import Request, TakesRate, Workload
+from pipeline.suites.protocol import Request, TakesRate, Workload, as_log
 
 DEFAULT_THREADS = 4
 _ENGINE_OPTION = re.compile(r"(--)?(loose.)?(default.)?(storage.engine|table.type)", re.I)
@@ -90,7 +90,7 @@ def with_defaults(asked: Experiment, workloads: Sequence[Workload], notes: list[
     if asked.threads and (own := [w.case for w in workloads if w.threads]):
         notes.append(f"--threads does not apply to {', '.join(own)}.")
     if (asked.time or asked.warmup) and (
-        own := [w.case for w in workloads if w.finite and not w.min_seconds]
+        own := [w.case for w in workloads if w.finite and not (w.min_seconds or as_log(w))]
     ):
         notes.append(f"--time and --warmup do not apply to counted work: {', '.join(own)}.")
     if not asked.case:
@@ -124,7 +124,11 @@ def with_variables(
     moved = [key for key, _ in variant.settings if key in names]
     notes += [f"{key} is the scenario's variable, so the server is not given it." for key in moved]
     moved += [key for key, _ in variant.settings if key.startswith(CLIENT_OPTION)]
-    if _shape(workloads_of(experiment, own)) != _shape(workloads):
+    theirs = workloads_of(experiment, own)
+    if any(as_log(a) and a.facts != b.facts for a, b in zip(workloads, theirs, strict=False)):
+        cause = f"{', '.join(own)} would give the variants different parts of the log to replay."
+        raise InputError(cause, "Give it one value with --option.")
+    if _shape(theirs) != _shape(workloads):
         raise InputError(
             f"{', '.join(own)} changes a step's name or time, the engine, the threads or the "
             "rate, which all variants of a cell share.",

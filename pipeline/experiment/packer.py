@@ -22,7 +22,7 @@ from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, Experiment
 from pipeline.servers import includes, renderer, stripping
 from pipeline.sources import check_patch
 from pipeline.suites import case_options
-from pipeline.suites.protocol import Workload
+from pipeline.suites.protocol import Workload, as_log
 from pipeline.system import files, packed, paths, tomlfile
 
 
@@ -31,12 +31,15 @@ def pack(
     folder: Path,
     redactor: Redactor | None = None,
     templates: Mapping[Path, str] | None = None,
+    *,
+    data: bool = True,
 ) -> Plan:
     """The plan with paths that count from `folder`, which starts empty.
 
     Sources and servers stay as they are named. Shipped and default profiles and templates are
     copied too, as the other place may have its own. Server options lose their credentials, and
-    `templates` has the text that takes the place of a template with all its files.
+    `templates` has the text that takes the place of a template with all its files. Without `data`,
+    dumps and query logs stay where they are.
     """
     redactor = redactor or withholding.for_any_server()
     copies, keys = (
@@ -56,7 +59,14 @@ def pack(
         _rewrite(table, ["patch"], copies.patch)
         _rewrite(table, ["profile"], copies.profile)
         _rewrite(table, ["template"], copies.template)
-    copies.workloads(plan, tables)
+        _rewrite(table, ["data"], functools.partial(copies.data, copied=data))
+    copies.workloads(plan, tables, data)
+    if copies.left_out:
+        asked["notes"].append(
+            f"The bundle does not hold {', '.join(copies.left_out)}, which may have customers' "
+            "data. To repeat it, give your own copies with --data and --suite. A run that is made "
+            "with --keep-data carries them."
+        )
     withholding.withhold(tables, redactor, copies.variables)
     sent = [table.get(key) for table in tables for key in ("set", "vary", "env")]
     if copies.withheld or PLACEHOLDER in str(sent):
@@ -92,6 +102,7 @@ class _Copies:
         # The names in --set and --vary that are not the server's.
         self.variables: set[str] = set()
         self.withheld = False
+        self.left_out: dict[str, None] = {}
         self._folder, self._redactor, self._templates = folder, redactor, templates
         self._unread_bundle = unread_bundle
         self._numbers: dict[str, dict[object, int]] = {}
@@ -109,6 +120,16 @@ class _Copies:
     def patch(self, name: str) -> str:
         check_patch(file := paths.expand(name).absolute())
         return self._relative(shutil.copyfile(file, self._subfolder("patches", file) / file.name))
+
+    def data(self, name: str, copied: bool) -> str:
+        """A dump or a query log."""
+        file = paths.expand(name).absolute()
+        if not copied:
+            self.left_out[file.name] = None
+            return str(file)
+        if not (copy := self._subfolder("data", file) / file.name).exists():
+            shutil.copyfile(file, copy)
+        return self._relative(copy)
 
     def profile(self, name: str) -> str:
         profile = builds.load_profile(name)
@@ -135,7 +156,7 @@ class _Copies:
             copies.append(packed.write(file, root, text))
         return self._relative(copies[0])
 
-    def workloads(self, plan: Plan, tables: list[dict[str, Any]]) -> None:
+    def workloads(self, plan: Plan, tables: list[dict[str, Any]], data: bool) -> None:
         """The first of `tables` is the experiment's, and the others are those of variants."""
         experiment, keys, scenarios = plan.experiment, tables[0], paths.named("scenarios", ".toml")
         for place, name in enumerate(experiment.suite):
@@ -143,6 +164,9 @@ class _Copies:
                 continue
             suite = scenarios.get(name) or paths.expand(name).absolute()
             own = _own(suite, plan)
+            if any(map(as_log, own)):
+                keys["suite"][place] = self.data(str(suite), data)
+                continue
             self.variables |= {name for workload in own for name in workload.variables}
             packed.make_root(root := self._folder / "workloads")
             declared = dict.fromkeys(file for workload in own for file in workload.files)

@@ -9,6 +9,7 @@ from pathlib import Path
 from pipeline import builds, servers, sources
 from pipeline.experiment.withholding import for_any_server
 from pipeline.formats.redaction import Redactor
+from pipeline.measure import dumps
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, Experiment, VariantEntry
 from pipeline.system import paths, settings
@@ -104,8 +105,9 @@ def _servers_by_templates(
     if not experiment.template:
         notes.append(f"No --template: using {DEFAULT_TEMPLATE}.")
     templates = [servers.check_template(name) for name in experiment.template or [DEFAULT_TEMPLATE]]
+    data = tuple(str(dumps.at(name).path) for name in experiment.data)
     return [
-        replace(server, template=str(template), set=experiment.set)
+        replace(server, template=str(template), set=experiment.set, data=data)
         for server, template in itertools.product(found or [Variant("")], templates)
     ]
 
@@ -115,6 +117,7 @@ def _of_entry(entry: VariantEntry, experiment: Experiment, notes: list[str]) -> 
     displaced = BUILT_BY if entry.server else ("server",) if keys & {*BUILT_BY} else ()
     own = dict.fromkeys(displaced, ()) | {key: (getattr(entry, key),) for key in keys}
     merged = replace(experiment, **own, set=experiment.set | entry.set)  # type: ignore[arg-type]
+    merged = replace(merged, data=(*experiment.data, *entry.data))
     variant, *others = _servers_by_templates(merged, notes, unpatched=False)
     if others:
         raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from pipeline.formats import result_rows
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.data import DataStore
 from pipeline.model.sample import Caveat
@@ -23,7 +24,7 @@ def _summed(rows: Iterable[object]) -> tuple[int, int]:
     """Their order is left out, as without ORDER BY it is the server's own choice."""
     count = checksum = 0
     for row in rows:
-        count, checksum = count + 1, checksum + hash(row)
+        count, checksum = count + 1, checksum + result_rows.checksum(row)
     return count, checksum
 
 

@@ -1,19 +1,23 @@
 """What is measured, and the conditions that every round of a run shares."""
 
+import os
 import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pipeline import servers
 from pipeline.builds import Build
+from pipeline.formats.dump import SYSTEM_DATABASES
+from pipeline.measure.dumps import Dump
+from pipeline.model.digest import Replay
 from pipeline.model.experiment import Experiment
 from pipeline.model.progress import Progress
 from pipeline.model.sample import OWN_ENGINE, Cell, Sample
-from pipeline.suites.protocol import Workload
+from pipeline.suites.protocol import Workload, as_log
 from pipeline.system import patience
 
 
@@ -31,6 +35,12 @@ class ReadyVariant:
     # None leaves it to the experiment.
     tcp: bool | None = None
     env: dict[str, str] = field(default_factory=dict)
+    dumps: tuple[Dump, ...] = ()
+
+    @property
+    def for_loading(self) -> "ReadyVariant":
+        """Its init_sql may be about a dump's tables, and then belongs to the rounds alone."""
+        return replace(self, config=self.config.without_init_sql()) if self.dumps else self
 
     @property
     def default_engine(self) -> str:
@@ -57,6 +67,12 @@ class CellWork:
         """The baseline's."""
         return next(iter(self.workloads.values()))
 
+    def replaying(self, replay: Replay) -> "CellWork":
+        """For a log, which is the same on every variant."""
+        log = as_log(self.workload)
+        assert log
+        return replace(self, workloads=dict.fromkeys(self.workloads, log.replaying(replay)))
+
     def part_name(self, name: str) -> str:
         case = self.cell.case
         apart = name.startswith(f"{case}/") or not (self.has_siblings or name == case)
@@ -76,12 +92,20 @@ class Conditions:
     limits: servers.Limits = field(default_factory=servers.Limits)
     progress: Progress = field(default_factory=Progress)
     clock: Callable[[], float] = time.monotonic
+    # The databases that the run's query logs use. None if it has no log.
+    logged: tuple[bytes, ...] | None = None
 
     def __post_init__(self) -> None:
         patience.seconds(0)  # a wrong value is bad input now, and not a failed sample later
 
     def uses_tcp(self, variant: ReadyVariant) -> bool:
         return self.experiment.tcp if variant.tcp is None else variant.tcp
+
+    def database(self, variant: ReadyVariant) -> bytes:
+        """Where its clients start, and where a dump that names no database is loaded."""
+        named = [dump.database for dump in variant.dumps if dump.database not in SYSTEM_DATABASES]
+        known = (*named[:1], *(self.logged or ())) if named else ()
+        return next(filter(None, known), servers.DATABASE.encode())
 
     def serve(
         self, variant: ReadyVariant, datadir: Path, log: Path, binary: Path | None = None
@@ -99,4 +123,7 @@ class Conditions:
             binary=binary,
             cpus=self.experiment.server_cpus,
             writable=variant.count_folders,
+            database=os.fsdecode(self.database(variant)),
+            # A dump or a log may hold any SQL, and some of that has a server connect elsewhere.
+            may_connect=not variant.dumps and self.logged is None,
         )

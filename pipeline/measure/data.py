@@ -11,16 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline import servers
-from pipeline.measure import tables
+from pipeline.measure import dump_loader, tables
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.model.errors import SqldynoError
+from pipeline.model.sample import Caveat
 from pipeline.model.units import format_size
+from pipeline.suites.protocol import as_log
 from pipeline.system import disk, files, mirror, paths, process
 from pipeline.system.scratch import scratch
 
 # Below this a restore is quicker than the clean shutdown that keeping a copy needs.
 KEEP_ABOVE_BYTES = 500_000_000
-_CHECKSUMS = "checksums.json"
+_CHECKSUMS, _WARNINGS = "checksums.json", "warnings.json"
 # Raise it when data that was prepared earlier may be wrong.
 _RECIPE = 2
 
@@ -69,18 +71,43 @@ class DataStore:
 
         return self._cached(files.key_of(variant.config.layout_key), make)
 
-    def prepared(self, variant: ReadyVariant, work: CellWork, logs: Path) -> Path:
-        engine, workload = work.engine_on(variant), work.workloads[variant.name]
-        if engine in tables.VOLATILE_ENGINES:
+    def loaded(self, variant: ReadyVariant, logs: Path) -> Path:
+        """A datadir with the variant's dumps, if it has any."""
+        if not variant.dumps:
             return self.empty(variant, logs)
+        conditions, variant = self._conditions, variant.for_loading
+        dumps = [(dump, dump.database or conditions.database(variant)) for dump in variant.dumps]
 
         def make(datadir: Path) -> None:
             _restore(self.empty(variant, logs), datadir)
+            names = ", ".join(dump.path.name for dump in variant.dumps)
+            conditions.progress.note(f"Loading {names} on {variant.installation.version}.")
+            with (
+                scratch("dump") as folder,
+                conditions.serve(variant, datadir, logs / "dump-server.log") as server,
+            ):
+                warnings = dump_loader.load(server, variant.installation, dumps, folder)
+                tables.refuse_files_elsewhere(server, datadir)
+                server.shutdown()
+            datadir.with_name(_WARNINGS).write_text(json.dumps(list(map(vars, warnings))))
+
+        contents = [(dump.checksum, database.hex()) for dump, database in dumps]
+        key = files.key_of(_RECIPE, variant.config.layout_key, variant.default_engine, contents)
+        return self._cached(key, make)
+
+    def prepared(self, variant: ReadyVariant, work: CellWork, logs: Path) -> Path:
+        engine, workload = work.engine_on(variant), work.workloads[variant.name]
+        if engine in tables.VOLATILE_ENGINES or as_log(workload):
+            return self.loaded(variant, logs)
+
+        def make(datadir: Path) -> None:
+            _restore(self.loaded(variant, logs), datadir)
             version = variant.installation.version
             self._conditions.progress.note(
                 f"Preparing {engine} data for {work.cell.case} on {version}."
             )
-            with self._conditions.serve(variant, datadir, logs / "prepare-server.log") as server:
+            log = logs / "prepare-server.log"
+            with self._conditions.serve(variant.for_loading, datadir, log) as server:
                 target = tables.aim(server, engine, work.cell.threads)
                 tables.load(server, workload, target, logs / "prepare-client.log")
                 tables.refuse_volatile_rows(server)
@@ -89,6 +116,8 @@ class DataStore:
 
         data_key = workload.data_key(work.cell.threads)
         key = files.key_of(_RECIPE, variant.config.layout_key, work.cell.suite, engine, data_key)
+        if variant.dumps:
+            key = files.key_of(key, self.loaded(variant, logs).name)
         return self._cached(key, make)
 
     @contextlib.contextmanager
@@ -157,6 +186,12 @@ class DataStore:
                 files.publish(draft, entry)
         self._checked[entry] = files.size_of(datadir)
         return entry
+
+
+def warnings_of(entry: Path) -> list[Caveat]:
+    """What of its dumps did not go in as it was written."""
+    stored = entry / _WARNINGS
+    return [Caveat(**each) for each in json.loads(stored.read_text())] if stored.exists() else []
 
 
 def evict(datadir: Path) -> None:

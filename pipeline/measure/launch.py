@@ -72,9 +72,8 @@ def start_side(
             )
         with contextlib.ExitStack() as own:
             own.enter_context(disk.watched())
-            target = replace(
-                deployment.target(work, logs, cold=experiment.cold_cache), repeats=repeats
-            )
+            cold = experiment.cold_cache
+            target = replace(deployment.target(work, logs, cold=cold), repeats=repeats, cold=cold)
             if remembered := kept.wanted:
                 deployment.remember()
             client = workload.client(target, own.enter_context(scratch("client", short=True)), seed)
@@ -85,7 +84,8 @@ def start_side(
             side = Side(deployment.server, workload, client, child, log, conditions.clock)
             side.engines, side.data_bytes = deployment.engines, deployment.copy.size
             side.database = deployment.copy.path / target.address.database
-            side.warnings = tables.other_engines(deployment.engines, target.engine)
+            if experiment.engine or not variant.dumps:  # a dump's tables have their own engines
+                side.warnings = tables.other_engines(deployment.engines, target.engine)
             side.warnings += statements.directory_clauses(workload)
             side.wait_ready()
             yield side

@@ -13,10 +13,12 @@ from pipeline.servers import Server
 from pipeline.suites.protocol import Example
 from pipeline.system import files
 
-_HAS_A_PLAN = re.compile(
+HAS_A_PLAN = re.compile(
     r"(\s|\(|/\*.*?\*/|(--|#)[^\n]*\n)*(select|with|update|delete|(insert|replace)\b.*\bselect)\b",
     re.I | re.S,
 )
+# The newest MySQL answers with a tree unless it is told; the oldest knows no FORMAT.
+EXPLAINS = ("EXPLAIN FORMAT=TRADITIONAL", "EXPLAIN")
 # The places of table, type, key, rows and Extra, by the number of columns. MySQL from 5.7 adds
 # `partitions` and `filtered`.
 _COLUMNS = {10: (2, 3, 5, 8, 9), 12: (2, 4, 6, 9, 11)}
@@ -28,7 +30,7 @@ def collect(
     """The plans of the statements that have one, and why any could not be had."""
     workload = work.workloads[variant.name]
     plans, failures = defaultdict[str, list[list[Access]]](list), {}
-    if examples := [each for each in workload.examples() if _HAS_A_PLAN.match(each.sql)]:
+    if examples := [each for each in workload.examples() if HAS_A_PLAN.match(each.sql)]:
         with store.served(variant, work, logs) as server:
             for example in examples:
                 try:
@@ -42,14 +44,13 @@ def collect(
 
 def _plan(server: Server, example: Example) -> list[Access]:
     try:
-        # The newest MySQL answers with a tree unless it is told; the oldest knows no FORMAT.
-        rows = list(server.rows(f"EXPLAIN FORMAT=TRADITIONAL {example.sql}", example.session))
+        rows = list(server.rows(f"{EXPLAINS[0]} {example.sql}", example.session))
     except SqldynoError:
-        rows = list(server.rows(f"EXPLAIN {example.sql}", example.session))
-    return [_access(row) for row in rows]
+        rows = list(server.rows(f"{EXPLAINS[1]} {example.sql}", example.session))
+    return [access(row) for row in rows]
 
 
-def _access(row: Sequence[bytes | None]) -> Access:
+def access(row: Sequence[bytes | None]) -> Access:
     if len(row) not in _COLUMNS:
         raise SqldynoError("Its EXPLAIN has columns that sqldyno does not know.")
     return Access(*(files.decode(row[place] or b"") for place in _COLUMNS[len(row)]))

@@ -105,7 +105,8 @@ class Side:
 
     def take_turn(self, seconds: float) -> None:
         # A finite workload's client may start programs, which would inherit a single core.
-        if self._active - self._placed >= PLACEMENT_SECONDS and not self.workload.finite:
+        starts_programs = getattr(self.client, "starts_programs", self.workload.finite)
+        if self._active - self._placed >= PLACEMENT_SECONDS and not starts_programs:
             self._placed = self._active
             with self._placement.redrawn():
                 self.resume()

@@ -17,7 +17,7 @@ from pipeline.system.scratch import scratch
 # Their rows do not survive a restart, so they are loaded again in every round.
 VOLATILE_ENGINES = ("memory",)
 # Settings for the measured clients, under which loading would lose rows or be refused.
-_NOT_FOR_LOADING = (
+NOT_FOR_LOADING = (
     "autocommit",
     "completion_type",
     "sql_select_limit",
@@ -27,6 +27,7 @@ _NOT_FOR_LOADING = (
     "max_statement_time",
     "max_execution_time",
 )
+_OWN = "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
 
 
 def aim(server: Server, engine: str, threads: int) -> Target:
@@ -69,7 +70,7 @@ def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
 def _set_for_loading(server: Server, workload: Workload) -> Iterator[None]:
     """Variants share prepared data, so it must not depend on which of them came first."""
     known = server.variables()
-    values = {name: "DEFAULT" for name in _NOT_FOR_LOADING if name in known}
+    values = {name: "DEFAULT" for name in NOT_FOR_LOADING if name in known}
     if server.dialect.needs_no_dir_mode and statements.directory_clauses(workload):
         values["sql_mode"] = "CONCAT_WS(',', NULLIF(@@GLOBAL.sql_mode, ''), 'NO_DIR_IN_CREATE')"
     server.query("SET " + ", ".join(f"@{name} = @@GLOBAL.{name}" for name in values))
@@ -107,11 +108,16 @@ def refuse_volatile_rows(server: Server) -> None:
 
 def engines(server: Server) -> tuple[str, ...]:
     """Those that the workload's tables really have."""
+    return tuple(sorted({engine for _, engine in listed(server)}))
+
+
+def listed(server: Server) -> list[tuple[str, str]]:
+    """The tables outside the server's own databases: each one's name for SQL, and its engine."""
     rows = server.query(
-        "SELECT DISTINCT engine FROM information_schema.tables WHERE engine IS NOT NULL AND "
-        "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+        "SELECT table_schema, table_name, engine FROM information_schema.tables "
+        f"WHERE engine IS NOT NULL AND {_OWN}"
     )
-    return tuple(sorted(str(name).lower() for (name,) in rows))
+    return [(f"{_quoted(db)}.{_quoted(name)}", str(engine).lower()) for db, name, engine in rows]
 
 
 def other_engines(found: Sequence[str], engine: str) -> list[Caveat]:
@@ -133,11 +139,9 @@ def preload(server: Server, data_bytes: int) -> bool:
     )
     if data_bytes > max((int(size) for _, size in sizes), default=0):
         return False
-    database = server.address.database
-    for table, index in server.query(
-        "SELECT DISTINCT table_name, index_name FROM information_schema.statistics "
-        "WHERE table_schema = %s AND index_type = 'BTREE'",
-        (database,),
+    for database, table, index in server.query(
+        "SELECT DISTINCT table_schema, table_name, index_name FROM information_schema.statistics "
+        f"WHERE {_OWN} AND index_type = 'BTREE'"
     ):
         source = f"{_quoted(database)}.{_quoted(table)} FORCE INDEX ({_quoted(index)})"
         with contextlib.suppress(SqldynoError):  # an invisible index cannot be forced, or used

@@ -132,13 +132,23 @@ class VariantSettings(ServerSettings):
 class WorkSettings:
     topic = "The work (a cell is one case, engine, thread count and rate)"
     suite: Names = many(
-        "sysbench (the default), sql-bench, a name from scenarios/, or a .lua, .toml or .smack "
-        "file.",
+        "sysbench (the default), sql-bench, a name from scenarios/, a .lua, .toml or .smack file, "
+        "or a slow log, general log or file of SQL to replay.",
         path=True,
+    )
+    data: Names = many(
+        "A dump to load, as mysqldump or mariadb-dump write it, plain or gzipped.",
+        "FILE",
+        path=True,
+        kw_only=True,
+    )
+    keep_data: bool = switch(
+        "Copy the dumps and query logs into the run, so that its bundles carry them.", kw_only=True
     )
     case: Annotated[tuple[Name, ...], COMMAS, DISTINCT] = many(
         "The suite's tests, such as oltp_read_write, or `all` (default: oltp_read_only, or all "
-        "of another suite's). NAME:KEY=VALUE gives one an option of its own."
+        "of another suite's). NAME:KEY=VALUE gives one an option of its own. For a query log, a "
+        "digest's id measures that digest alone."
     )
     engine: Annotated[tuple[Engine, ...], COMMAS, DISTINCT] = many(
         "Storage engines, such as innodb,myisam (default: the scenario's or the template's)."
@@ -240,6 +250,8 @@ class VariantEntry:
     env: Annotated[dict[str, Text], Check(_environment, after=True)] = field(
         default_factory=dict, kw_only=True
     )
+    # Loaded after the experiment's own dumps.
+    data: Names = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -117,3 +117,6 @@ class Explanation:
     profile_rounds: int = 0
     # For each of SHARES, the baseline's and the candidate's microseconds an event.
     time_split: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # Of a digest: its text, and the steps of its plan on the baseline and on the candidate.
+    statement: str = ""
+    plans: tuple[tuple[str, str], ...] = ()

@@ -29,14 +29,14 @@ def one(text: str, value: str | None = None, *, default: object = None, **traits
     return field(default=default, metadata={Flag: Flag(str, text, value, **traits)})
 
 
-def many(text: str, value: str | None = None, **traits: Any) -> Any:
+def many(text: str, value: str | None = None, *, kw_only: bool = False, **traits: Any) -> Any:
     flag = Flag(list, f"{text} Can be repeated.", value, **traits)
     default: dict[str, Any] = {"default_factory": dict} if flag.table else {"default": ()}
-    return field(**default, metadata={Flag: flag})
+    return field(**default, kw_only=kw_only, metadata={Flag: flag})
 
 
-def switch(text: str, **traits: Any) -> Any:
-    return field(default=False, metadata={Flag: Flag(bool, text, **traits)})
+def switch(text: str, *, kw_only: bool = False, **traits: Any) -> Any:
+    return field(default=False, kw_only=kw_only, metadata={Flag: Flag(bool, text, **traits)})
 
 
 def declared(*classes: type) -> dict[str, Flag]:

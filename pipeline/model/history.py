@@ -38,3 +38,5 @@ class History:
     points: tuple[Point, ...] = ()
     # For the steps of a bisection: what it concluded, in words.
     verdict: str = ""
+    # What the points are: commits, or releases.
+    noun: str = "commit"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pipeline.model.digest import Replay
 from pipeline.model.explanation import Explanation
 from pipeline.model.history import History
 from pipeline.model.sample import Caveat, Cell, Sample, Schedule
@@ -11,7 +12,12 @@ Status = Literal["complete", "partial", "failed"]
 # sysbench's versions differ in this default, so it is pinned. Older records mean it by silence.
 IMPLIED = {"rand_type": "special"}
 # Facts that are checksums, which tell a reader nothing, and what each is of.
-DIGESTS = {"scripts": "the Lua scripts", "work": "the statements", "digest": "the tests"}
+CHECKSUMS = {
+    "scripts": "the Lua scripts",
+    "work": "the statements",
+    "digest": "the tests",
+    "dumps": "the dumps",
+}
 # The rule by which runs are judged. docs/verdicts.md says how it differs from the first.
 RULE = 2
 
@@ -93,6 +99,8 @@ class VariantFacts:
     # What was added to the server's environment, and its own values of the suite's options.
     env: dict[str, str] = field(default_factory=dict)
     client_options: dict[str, str] = field(default_factory=dict)
+    # The names of the dumps that were loaded into it.
+    dumps: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -119,3 +127,5 @@ class Run:
     history: History | None = None
     # The rule that was in force when it was made.
     rule: int = RULE
+    # For the cells that replay a query log.
+    replays: dict[Cell, Replay] = field(default_factory=dict)

@@ -122,6 +122,7 @@ def _count_cells(request: JobRequest, plan: Plan, progress: Progress) -> int | N
 def _pack(request: JobRequest, plan: Plan, values: dict[str, Any], packed: uploads.Upload) -> Plan:
     """The plan for a host. The revisions among `values` are rewritten for it too."""
     revs, source = [key for key in _REVISIONS if values.get(key)], str(plan.variants[0].source)
+    revs = revs if plan.variants[0].source else []  # they name releases
     for key in revs:
         ends = values[key].rsplit("..", 1) if key == "range" else [values[key]]
         # With no source in front, as that is in the plan.

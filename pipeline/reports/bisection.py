@@ -41,6 +41,8 @@ class Conclusion:
     shown_by: BisectionStep | None = None
     # The merges that brought these commits in, outermost first.
     merges: tuple[Commit, ...] = ()
+    # The releases just before the culprit that could not be had, or measured.
+    unavailable: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Bisection:
     run: str
     gate_status: int
     explanations: tuple[Explanation, ...] = ()
+    # What was searched: commits, or releases.
+    noun: str = "commit"
 
 
 def step_line(step: BisectionStep) -> str:
@@ -66,10 +70,18 @@ def step_line(step: BisectionStep) -> str:
 
 def verdict(found: Bisection) -> str:
     finding, ends = found.finding, found.steps[0]
+    noun = found.noun
     before, last = finding.commits[0].label, finding.commits[-1].label
-    suspects = f"{counted(len(finding.commits) - 1, 'commit')} after {before}, up to {last}"
+    suspects = f"{counted(len(finding.commits) - 1, noun)} after {before}, up to {last}"
     shown = finding.shown_by
     effect = outcome(shown.comparison) if shown and shown.comparison else ""
+    if finding.kind == "culprit" and noun == "release":
+        doubt = ", ".join(finding.unavailable)
+        doubt = f" The change may have come earlier, with {doubt}, which could not be had." * bool(
+            doubt
+        )
+        first = f"{finding.commits[-1].rev} is the first bad release."
+        return f"{first} Against {before}: {effect}.{doubt}"
     if finding.kind == "culprit":
         merge = len(finding.commits[-1].parents) > 1
         itself = " It is a merge, and what it brings in does not show that change alone." * merge
@@ -84,20 +96,20 @@ def verdict(found: Bisection) -> str:
             f" One part is {shown.new.label} against {shown.old.label}: {effect}." if shown else ""
         )
         return (
-            f"No single commit is blamed: the change is spread over several of the {suspects}."
+            f"No single {noun} is blamed: the change is spread over several of the {suspects}."
             f"{part} `sqldyno history` shows its course."
         )
     if finding.kind == "same":
-        return "No commit is blamed: the ends do not differ by more than the margin."
+        return f"No {noun} is blamed: the ends do not differ by more than the margin."
     if ends.comparison and (cause := withheld.cause(ends.comparison)):
-        return f"No commit is blamed, as the two ends cannot be compared: {cause}."
+        return f"No {noun} is blamed, as the two ends cannot be compared: {cause}."
     if len(found.steps) == 1:
         reason = ends.comparison and ends.comparison.reason
         advice = f"{reason}." if reason else "a larger --budget or --rounds may show one."
-        return f"No commit is blamed: the ends show no clear difference; {advice}"
+        return f"No {noun} is blamed: the ends show no clear difference; {advice}"
     return (
-        f"No commit is blamed: fresh rounds did not confirm a change. If there is one, it is among "
-        f"the {suspects}. A larger --budget or --rounds may find it."
+        f"No {noun} is blamed: fresh rounds did not confirm a change. If there is one, it is "
+        f"among the {suspects}. A larger --budget or --rounds may find it."
     )
 
 
@@ -107,7 +119,9 @@ def _facts(found: Bisection) -> list[tuple[str, str]]:
     if ends.comparison:
         facts.append(("Ends", outcome(ends.comparison)))
     facts += [("Merged by", _named(merge)) for merge in finding.merges]
-    if finding.kind == "culprit":
+    if finding.kind == "culprit" and found.noun == "release":
+        facts.append(("Culprit", finding.commits[-1].subject))
+    elif finding.kind == "culprit":
         commit = finding.commits[-1]
         facts += [("Culprit", commit.id), ("Subject", commit.subject)]
         facts.append(("Author", f"{commit.author}, {commit.date[:10]}"))
@@ -120,7 +134,7 @@ def _facts(found: Bisection) -> list[tuple[str, str]]:
 
 
 def _named(commit: Commit) -> str:
-    return f"{commit.label} {commit.subject}"
+    return f"{commit.label} {commit.subject}" if commit.date else commit.subject
 
 
 def _warnings(found: Bisection) -> list[Caveat]:
@@ -176,6 +190,7 @@ def document(found: Bisection) -> str:
         **vars(found.cell),
         "culprit": suspects[-1] if finding.kind == "culprit" else None,
         "suspects": suspects,
+        "unavailable": finding.unavailable,
         "merges": [asdict(merge) for merge in finding.merges],
         "ends": steps[0]["comparison"],
         "effect": asdict(shown.comparison) if shown and shown.comparison else None,

@@ -37,6 +37,11 @@ _COLUMNS = (
     "marks",
     "rate",
 )
+# Only a run with a query log has these.
+_DIGEST = (
+    *("statement", "share_pct", "time_change_pct"),
+    *("baseline_rows_examined", "candidate_rows_examined", "plan_changed"),
+)
 _POINT = ("commit", "label", "tags", "date", "subject", "metric", "rounds", *_COMPARISON[1:5])
 
 
@@ -64,7 +69,8 @@ def _points(history: History) -> Iterator[list[object]]:
 
 def _figures(run: Run, analysis: Analysis) -> Iterator[list[object]]:
     comparisons = {(c.cell, c.candidate, c.metric): c for c in analysis.comparisons}
-    yield list(_COLUMNS)
+    of_digests = _DIGEST * bool(run.replays)
+    yield [*_COLUMNS, *of_digests]
     for figures in analysis.figures:
         comparison = comparisons.get((figures.cell, figures.variant, figures.metric))
         reasons = [figures.skipped, *(failure.reason for failure in figures.failures)]
@@ -82,6 +88,7 @@ def _figures(run: Run, analysis: Analysis) -> Iterator[list[object]]:
             figures.within,
             figures.marks,
             figures.rate or None,
+            *(getattr(comparison, name, None) for name in of_digests),
         ]
 
 

@@ -1,21 +1,25 @@
 """Explanations as text, Markdown and JSON."""
 
 import json
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from itertools import zip_longest
 from pathlib import Path
 
 from pipeline.analysis.evidence.figures import shown
 from pipeline.model.explanation import MEASURED, Evidence, Explanation, Wait
 from pipeline.model.units import counted
-from pipeline.reports.layout import bullets, page, row, widths, wrap
+from pipeline.reports.layout import GAP, WIDTH, bullets, page, row, widths, wrap
 from pipeline.reports.markdown import escaped, tabulated
+from pipeline.reports.phrases import plain
 
 CAUTION = "This is evidence, and no proof of a cause. The most telling comes first."
 # Of each kind, in the formats that people read.
 _MOST_SHOWN = {"function": 5, "counter": 5, "variable": 6, "commit": 12}
 SPLIT_HEADINGS = ("An event's time, us", "baseline", "candidate", "change")
+PLAN_HEADINGS = ("Plan on the baseline", "Plan on the candidate")
 _HEADINGS = ("Kind", "What", "Baseline", "Candidate", "Finding")
 
 
@@ -100,11 +104,21 @@ def text(explanations: Sequence[Explanation]) -> str:
         listed, said = _shown(explanation)
         blocks += [
             [*wrap(f"{title(explanation)}:"), *wrap(summary(explanation), rest="")],
+            wrap(explanation.statement, rest=""),
+            _side_by_side(explanation.plans),
             [line for place, each in enumerate(listed, 1) for line in _entry(place, each)],
             _split(explanation),
             bullets(said),
         ]
     return page(blocks)
+
+
+def _side_by_side(plans: Sequence[tuple[str, str]]) -> list[str]:
+    width, lines = (WIDTH - GAP) // 2, []
+    for steps in (PLAN_HEADINGS, *plans) if plans else ():
+        sides = (textwrap.wrap(plain(step), width, subsequent_indent="  ") for step in steps)
+        lines += [old.ljust(width + GAP) + new for old, new in zip_longest(*sides, fillvalue="")]
+    return lines
 
 
 def _split(explanation: Explanation) -> list[str]:
@@ -134,6 +148,8 @@ def markdown(explanations: Sequence[Explanation]) -> str:
         blocks += [
             [f"### {escaped(title(explanation))}"],
             [escaped(summary(explanation))],
+            [escaped(explanation.statement)] * bool(explanation.statement),
+            tabulated(PLAN_HEADINGS, explanation.plans, labels=2) if explanation.plans else [],
             tabulated(_HEADINGS, rows, labels=len(_HEADINGS)) if rows else [],
             tabulated(SPLIT_HEADINGS, split, labels=1)
             if (split := split_rows(explanation))

@@ -53,7 +53,7 @@ def findings(history: History) -> list[str]:
     commits = len({point.commit for point in history.points if point.change_pct is not None})
     number = counted(len(found), "change point") if found else "No change point"
     return [
-        f"{number} in {counted(commits, 'commit')} measured against {history.reference}.",
+        f"{number} in {counted(commits, history.noun)} measured against {history.reference}.",
         *found,
     ]
 

@@ -40,6 +40,7 @@ def render(run: Run, analysis: Analysis) -> str:
             }
             for facts in run.cells
         ],
+        "replays": [{**vars(cell), **vars(replay)} for cell, replay in run.replays.items()],
         "variants": run.variants,
         "samples": run.samples,
     }

@@ -7,7 +7,7 @@ from pipeline.analysis import Analysis, Comparison, Group, asked_metrics
 from pipeline.model.history import History
 from pipeline.model.run import Run
 from pipeline.model.sample import Caveat
-from pipeline.reports import history_rows, overview, parts, phrases, sections, withheld
+from pipeline.reports import digests, history_rows, overview, parts, phrases, sections, withheld
 from pipeline.reports.layout import page
 from pipeline.reports.phrases import CellNames, outcome, pct, plain, remarks, summary_lines
 
@@ -41,6 +41,10 @@ def render(run: Run, analysis: Analysis) -> str:
             groups = [case for case in found.cases if isinstance(case, Group)]
             blocks += [every, _brief("Case", groups, name)]
             blocks.append([tally] if (tally := parts.tally(own)) else [])
+    for ranking in digests.tables(run, analysis):
+        blocks += [[f"**{escaped(ranking.title)}**"], _digests(ranking.first)]
+        if rest := ranking.rows[len(ranking.first) :]:
+            blocks += _folded("The other digests", [_digests(rest)])
     if analysis.comparisons and (confidence := sections.confidence(run, analysis)):
         blocks.append([confidence])
     blocks += [[escaped(line)] for line in summary_lines(analysis.summaries, name)]
@@ -103,6 +107,11 @@ def _parts(table: parts.Table, name: CellNames) -> list[str]:
         for row in table.rows
     ]
     return tabulated([table.noun, *table.headings] + ["verdict"] * table.compares, rows, labels=1)
+
+
+def _digests(rows: Sequence[digests.Row]) -> list[str]:
+    headings = ["Digest", "Statement", "Remark", *digests.HEADINGS]
+    return tabulated(headings, ([r.id, r.statement, r.remark, *r.entries] for r in rows), labels=3)
 
 
 def _with_reason(c: Comparison) -> str:

@@ -6,6 +6,7 @@ from statistics import median
 
 from pipeline.analysis import Analysis, Comparison, Group, Summary, asked_metrics
 from pipeline.analysis.judge import UNCONFIRMED
+from pipeline.analysis.result import DigestComparison
 from pipeline.model.units import counted
 from pipeline.reports import parts, phrases
 from pipeline.reports.phrases import CellNames, bounds, failures, grouped, pct, sized, within
@@ -102,7 +103,7 @@ def _is_due_to_a_few(case: Comparison, cells: Sequence[Comparison]) -> bool:
 
 def _stands_out(c: Comparison, above: Comparison | None) -> bool:
     """Whether the line of its case, or for a part that of its cell, would hide something."""
-    if above is c:
+    if above is c or isinstance(c, DigestComparison):
         return False
     if c.reason == UNCONFIRMED or (c.withheld and not (above and above.withheld)):
         return True

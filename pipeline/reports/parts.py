@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pipeline.analysis import Analysis, Comparison, Figures
+from pipeline.analysis.result import DigestComparison
 from pipeline.model.run import Run
 from pipeline.model.sample import DIFFERENT_COUNT
 from pipeline.model.units import counted
@@ -52,6 +53,9 @@ def short(part: Figures | Comparison) -> str:
 
 
 def noun(parts: Iterable[Figures | Comparison]) -> str:
+    parts = list(parts)
+    if all(isinstance(part, DigestComparison) for part in parts):
+        return "digest"
     return "query type" if all("smack" in part.suite for part in parts) else "operation"
 
 
@@ -68,7 +72,8 @@ def tables(run: Run, analysis: Analysis) -> list[Table]:
     comparisons = {(c.cell, c.candidate, c.metric): c for c in analysis.comparisons}
     found = []
     for metric, parts in grouped(
-        (f for f in analysis.figures if f.within), lambda f: f.metric
+        (f for f in analysis.figures if f.within and f.execution not in run.replays),
+        lambda f: f.metric,
     ).items():
         cells, what = grouped(parts, lambda f: f.cell), noun(parts)
         for pair in [[old, new] for new, old in baselines(run, analysis).items()] or [names]:
@@ -86,6 +91,8 @@ def tables(run: Run, analysis: Analysis) -> list[Table]:
 
 def worth_a_line(comparison: Comparison) -> bool:
     """A hundred verdicts would bury those of the tests, so a part gets one only if it moved."""
+    if isinstance(comparison, DigestComparison):
+        return False  # they have a table of their own
     return not comparison.within or comparison.changed or withheld.is_side_effect(comparison)
 
 

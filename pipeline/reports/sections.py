@@ -7,7 +7,7 @@ from dataclasses import replace
 from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.analysis.result import Sustained
 from pipeline.analysis.stalls import STALLED, WORST_SECOND
-from pipeline.model.run import DIGESTS, Run, VariantFacts
+from pipeline.model.run import CHECKSUMS, Run, VariantFacts
 from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG, Cell
 from pipeline.model.units import counted, format_size
 from pipeline.reports import withheld
@@ -48,7 +48,7 @@ def header(run: Run, analysis: Analysis) -> list[tuple[str, str]]:
     shared = [
         f"{key}={value}"
         for key, value in (run.cells[0].workload.items() if run.cells else ())
-        if key not in DIGESTS and all(other.workload.get(key) == value for other in run.cells)
+        if key not in CHECKSUMS and all(other.workload.get(key) == value for other in run.cells)
     ]
     schedules = dict.fromkeys(_SCHEDULES[f.schedule] for f in analysis.figures if f.schedule)
     schedule = " and ".join(schedules) if run.interleaved else "imported"
@@ -77,7 +77,9 @@ def servers(run: Run) -> list[tuple[str, str]]:
 def described(variant: VariantFacts) -> str:
     server = f"{variant.flavour} {variant.version}".strip()
     details = _joined(
-        server != variant.name and server, variant.template and f"template {variant.template}"
+        server != variant.name and server,
+        variant.template and f"template {variant.template}",
+        *variant.dumps,
     )
     return f"{variant.name} ({details})" if details else variant.name
 

@@ -1,12 +1,13 @@
 """The terminal report. It ends with the verdicts, as the last lines are those that get read."""
 
+import textwrap
 from collections.abc import Iterator
 from itertools import groupby, product
 
 from pipeline.analysis import Analysis, Comparison, asked_metrics
 from pipeline.model.run import Run
 from pipeline.model.units import counted
-from pipeline.reports import layout, overview, parts, phrases, sections, withheld
+from pipeline.reports import digests, layout, overview, parts, phrases, sections, withheld
 from pipeline.reports.layout import WIDTH, wrap
 from pipeline.reports.phrases import CellNames, outcome, pct, plain, remarks, summary_lines
 
@@ -28,6 +29,7 @@ def render(run: Run, analysis: Analysis) -> str:
             [*wrap(sections.confidence(run, analysis)), _EVERY_CELL],
             layout.foremost(analysis.warnings),
             *(_overview(each, name) for each in overview.overviews(analysis)),
+            *map(_digests, digests.tables(run, analysis)),
             *layout.history(run),
         ]
     )
@@ -85,6 +87,7 @@ def in_full(run: Run, analysis: Analysis) -> str:
             layout.sustained(analysis),
             [line for text in summary_lines(analysis.summaries, name) for line in wrap(text)],
             *_verdicts(run, analysis, name),
+            *map(_digests, digests.tables(run, analysis)),
             *layout.history(run),
         ]
     )
@@ -125,6 +128,30 @@ def _parts(table: parts.Table, name: CellNames) -> list[str]:
             lines += wrap(name.brief(test))
         lines += layout.row(label, own, left, columns)
     return lines
+
+
+def _digests(table: digests.Table) -> list[str]:
+    lines, indent = wrap(f"{table.title}:"), "    "
+    for place, row in enumerate(table.first, 1):
+        share, latency, change, of_all, examined, plan = row.entries
+        lines += textwrap.wrap(
+            plain(f"{row.id}  {row.statement}"),
+            WIDTH,
+            initial_indent=f"{place:2}. ",
+            subsequent_indent=indent,
+            max_lines=2,
+            placeholder=" ...",
+        )
+        said = (
+            [row.remark if row.fault else ""],
+            [latency and f"{latency} ms", change],
+            [share and f"{share} of the time" + f", {of_all} on the whole" * bool(of_all)],
+            ["" if row.fault else row.remark],
+        )
+        said[2].extend([examined and f"rows examined {examined}", plan and f"plan {plan}"])
+        for line in said:
+            lines += wrap("; ".join(filter(None, line)), indent + "  ", indent + "  ")
+    return lines + wrap(table.rest)
 
 
 def _change(comparison: Comparison | None) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from pipeline.model.digest import Replay
 from pipeline.model.explanation import Explanation
 from pipeline.model.history import History
 from pipeline.model.run import CellFacts, Pace, Stopping, VariantFacts
@@ -47,6 +48,14 @@ class Paced:
     pace: Pace
     warnings: tuple[Caveat, ...]
     seconds: float
+
+
+@dataclass(frozen=True)
+class Checked:
+    kind: Literal["replay"] = field(default="replay", kw_only=True)
+    cell: Cell
+    replay: Replay
+    warnings: tuple[Caveat, ...]
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,7 @@ class Traced:
     history: History
 
 
-Record = Paced | Opened | Sampled | Closed | Resumed | Ended | Explained | Traced
+Record = Checked | Paced | Opened | Sampled | Closed | Resumed | Ended | Explained | Traced
 
 MANIFEST = pydantic.TypeAdapter(Manifest)
 RECORD: pydantic.TypeAdapter[Record] = pydantic.TypeAdapter(

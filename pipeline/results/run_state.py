@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from pipeline.model.digest import Replay
 from pipeline.model.explanation import Explanation
 from pipeline.model.history import History
 from pipeline.model.run import Pace, Run, Status
@@ -17,6 +18,7 @@ class RunState:
         self.stopping = manifest.stopping
         self.warnings = list(manifest.warnings)
         self.paces: dict[Cell, Pace] = {}
+        self.replays: dict[Cell, Replay] = {}
         self.samples: dict[Cell, list[Sample]] = defaultdict(list)
         self.round_seconds: dict[Cell, list[float]] = defaultdict(list)
         self.last_round: dict[Cell, int] = defaultdict(int)
@@ -36,6 +38,9 @@ class RunState:
                 self.explanations[found.cell, found.baseline, found.candidate] = found
             case records.Traced():
                 self.history = record.history
+            case records.Checked():
+                self.replays[record.cell] = record.replay
+                self.warnings += record.warnings
             case records.Paced():
                 self.paces[record.cell] = record.pace
                 self.warnings += record.warnings
@@ -85,6 +90,7 @@ class RunState:
             explanations=tuple(self.explanations.values()),
             history=self.history,
             rule=manifest.rule,
+            replays=dict(self.replays),
         )
 
     def _status(self, outcomes: set[str]) -> Status:

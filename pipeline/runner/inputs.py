@@ -22,13 +22,14 @@ from pipeline.model.units import format_size
 from pipeline.runner.credentials import Stored
 from pipeline.servers import in_force, includes, releases
 from pipeline.sources import pins
+from pipeline.suites.protocol import as_log
 from pipeline.system import files, tomlfile
 from pipeline.system.scratch import scratch
 
 MAX_DATA_BYTES = 250_000_000
 _NOT_KEPT = (*BUILT_BY, "server", "variant", "jobs", "tune")
 # The keys of a [[variant]] that need no pinning.
-_OWN = ("name", "set", "option", "tcp", "env")
+_OWN = ("name", "set", "option", "tcp", "env", "data")
 
 
 def keep_inputs(
@@ -37,7 +38,9 @@ def keep_inputs(
     """A failure here costs the run only its repeat from a bundle."""
     draft = folder / f".{INPUTS}"
     try:
-        data = {file for workload in plan.workloads for file in workload.files}
+        keep = plan.experiment.keep_data
+        data = {file for w in plan.workloads if keep or not as_log(w) for file in w.files}
+        data |= {dump.path for variant in variants for dump in variant.dumps if keep}
         if (size := sum(file.stat().st_size for file in data)) > MAX_DATA_BYTES:
             raise SqldynoError(f"Its workloads have {format_size(size)} of files.")
         with scratch("inputs") as temporary:
@@ -47,7 +50,8 @@ def keep_inputs(
             templates = _templates(plan, variants, stored.redactor)
             # The pinned experiment names the servers. Variables may name further data files.
             own = tuple(Variant(each.name, variables=each.variables) for each in plan.variants)
-            kept = packer.pack(Plan(pinned, own), draft, stored.redactor, templates).experiment
+            packed = packer.pack(Plan(pinned, own), draft, stored.redactor, templates, data=keep)
+            kept = packed.experiment
         texts = {file.name: text for file, text in templates.items()}
         texts["the experiment's settings"] = str([kept.set, kept.vary, kept.variant])
         notes = [

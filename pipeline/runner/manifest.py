@@ -64,6 +64,7 @@ def _pin(variant: Variant, ready: ReadyVariant, stored: credentials.Stored) -> d
         "redacted": True,
         "tcp": variant.tcp,
         "env": stored.redactor.options(variant.env),
+        "data": list(variant.data),
     }
 
 
@@ -88,13 +89,14 @@ def plan_of(run: str, manifest: Manifest) -> Plan:
         own = {"set": dict(pairs[:first]), "vary": dict(pairs[first:]), "variables": variables}
         variant = Variant(facts.name, template=pin["template"], **own)
         variant = replace(variant, tcp=pin.get("tcp"), env=pin.get("env", {}))
+        variant = replace(variant, data=tuple(pin.get("data", ())))
         found.append(replace(variant, binary=facts.binary, build=pin["build"]))
     return Plan(experiment, tuple(found), tuple(facts.cell for facts in manifest.cells))
 
 
 @contextlib.contextmanager
 def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
-    manifest, here = runs.read(folder).manifest, machine.facts()
+    manifest, here = (state := runs.read(folder)).manifest, machine.facts()
     plan = plan_of(folder.name, manifest)
     if (folder / IMPORTED).exists() or here["host"] != manifest.machine.get("host"):
         plan = plan.with_settings(tune=False, unread_bundle=None)  # --tune was its author's choice
@@ -119,6 +121,8 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
                 f"The workload or the machine is not the one that run {folder.name} measured.",
                 "Undo the change, or start a new run.",
             )
+        for cell, replay in state.replays.items():
+            session.work[cell] = session.work[cell].replaying(replay)
         yield session
 
 

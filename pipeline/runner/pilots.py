@@ -3,18 +3,21 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import psutil
 
 from pipeline.measure import answers, pilot, rounds, schedules
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.side import Side, Skipped
+from pipeline.model.digest import Replay
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat, Sample
 from pipeline.results import records
 from pipeline.results.folder import Recorder
+from pipeline.runner import replays
 from pipeline.runner.session import Session
+from pipeline.suites.protocol import Replays, as_log
 
 
 @dataclass
@@ -37,6 +40,8 @@ class Pilot:
         }
         self._free = psutil.virtual_memory().available + session.kept.memory_bytes
         warnings = self._prepare()
+        if (log := as_log(work.workload)) and work.cell not in state.replays:
+            work = self.work = session.work[work.cell] = work.replaying(self._checked(log))
         began, sides = session.conditions.clock(), count * len(session.work)
         seen = []
         if schedules.needs_pilot(experiment, work, count):
@@ -63,6 +68,19 @@ class Pilot:
                 if ask:
                     rows[variant.name] = answers.collect(store, variant, self.work, logs)
         return answers.compare(self.work, rows)
+
+    def _checked(self, log: Replays) -> Replay:
+        """The budget does not pay for this either, and it too holds for every thread count."""
+        cell, earlier = self.work.cell, self.recorder.state.replays.items()
+        replay = next((r for c, r in earlier if replace(c, threads=cell.threads) == cell), None)
+        warnings: list[Caveat] = []
+        if not replay:
+            logs = {variant.name: self._logs[variant.name] for variant in self._working()}
+            replay, warnings = replays.check(self.session, self.work, log, logs, self._failing)
+        self.recorder.add(records.Checked(cell, replay, tuple(warnings)))
+        for caveat in warnings:
+            self.session.conditions.progress.warn(caveat.message)
+        return replay
 
     def _observe(self, slice_seconds: float, stack: contextlib.ExitStack) -> list[pilot.Behaviour]:
         session, work, seen = self.session, self.work, []

@@ -7,7 +7,7 @@ from pipeline import builds
 from pipeline.experiment.cells import at_rate
 from pipeline.experiment.plan import Plan
 from pipeline.experiment.withholding import for_any_server
-from pipeline.measure import pilot, schedules
+from pipeline.measure import dumps, pilot, schedules
 from pipeline.model.progress import Progress
 from pipeline.model.units import counted, format_duration, format_size
 from pipeline.runner import builder
@@ -38,6 +38,8 @@ def preview(plan: Plan) -> dict[str, Any]:
         for threads in experiment.threads
     }
     data = [size for size in datasets.values() for _ in experiment.engine or (None,)]
+    loaded = max(sum(dumps.at(name).rough_bytes for name in v.data) for v in plan.variants)
+    data = [size + loaded for size in data]
 
     whole = variants == 1 or schedules.surely_whole(experiment)
     sides = variants * len(cells)

@@ -19,6 +19,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.run import CellFacts, Pace
 from pipeline.model.sample import Cell, Sample
 from pipeline.servers import Limits
+from pipeline.suites.protocol import as_log
 from pipeline.system import files, tuner
 from pipeline.system.scratch import scratch
 
@@ -27,7 +28,7 @@ from pipeline.system.scratch import scratch
 class Session:
     plan: Plan
     variants: Sequence[ReadyVariant]
-    work: Mapping[Cell, CellWork]
+    work: dict[Cell, CellWork]
     conditions: Conditions
     store: DataStore
     launch: Launcher
@@ -47,6 +48,9 @@ class Session:
 
     def cells(self) -> tuple[CellFacts, ...]:
         shared = {name: str(value) for name, value in self.plan.experiment.conditions.items()}
+        dumps = [[dump.checksum for dump in variant.dumps] for variant in self.variants]
+        if any(dumps):
+            shared["dumps"] = "/".join(dict.fromkeys(files.key_of(own)[:8] for own in dumps))
         each = self.work.values()
         return tuple(CellFacts(w.cell, w.workload.metric, _facts(w) | shared) for w in each)
 
@@ -103,12 +107,14 @@ def opened(
     # One set of limits for all cells, so that the recorded variables hold for each of them.
     needs = [each.limits(cell.threads) for cell in work for each in work[cell].workloads.values()]
     limits = Limits(max(n.connections for n in needs), max(n.prepared_statements for n in needs))
-    conditions = Conditions(plan.experiment, limits, progress)
+    logs = [log for each in work.values() if (log := as_log(each.workload))]
+    logged = tuple(name for log in logs for name in log.databases) if logs else None
+    conditions = Conditions(plan.experiment, limits, progress, logged=logged)
     tuned = tuner.tuned(progress) if plan.experiment.tune else contextlib.nullcontext()
     with tuned as settings, scratch("data") as folder:
         store, kept = DataStore(conditions, folder), KeptServers()
         launch = functools.partial(start_side, conditions, store, kept=kept)
         try:
-            yield Session(plan, variants, work, conditions, store, launch, settings, kept)
+            yield Session(plan, variants, dict(work), conditions, store, launch, settings, kept)
         finally:
             kept.stop(at_once=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline import builds, servers
 from pipeline.experiment.variants import Variant
+from pipeline.measure import data, dumps
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import VariantFacts
@@ -23,7 +24,9 @@ def ready(variant: Variant, build: builds.Build | None) -> ReadyVariant:
     config = servers.configure(installation, str(variant.template_file), variant.settings)
     capacity.check(config.asked, installation.dialect)
     found = ReadyVariant(variant.name, installation, config, build, variables=variant.variables)
-    return replace(found, tcp=variant.tcp, env=variant.env)
+    return replace(
+        found, tcp=variant.tcp, env=variant.env, dumps=tuple(map(dumps.at, variant.data))
+    )
 
 
 def check_capacity(variants: Iterable[Variant]) -> None:
@@ -36,7 +39,7 @@ def check_capacity(variants: Iterable[Variant]) -> None:
 
 
 def inspect(session: Session) -> tuple[list[VariantFacts], list[Caveat]]:
-    """Start each once on empty data, to learn which settings are really in force."""
+    """Start each once on its dumps, if any, to learn which settings are really in force."""
     facts, warned = [], dict[Caveat, list[str]]()
     plan = session.plan
     for planned, variant in zip(plan.variants, session.variants, strict=True):
@@ -63,12 +66,14 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
     installation, config, build = variant.installation, variant.config, variant.build
     variables, warnings = {}, list(config.warnings)
     workloads = [work.workloads[variant.name] for work in session.work.values()]
-    if config.init_sql or any(workload.files or workload.options for workload in workloads):
+    has_own_sql = any(workload.files or workload.options for workload in workloads)
+    if config.init_sql or variant.dumps or has_own_sql:
         warnings += confinement.gaps(installation)
     with scratch("inspect") as logs:
         try:
+            warnings += data.warnings_of(loaded := session.store.loaded(variant, logs))
             with (
-                session.store.borrow(session.store.empty(variant, logs)) as copy,
+                session.store.borrow(loaded) as copy,
                 session.conditions.serve(variant, copy.path, logs / "server.log") as server,
             ):
                 variables = server.variables()
@@ -93,4 +98,5 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
         tcp=session.conditions.uses_tcp(variant),
         env=variant.env,
         client_options=variant.variables,
+        dumps=tuple(dump.path.name for dump in variant.dumps),
     ), warnings

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pipeline.formats import option_file
 from pipeline.formats.redaction import PLACEHOLDER, Redactor, is_secret_name, unnumbered
@@ -67,6 +67,11 @@ class Config:
     # The options that the server is not given: those that it does not know, and those left out.
     unknown: tuple[Option, ...] = field(default=(), repr=False)
     left_out: tuple[Option, ...] = field(default=(), repr=False)
+    # The layout key that it would have with no `init_sql`.
+    plain_key: str = field(default="", repr=False)
+
+    def without_init_sql(self) -> "Config":
+        return replace(self, init_sql=(), layout_key=self.plain_key)
 
     @functools.cached_property
     def redactor(self) -> Redactor:
@@ -114,7 +119,10 @@ def configure(
     # Two builds of one version can differ in these, through a patch or a CMake option.
     built_in = {name: value for name, value in installation.defaults.items() if _shapes_data(name)}
     version = ".".join(map(str, installation.version_info))
-    digest = key_of(installation.bits, built_in, layout, init_sql)
+    own_key, plain_key = (
+        f"{installation.flavour}-{version}-{key_of(installation.bits, built_in, layout, sql)}"
+        for sql in (init_sql, ())
+    )
     engine = find(options, "default-storage-engine")
     return Config(
         template=template,
@@ -122,7 +130,8 @@ def configure(
         warnings=(*warnings, *notices),
         engine=engine.asked.lower() if engine else None,
         init_sql=init_sql,
-        layout_key=f"{installation.flavour}-{version}-{digest}",
+        layout_key=own_key,
+        plain_key=plain_key,
         asked=tuple(options),
         from_template=tuple(guard.confine(own, installation)[0]),
         template_sql=own_sql,

@@ -1,5 +1,7 @@
 """How to reach a server, and the connections that control it."""
 
+import collections
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -7,10 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import pymysql
-from pymysql.constants import CLIENT
+from pymysql.constants import CLIENT, FIELD_TYPE
+
+from pipeline.formats.result_rows import Column
 
 DATABASE = "sbtest"
 Row = tuple[bytes | None, ...]
+# The client library's own error numbers, which are about the connection and not the statement.
+_CONNECTION_ERRORS = range(2000, 3000)
+_APPROXIMATE = (FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE)
 _as_root = partial(pymysql.connect, user="root", autocommit=True, ssl_disabled=True)
 
 
@@ -26,30 +33,91 @@ class Address:
     database: str = DATABASE
 
 
-def rows(socket: Path, sql: str, session: Sequence[str], seconds: float) -> Iterator[Row]:
-    """A statement's rows as they come, unconverted, on a new connection that sends `session`."""
-    with _as_root(
-        unix_socket=str(socket),
-        database=DATABASE,
-        read_timeout=seconds,
-        use_unicode=False,
-        conv={},
-        autocommit=None,  # as the workload's clients have it
-        client_flag=CLIENT.MULTI_STATEMENTS,
-    ) as connection:
-        cursor = connection.cursor(pymysql.cursors.SSCursor)
-        for statement in (*session, sql):
-            while cursor.description and cursor.fetchone():
-                pass
-            cursor.execute(statement)
-        yield from iter(cursor.fetchone, None)
+class Rejected(Exception):
+    """The server answered a statement with an error, and the connection can go on."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(code, message)
+        self.code, self.message = code, message
+
+
+class Client:
+    """A connection like those of a workload's clients. Rows come unconverted, one at a time."""
+
+    def __init__(self, address: Address, seconds: float) -> None:
+        self._connection = _as_root(
+            unix_socket=str(address.socket),
+            database=address.database,
+            read_timeout=seconds,
+            use_unicode=False,
+            conv={},
+            autocommit=None,
+            client_flag=CLIENT.MULTI_STATEMENTS,
+            max_allowed_packet=1 << 30,
+        )
+        # A column can be named after a literal, which need not be text.
+        self._connection.encoding = "latin1"
+
+    def results(self, sql: bytes) -> Iterator[tuple[list[Column], Iterator[Row], int]]:
+        """The columns, the rows and the number of changed rows, of each result of a statement."""
+        cursor = self._connection.cursor(pymysql.cursors.SSCursor)
+        with _rejecting():
+            cursor.execute(sql)  # type: ignore[call-overload]
+        while True:
+            described = cursor.description or ()
+            columns = [Column(c[0].encode("latin1"), c[1] in _APPROXIMATE) for c in described]
+            yield columns, (rows := _fetched(cursor)), 0 if columns else cursor.rowcount
+            collections.deque(rows, maxlen=0)
+            with _rejecting():
+                if not cursor.nextset():
+                    return
+
+    def rows(self, sql: bytes | str) -> list[Row]:
+        sent = sql.encode() if isinstance(sql, str) else sql
+        return [row for _, rows, _ in self.results(sent) for row in rows]
+
+    def close(self) -> None:
+        if self._connection.open:
+            self._connection.close()
+
+
+def rows(
+    socket: Path, sql: str, session: Sequence[str], seconds: float, database: str = DATABASE
+) -> Iterator[Row]:
+    """A statement's rows as they come, on a new connection that first sends `session`."""
+    with contextlib.closing(Client(Address(socket, database=database), seconds)) as client:
+        for statement in session:
+            client.rows(statement)
+        for _, own, _ in client.results(sql.encode()):
+            yield from own
+
+
+def _fetched(cursor: pymysql.cursors.SSCursor) -> Iterator[Row]:
+    with _rejecting():
+        yield from iter(cursor.fetchone, None) if cursor.description else ()
+
+
+@contextlib.contextmanager
+def _rejecting() -> Iterator[None]:
+    try:
+        yield
+    except pymysql.Error as error:
+        if is_lost(error) or len(error.args) != 2:
+            raise
+        raise Rejected(*error.args) from error
+
+
+def is_lost(error: Exception) -> bool:
+    if isinstance(error, OSError | pymysql.InterfaceError):
+        return True
+    return bool(error.args) and error.args[0] in _CONNECTION_ERRORS
 
 
 class Control:
     """Root's connection through the socket. One that was lost is made again for the next query."""
 
-    def __init__(self, socket: Path, seconds: float) -> None:
-        self._socket = socket
+    def __init__(self, socket: Path, seconds: float, database: str = DATABASE) -> None:
+        self._socket, self._database = socket, database
         self._seconds = seconds
         self._connection: pymysql.Connection[pymysql.cursors.Cursor] | None = None
 
@@ -63,8 +131,8 @@ class Control:
                 init_command="SET wait_timeout = 2000000, sql_select_limit = 1000000000",
             )
             with self._connection.cursor() as cursor:
-                if cursor.execute("SHOW DATABASES LIKE %s", [DATABASE]):
-                    self._connection.select_db(DATABASE)
+                if cursor.execute("SHOW DATABASES LIKE %s", [self._database]):
+                    self._connection.select_db(self._database)
         with self._connection.cursor() as cursor:
             cursor.execute(sql, args)
             return list(cursor.fetchall())

@@ -133,6 +133,11 @@ class Dialect:
         return self.flavour == "mysql"
 
     @property
+    def lacks_no_auto_create_user(self) -> bool:
+        """An sql_mode that earlier servers write into a dump, with each trigger and routine."""
+        return self._since(mysql=(8, 0, 11))
+
+    @property
     def delete_binary_logs(self) -> str:
         return "RESET BINARY LOGS AND GTIDS" if self._since(mysql=(8, 2)) else "RESET MASTER"
 

@@ -1,5 +1,6 @@
 """Released servers from conda-forge, such as `conda:mysql=5.7`, installed on first use."""
 
+import json
 import os
 import re
 import shutil
@@ -18,6 +19,13 @@ _EXAMPLES = "conda:mysql=5.7, or from 8.0 on conda:mysql-server=8.4"
 _INSTALLERS = ("micromamba", "mamba", "conda")
 _NOT_OFFERED = re.compile(r"does not exist|nothing provides|PackagesNotFound")
 _SECONDS = 3600
+# MySQL's server has had a package of its own since this version.
+_BEFORE, _SPLIT_AT = "mysql", (8,)
+_CHANNEL = ("--override-channels", "--channel", "conda-forge")
+
+
+class NotOffered(InputError):
+    """conda-forge has no such server."""
 
 
 def is_release(server: str) -> bool:
@@ -58,6 +66,47 @@ def install(server: str, progress: Progress) -> Path:
     return prefix
 
 
+def between(old: str, new: str, progress: Progress) -> list[str]:
+    """These two and the releases between them, which conda-forge offers or the cache holds."""
+    (package, first), (other, last) = (_parts(prefix_of(each).name) for each in (old, new))
+    if first >= last:
+        remedy = "The older one comes first, whether it is the faster or the slower."
+        raise InputError(f"{new} is not a later release than {old}.", remedy)
+    sizes = prefix_of(old).parent.glob("*.size")
+    known = {_parts(file.name.removesuffix(".size")) for file in sizes}
+    for name in dict.fromkeys((package, other)):
+        known |= {(name, version) for version in _offered(name, progress)}
+    # An end such as 5.7 stands for the newest of its series.
+    inside = {
+        version: f"{_SCHEME}{name}={'.'.join(map(str, version))}"
+        for name, version in known
+        if first < version[: len(first)] and version[: len(last)] < last and len(version) > 2
+        if name in (package, other) and (name != _BEFORE or version < _SPLIT_AT)
+    }
+    return [old, *(inside[version] for version in sorted(inside)), new]
+
+
+def _parts(folder: str) -> tuple[str, tuple[int, ...]]:
+    package, _, version = folder.rpartition("-")
+    return package, tuple(int(part) for part in version.split("."))
+
+
+def _offered(package: str, progress: Progress) -> list[tuple[int, ...]]:
+    progress.status(f"Asking conda-forge for the releases of {package}")
+    try:
+        command = [str(_installer(_SCHEME + package)), "search", "--json", *_CHANNEL, package]
+        said = json.loads(process.run(command).stdout)
+        listed = said["result"]["pkgs"] if "result" in said else said[package]
+    except (SqldynoError, ValueError, KeyError) as error:
+        progress.warn(
+            f"conda-forge did not list the releases of {package}, so only those in the cache are "
+            f"used. {str(error).splitlines()[-1]}"
+        )
+        return []
+    versions = (each["version"] for each in listed if each.get("name", package) == package)
+    return [_parts(f"-{each}")[1] for each in versions if re.fullmatch(r"\d+(\.\d+)*", each)]
+
+
 def _size_file(prefix: Path) -> Path:
     return prefix.with_name(f"{prefix.name}.size")
 
@@ -76,8 +125,7 @@ def _installer(server: str) -> Path:
 
 
 def _create(installer: Path, server: str, prefix: Path) -> None:
-    channel = ("--override-channels", "--channel", "conda-forge")
-    command = [str(installer), "create", "--yes", "--quiet", "--prefix", str(prefix), *channel]
+    command = [str(installer), "create", "--yes", "--quiet", "--prefix", str(prefix), *_CHANNEL]
     # Its own download folder: no package stays behind, whole or half-unpacked.
     with scratch("conda") as downloads:
         env = {"CONDA_PKGS_DIRS": str(downloads)}
@@ -87,10 +135,10 @@ def _create(installer: Path, server: str, prefix: Path) -> None:
         return
     shutil.rmtree(prefix, ignore_errors=True)
     if not done.status:
-        raise InputError(f"conda-forge's {package} holds no server.", f"Try {_EXAMPLES}.")
+        raise NotOffered(f"conda-forge's {package} holds no server.", f"Try {_EXAMPLES}.")
     said = "\n".join((done.stderr.strip() or done.stdout.strip()).splitlines()[-12:])
     cause = f"{installer.name} could not install {package}:\n{said}"
     if _NOT_OFFERED.search(done.stdout + done.stderr):
         search = f"{installer.name} search -c conda-forge {package.partition('=')[0]}"
-        raise InputError(cause, f"Check the name, and the network. `{search}` lists the versions.")
+        raise NotOffered(cause, f"Check the name, and the network. `{search}` lists the versions.")
     raise SqldynoError(cause, "Check the network and the free space, and try again.")

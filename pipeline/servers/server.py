@@ -18,7 +18,16 @@ from pipeline.model.sample import Caveat
 from pipeline.servers import confinement, gauges, preloading
 from pipeline.servers.command import ENVIRONMENT, LOOPBACK, SOCKET, Limits, command, raise_limits
 from pipeline.servers.config import Config
-from pipeline.servers.connection import Address, Control, Row, rows
+from pipeline.servers.connection import (
+    DATABASE,
+    Address,
+    Client,
+    Control,
+    Rejected,
+    Row,
+    is_lost,
+    rows,
+)
 from pipeline.servers.datadir import forget_buffer_pool
 from pipeline.servers.effective import not_obeyed
 from pipeline.servers.installation import Installation
@@ -38,8 +47,6 @@ COMMITS, ROLLBACKS = "Innodb_trx_rw_commits", "Innodb_trx_rollbacks"
 _MONITORS = ("trx_rw_commits", "trx_rollbacks", *gauges.MONITORS)
 _MONITORED = f"information_schema.innodb_metrics WHERE name IN {_MONITORS}"
 _TCP_USER = "sqldyno"
-# The client library's own error numbers, which are about the connection and not the statement.
-_CONNECTION_ERRORS = range(2000, 3000)
 
 
 class Server:
@@ -62,26 +69,31 @@ class Server:
         self._datadir = datadir
         self._log = log
         self._patience = patience.seconds(_QUERY_SECONDS)
-        self._control = Control(address.socket, self._patience)
+        self._control = Control(address.socket, self._patience, address.database)
         self._probe = Control(address.socket, patience.seconds(_PROBE_SECONDS))
 
     def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
-        with self._sending(sql):
+        with self.sending(sql):
             return self._control.query(sql, args)
 
     def rows(self, sql: str, session: Sequence[str] = ()) -> Iterator[Row]:
         """A statement's rows as bytes, on a connection of its own that first sends `session`."""
-        with self._sending(sql):
-            yield from rows(self.address.socket, sql, session, self._patience)
+        with self.sending(sql):
+            address = self.address
+            yield from rows(address.socket, sql, session, self._patience, address.database)
+
+    def client(self) -> Client:
+        """Use it within `sending`, which tells why a connection was lost."""
+        return Client(self.address, self._patience)
 
     @contextlib.contextmanager
-    def _sending(self, sql: str) -> Iterator[None]:
+    def sending(self, sql: str) -> Iterator[None]:
         try:
             yield
-        except (pymysql.Error, OSError) as error:
-            if _is_lost(error):
+        except (pymysql.Error, Rejected, OSError) as error:
+            if is_lost(error):
                 self.child.wait(2)  # a crashing server drops its connections before it exits
-            if _is_lost(error) and "timed out" in str(error) and not self.failure():
+            if is_lost(error) and "timed out" in str(error) and not self.failure():
                 event = f"The server hangs: it did not answer `{sql[:200]}` in time"
                 raise SqldynoError(self._log.explain(event), patience.REMEDY) from error
             cause = self.failure() or f"The server failed on `{sql[:200]}`: {_reason(error)}"
@@ -98,7 +110,7 @@ class Server:
             self.counts_commits = True
 
     def counters(self) -> dict[str, float]:
-        with self._sending(sql := "SHOW GLOBAL STATUS"):
+        with self.sending(sql := "SHOW GLOBAL STATUS"):
             status = self._probe.query(sql)
             if self.counts_commits:
                 monitors = f"SELECT CONCAT('Innodb_', name), count FROM {_MONITORED}"
@@ -158,7 +170,7 @@ class Server:
                     self._control.query("SELECT 1")
                     return True
             except (pymysql.Error, OSError) as error:
-                if not _is_lost(error):
+                if not is_lost(error):
                     event = f"{self.dialect} refused root's connection ({_reason(error)})"
                     raise SqldynoError(self._log.explain(event)) from error
             if time.monotonic() > deadline:
@@ -220,11 +232,14 @@ def start(
     folder: Path | None = None,
     writable: Collection[Path] = (),
     environment: Mapping[str, str] | None = None,
+    database: str = DATABASE,
+    may_connect: bool = True,
 ) -> Iterator[Server]:
     """A server that is ready for queries, and is killed at the end of the block.
 
     `binary` is a copy or a new link of the installation's. `folder` takes the socket and temporary
     files, in place of a scratch folder. It can write only there, in `datadir` and in `writable`.
+    `database` is the one that its clients start in.
     """
     raised, warnings = raise_limits(installation, config.asked, limits)
     options = [*config.options, *(f"--{name}={value}" for name, value in raised.items())]
@@ -235,13 +250,14 @@ def start(
     with contextlib.ExitStack() as stack:
         folder = folder or stack.enter_context(scratch("server", short=True))
         for attempt in range(1, _PORT_ATTEMPTS + 1):
-            address = _new_address(folder / SOCKET, tcp)
+            address = replace(_new_address(folder / SOCKET, tcp), database=database)
             argv = command(installation, options, datadir, folder, port=address.port, binary=binary)
             written = Log.from_here(log, config.redactor.without_known)
             stack.callback(written.clean)
             places = confinement.writable(installation, config, [datadir, folder, log, *writable])
+            limited: dict[str, Any] = {"cpus": cpus, "writable": places, "may_connect": may_connect}
             child = stack.enter_context(
-                process.spawn(argv, log=log, cwd=folder, env=env, cpus=cpus, writable=places)
+                process.spawn(argv, log=log, cwd=folder, env=env, **limited)
             )
             server = Server(installation, child, address, datadir, written)
             server.argv = [config.redactor.argument(word) for word in child.argv]  # it is recorded
@@ -268,12 +284,6 @@ def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind((LOOPBACK, 0))
         return int(probe.getsockname()[1])
-
-
-def _is_lost(error: Exception) -> bool:
-    if isinstance(error, OSError | pymysql.InterfaceError):
-        return True
-    return bool(error.args) and error.args[0] in _CONNECTION_ERRORS
 
 
 def _reason(error: Exception) -> str:

@@ -1,5 +1,6 @@
 """Families of workloads, behind one protocol."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -17,6 +18,8 @@ DEFAULT_SUITE = "sysbench"
 BUILT_IN = {"sysbench": "sysbench", "sql-bench": "sql_bench"}
 # Modules with load_file(path, request), which gives all of the file's cases.
 BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}
+# The module for a file with any other suffix, which it tells by its content.
+_BY_CONTENT = "query_log"
 
 
 def load(suites: Sequence[str], request: Request) -> list[Workload]:
@@ -82,7 +85,8 @@ def _from_file(suite: str, request: Request) -> list[Workload]:
     named = paths.named("scenarios", ".toml")
     if path.suffix.lower() not in BY_SUFFIX and suite in named:
         path = named[suite]
-    if module := BY_SUFFIX.get(path.suffix.lower()):
+    is_there = os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112
+    if module := BY_SUFFIX.get(path.suffix.lower(), _BY_CONTENT * is_there):
         workloads: list[Workload] = _module(module).load_file(path, request)
         return workloads
     for name, module in BUILT_IN.items():
@@ -93,5 +97,5 @@ def _from_file(suite: str, request: Request) -> list[Workload]:
     raise InputError(
         f"There is no suite '{suite}'.",
         f"{suggest(suite, [*BUILT_IN, *named])} A suite can also be a "
-        f"{' or '.join(BY_SUFFIX)} file.",
+        f"{' or '.join(BY_SUFFIX)} file, or the path of a query log.",
     )

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
+from pipeline.model.digest import DigestFacts, Replay
 from pipeline.model.histogram import Histogram
 from pipeline.model.progress import Progress
+from pipeline.model.sample import Caveat
 from pipeline.servers import Address, Limits
 from pipeline.system.process import Environment
 
@@ -42,6 +45,8 @@ class Target:
     threads: int
     # How often a client with `min_seconds` does its work.
     repeats: int = 1
+    # Whether the caches are to be empty when the measured time begins.
+    cold: bool = False
 
 
 @dataclass(frozen=True)
@@ -253,3 +258,58 @@ class TakesRate(Protocol):
 
     def at_rate(self, rate: int) -> Workload:
         """The same work on the same data, with so many events falling due in a second."""
+
+
+class Action(IntEnum):
+    # Send a statement of the log, which is measured if the step names its digest.
+    SEND = 0
+    # Send one that prepares the connection, or that chooses its database.
+    SET_UP = 1
+    USE = 2
+    # A transaction that writes has ended.
+    WRITTEN = 3
+    CLOSE = 4
+    END = 5
+
+
+class Step(NamedTuple):
+    """Of a log's replay. A connection is opened for its first step."""
+
+    action: Action
+    connection: int
+    sql: bytes = b""
+    digest: str = ""
+    times: int = 1
+    # The number of transactions that write, and that must have ended before it.
+    after: int = 0
+
+
+class Replays(Protocol):
+    """A workload that replays a log. Before its rounds, it is checked on every variant."""
+
+    @property
+    def digests(self) -> tuple[DigestFacts, ...]:
+        """Each with the executions that it has in the part of the log that is replayed."""
+
+    @property
+    def databases(self) -> Sequence[bytes]:
+        """Those that the log names, the most used first."""
+
+    @property
+    def warnings(self) -> Sequence[Caveat]: ...
+
+    @property
+    def reads_only(self) -> bool: ...
+
+    @property
+    def has_inner_statements(self) -> bool:
+        """Whether it may also hold the statements that triggers and stored functions ran."""
+
+    def steps(self, replay: Replay, seed: int) -> Sequence[Step]: ...
+
+    def replaying(self, replay: Replay) -> Workload:
+        """The workload whose client does that."""
+
+
+def as_log(workload: Workload) -> Replays | None:
+    return cast(Replays, workload) if hasattr(workload, "replaying") else None

@@ -114,6 +114,15 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def stamp(path: Path) -> tuple[int, ...]:
+    """It changes when the file does, so it can be the key of what was read from that."""
+    try:
+        found = path.stat()
+    except OSError:
+        return ()
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
 def checksums(folder: Path) -> dict[str, int]:
     """Of every file below a folder. CRC-32 shows accidents, at about the speed of a copy."""
     found = {}

@@ -25,7 +25,7 @@ from typing import IO, Self
 
 from pipeline.model.errors import SqldynoError
 from pipeline.model.units import format_duration
-from pipeline.system import environment, landlock, packages, watchdog
+from pipeline.system import environment, landlock, packages, seccomp, watchdog
 
 Argv = Sequence[str | Path]
 # Added to the pipeline's own environment; None removes a variable.
@@ -98,6 +98,7 @@ class Child:
         env: Environment | None = None,
         cpus: Collection[int] = (),
         writable: Collection[Path] | None = None,
+        may_connect: bool = True,
     ) -> None:
         """With `writable`, the kernel lets it write nowhere else. That needs Landlock."""
         self.argv = [str(word) for word in argv]
@@ -106,6 +107,7 @@ class Child:
         pipe = _watchdog().stdin
         assert pipe is not None
         self._pipe = pipe
+        isolate = None if may_connect else seccomp.no_connecting()
 
         def before_exec(restrict: Callable[[], None] | None) -> None:
             # The child registers itself. It holds the pipe open until exec, so there is no moment
@@ -115,6 +117,8 @@ class Child:
                 os.sched_setaffinity(0, cpus)
             if restrict:
                 restrict()
+            if isolate:
+                isolate()
 
         merged = {**environment.inherited(), **(env or {})}
         limit = contextlib.nullcontext() if writable is None else landlock.only_writing(writable)
@@ -210,11 +214,19 @@ def spawn(
     env: Environment | None = None,
     cpus: Collection[int] = (),
     writable: Collection[Path] | None = None,
+    may_connect: bool = True,
 ) -> Child:
     """Start a child whose output is appended to `log`."""
     with log.open("ab") as output:
         return Child(
-            argv, stdout=output, stderr=output, cwd=cwd, env=env, cpus=cpus, writable=writable
+            argv,
+            stdout=output,
+            stderr=output,
+            cwd=cwd,
+            env=env,
+            cpus=cpus,
+            writable=writable,
+            may_connect=may_connect,
         )
 
 

@@ -13,19 +13,24 @@ from pipeline.tasks.common.terminal import Terminal
 
 
 class BisectFlags(SeriesFlags):
-    good: str | None = one("A revision from before the change, slowdown or gain.", "[SOURCE@]REV")
-    bad: str | None = one("A later revision that has the change.", "[SOURCE@]REV")
+    good: str | None = one(
+        "A revision from before the change, slowdown or gain, or a release such as "
+        "conda:mysql-server=8.0.19.",
+        "[SOURCE@]REV",
+    )
+    bad: str | None = one("A later revision or release that has the change.", "[SOURCE@]REV")
     budget: str | None = one("The most time to spend measuring one step (default: 10m).", "TIME")
 
     def revs(self) -> tuple[str, str]:
-        if not self.good or not self.bad:
-            raise InputError("bisect needs both ends.", "Give --good OLD and --bad NEW.")
-        return self.good, self.bad
+        if not ((self.good and self.bad) or self.server or self.experiment):
+            remedy = "Give --good OLD and --bad NEW, or list the servers with --server."
+            raise InputError("bisect needs both ends.", remedy)
+        return self.good or "", self.bad or ""
 
 
 @task(BisectFlags)
 def bisect(asked: BisectFlags, terminal: Terminal) -> int:
-    """Find the commit behind a change in one cell."""
+    """Find the commit or release behind a change in one cell."""
     from pipeline.tasks.common.series_output import SeriesOutput
     from pipeline.workflows.commits.bisect import prepare
 
@@ -42,8 +47,9 @@ def bisect(asked: BisectFlags, terminal: Terminal) -> int:
     (cell,), steps = series.cells, math.ceil(math.log2(len(line) - 1))
     output.planned(
         {"commits": [commit.id for commit in line], "cell": vars(cell), "steps": steps},
-        f"{counted(len(line) - 1, 'commit')} after {line[0].label}, up to {line[-1].label}.\n"
+        f"{counted(len(line) - 1, series.noun)} after {line[0].label}, up to {line[-1].label}.\n"
         f"{cell.case}, {counted(cell.threads, 'thread')}: the ends, about "
-        f"{counted(steps, 'step')} and a confirmation, with about {steps + 2} builds.",
+        f"{counted(steps, 'step')} and a confirmation, with about {steps + 2} "
+        f"{'servers' if series.releases else 'builds'}.",
     )
     return 0

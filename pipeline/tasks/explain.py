@@ -11,7 +11,9 @@ from pipeline.tasks.common.terminal import Terminal
 
 
 class ExplainFlags(RunFlags, HostFlags, QueueFlags):
-    case: str | None = one("Only this case (default: the most clearly changed cell).")
+    case: str | None = one(
+        "Only this case, or digest of a query log (default: the most clearly changed cell)."
+    )
     engine: str | None = one("Only this engine.")
     threads: str | None = one("Only this thread count.", "N")
     rate: str | None = one("Only this rate.", "N")

@@ -13,7 +13,7 @@ from pipeline.tasks.common.terminal import Terminal
 
 
 class HistoryFlags(SeriesFlags):
-    range: str | None = one("The commits after A, up to B.", "A..B")
+    range: str | None = one("The commits, or the conda: releases, after A, up to B.", "A..B")
     every: str | None = one("Measure only every Nth commit, counted from A, and the last.", "N")
     tags: bool = switch("Measure only the commits that have a tag.")
     reference: str | None = one("The revision that all are measured against (default: A).", "REV")
@@ -27,16 +27,18 @@ class HistoryFlags(SeriesFlags):
         """The two ends, and the reference."""
         # A source's path may hold two dots as well.
         found = re.fullmatch(r"(.*[^.])\.\.([^./].*)", self.range or "")
-        if not found:
-            raise InputError("history needs a range of two revisions.", "Give --range OLD..NEW.")
+        if not found and (self.range or not (self.server or self.experiment)):
+            remedy = "Give --range OLD..NEW, or list the servers with --server."
+            raise InputError("history needs a range of two revisions.", remedy)
         if self.every is not None and not re.fullmatch(r"[1-9][0-9]{0,8}", self.every):
             raise InputError(f"--every: '{self.every}' is not a whole number above 0.")
-        return found[1], found[2], found[1] if self.reference is None else self.reference
+        start, end = found.groups() if found else ("", "")
+        return start, end, start if self.reference is None else self.reference
 
 
 @task(HistoryFlags)
 def history(asked: HistoryFlags, terminal: Terminal) -> int:
-    """Measure a range of commits against one reference, and mark where it changes."""
+    """Measure commits or releases against one reference, and mark where it changes."""
     from pipeline.reports.phrases import plain
     from pipeline.tasks.common.series_output import SeriesOutput
     from pipeline.workflows.commits.history import CommitChoice, due, select
@@ -55,8 +57,8 @@ def history(asked: HistoryFlags, terminal: Terminal) -> int:
         selection = select(plan, choice, terminal)
     left, cells = due(selection), selection.series.cells
     title = (
-        f"{len(left)} of {counted(len(selection.chosen), 'commit')} to measure against "
-        f"{selection.reference.label}, in {counted(len(cells), 'cell')}."
+        f"{len(left)} of {counted(len(selection.chosen), selection.series.noun)} to measure "
+        f"against {selection.reference.label}, in {counted(len(cells), 'cell')}."
     )
     output.planned(
         {"commits": [commit.id for commit in left], "cells": [vars(cell) for cell in cells]},

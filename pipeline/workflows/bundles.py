@@ -25,8 +25,12 @@ _TEMPLATES = (INPUTS, "templates")
 
 def write(run_folder: Path, file: Path) -> list[str]:
     """Gives what the sender should be told: what the bundle lacks, and what was changed in it."""
-    manifest = runs.read(run_folder).manifest
+    manifest = (state := runs.read(run_folder)).manifest
     names = sorted(_files(run_folder), key=_rank)
+    has_data = state.replays or any(variant.dumps for variant in manifest.variants)
+    if has_data and not manifest.experiment.get("keep_data"):
+        # A server or a client that fails can write a statement, or a row, into its log.
+        names = [name for name in names if name.parts[0] != "raw"]
     is_clean = all(pin.get("redacted") for pin in manifest.pins)
     redactor, templates = (Redactor(), {}) if is_clean else _of_released(run_folder, manifest)
     with scratch("bundle") as draft:
@@ -96,7 +100,7 @@ def _copy(folder: Path, name: Path, draft: Path, redactor: Redactor) -> bool:
     parts = name.parts if rank < 2 else (_log_name(part, redactor) for part in name.parts)
     target = draft.joinpath(*parts)
     target.parent.mkdir(parents=True, exist_ok=True)
-    if rank == 1 and b"\0" in start:
+    if rank == 1 and (b"\0" in start or name.parts[1] == "data"):  # --keep-data asked for those
         shutil.copyfile(source, target)
         return False
     changed = False

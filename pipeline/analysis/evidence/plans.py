@@ -26,14 +26,14 @@ _OWN_KEY = re.compile(r"<auto_.*>|key\d+|distinct_key|#hash#\$hj")
 def compare(baseline: Plans, candidate: Plans) -> Iterator[Evidence]:
     for name, own in baseline.items():
         pairs = list(zip(own, candidate.get(name, ()), strict=False))
-        if differing := [pair for pair in pairs if _shape(pair[0]) != _shape(pair[1])]:
-            before, after = map(_described, differing[0])
+        if differing := [pair for pair in pairs if shape(pair[0]) != shape(pair[1])]:
+            before, after = ("; then ".join(steps(plan)) for plan in differing[0])
             some = f", in {len(differing)} of {len(pairs)} examples" if differing != pairs else ""
             text = f"The servers execute this differently{some}."
             yield Evidence("plan", name, before, after, text, weight=0.95)
 
 
-def _shape(plan: Sequence[Access]) -> list[str]:
+def shape(plan: Sequence[Access]) -> list[str]:
     """Row estimates are left out: they come from samples, and vary from start to start."""
     return [_step(access) for access in _reads(plan)]
 
@@ -50,13 +50,12 @@ def _step(access: Access) -> str:
     if _OWN_KEY.fullmatch(key):
         key = "" if key.startswith("#") else "a key of its own"
     how = {"ALL": "full scan", "index": "index scan", "system": "const"}.get(method, method)
-    steps = [name for name, spelling in _STEPS.items() if re.search(spelling, access.extra)]
-    return ", ".join([f"{table}: {how}" + (f" on {key}" if key else ""), *steps])
+    work = [name for name, spelling in _STEPS.items() if re.search(spelling, access.extra)]
+    return ", ".join([f"{table}: {how}" + (f" on {key}" if key else ""), *work])
 
 
-def _described(plan: Sequence[Access]) -> str:
-    steps = (
+def steps(plan: Sequence[Access]) -> list[str]:
+    return [
         _step(access) + (f", about {access.rows} rows" if access.rows not in ("", "1") else "")
         for access in _reads(plan)
-    )
-    return "; then ".join(steps) or "no table is read"
+    ] or ["no table is read"]

@@ -14,6 +14,7 @@ from pipeline.formats.redaction import Redactor
 from pipeline.model.explanation import Explanation
 from pipeline.model.run import Run
 from pipeline.reports import (
+    digests,
     explanation,
     flame,
     history_rows,
@@ -98,6 +99,7 @@ def _template(redactor: Redactor) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals.update(
+        digests=digests,
         explanation=explanation,
         history_rows=history_rows,
         matrix=matrix,

@@ -58,7 +58,7 @@ def _of_history(history: History) -> list[str]:
         return [f"No commit could be measured against {history.reference}."]
     places = len({point.commit for point in measured if point.change_point})
     found = f"The speed changes at {counted(places, 'point')}"
-    commits = counted(len({point.commit for point in measured}), "commit")
+    commits = counted(len({point.commit for point in measured}), history.noun)
     return [
         f"{found if places else 'No change in speed was found'} in the {commits} measured "
         f"against {history.reference}.",

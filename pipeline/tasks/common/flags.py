@@ -104,7 +104,9 @@ class BenchFlags(HostFlags, QueueFlags, OutputFlags, PlanFlags):
 
 class SeriesFlags(BenchFlags):
     rev: tuple[str, ...] = many("Not for this task, which chooses the revisions itself.")
-    server: tuple[str, ...] = many("Not for this task, which builds its servers.")
+    server: tuple[str, ...] = many(
+        "In place of commits: installed servers or releases, the oldest first."
+    )
     patch: tuple[str, ...] = many("A patch to apply to every commit, such as a build fix.", "FILE")
 
     def revs(self) -> tuple[str, ...]:
@@ -112,11 +114,12 @@ class SeriesFlags(BenchFlags):
         raise NotImplementedError
 
     def expand(self, experiment: Experiment) -> "Plan":
-        from pipeline.workflows.commits import series
+        from pipeline.workflows.commits import releases, series
 
-        if self.rev or self.server:
+        if self.rev or (self.server and not releases.are_named(experiment, self.revs())):
             raise InputError(
                 f"{'--rev' if self.rev else '--server'} has no place here: commits are compared.",
-                "Leave it out; --source names their repository.",
+                "Leave it out; --source names their repository. To compare servers, leave out the "
+                "revisions.",
             )
         return series.plan_of(experiment, self.revs())

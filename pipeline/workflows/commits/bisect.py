@@ -1,5 +1,6 @@
 """Finding the commit behind a change: along the main line, and then inside a guilty merge."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,7 +22,7 @@ from pipeline.results.series_log import PairEntry, SeriesLog
 from pipeline.sources import Commit, commits
 from pipeline.system import files
 from pipeline.workflows import explain
-from pipeline.workflows.commits import pairs
+from pipeline.workflows.commits import pairs, releases
 from pipeline.workflows.commits.pairs import PairResult, Pairs
 from pipeline.workflows.commits.series import CommitSeries, plan_of, series_of
 from pipeline.workflows.explain.measurements import FEWEST_ROUNDS, PerfRounds
@@ -54,7 +55,7 @@ def bisect(
 ) -> Bisection:
     series, line = prepare(experiment, good, bad, progress)
     old, new = line[0], line[-1]
-    progress.note(f"Searching {counted(len(line) - 1, 'commit')}, {old.label} to {new.label}.")
+    progress.note(f"Searching {counted(len(line) - 1, series.noun)}, {old.label} to {new.label}.")
     name = files.key_of("bisect", old.id, new.id, series.setup, *series.cells.values())
     with pairs.logged("bisect", name, series, {"good": old.rev, "bad": new.rev}, resumed) as log:
         bisector = _Bisector(Pairs(series, log, progress, skip_queue))
@@ -74,13 +75,15 @@ class _Bisector:
     def follow(self, line: Sequence[Commit], merge: Trial | None = None) -> Conclusion:
         outcome, shown = self._search(line, merge)
         finding = Conclusion(outcome.kind, tuple(line[outcome.old : outcome.new + 1]), shown)
+        if not (source := self.pairs.series.source):
+            return _of_releases(finding)
         parent, culprit = finding.commits[0], finding.commits[-1]
         others = [each for each in culprit.parents if each != parent.id]
         if outcome.kind != "culprit" or not others:
             return finding
         # A branch may be faster or slower than the main line for its own reasons, so its commits
         # are measured against its own start.
-        source, quiet, cleared = self.pairs.series.source, self.pairs.quiet, True
+        quiet, cleared = self.pairs.quiet, True
         for other in others:
             start = commits.fork(source, parent.id, other, quiet)
             if start and start.id == other:
@@ -165,6 +168,7 @@ class _Bisector:
         gate = analysis.analyse(runs.read(self.pairs.folder(ends.run)).run()).gate_status
         run = (confirmed or ends).run
         found = Bisection(self._results[0].cell, finding, tuple(self.steps), run, gate)
+        found = replace(found, noun=self.pairs.series.noun)
         self._chart(found, (*finding.merges, finding.commits[-1])[0].id if confirmed else None)
         return self._explained(found) if confirmed else found
 
@@ -181,7 +185,7 @@ class _Bisector:
             for commit in self.pairs.series.line(good, bad, "--good", self.pairs.quiet)
             if commit.id in points
         ]
-        self.pairs.chart(found.run, History(good.label, tuple(shown), verdict(found)))
+        self.pairs.chart(found.run, History(good.label, tuple(shown), verdict(found), found.noun))
 
     def _explained(self, found: Bisection) -> Bisection:
         rounds, folder = self.pairs.series.experiment.rounds, self.pairs.folder(found.run)
@@ -200,6 +204,19 @@ class _Bisector:
             self.pairs.log.finish()
             raise Interrupted(again, found) from stop
         return replace(found, explanations=tuple(made))
+
+
+def _of_releases(finding: Conclusion) -> Conclusion:
+    """The first bad one is named also where some just before it could not be had."""
+    if finding.kind not in ("culprit", "range"):
+        return finding
+    skipped = [each.rev for each in finding.commits[1:-1]]
+    unavailable = sorted([*skipped, *releases.missing_between(finding.commits)], key=_in_order)
+    return replace(finding, kind="culprit", unavailable=tuple(unavailable))
+
+
+def _in_order(name: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", name)]
 
 
 def _filled(trial: Trial, result: PairResult) -> Trial:

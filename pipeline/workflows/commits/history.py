@@ -66,6 +66,8 @@ def select(experiment: Experiment | Plan, choice: CommitChoice, progress: Progre
     series, (start, end, reference) = series_of(plan, revs, progress)
     shown = series.line(start, end, "--range", progress)
     if choice.tags:
+        if not series.source:
+            raise InputError("--tags is for commits.", "Leave it out.")
         # A release is often tagged on a branch of its own, and merged afterwards.
         later = commits.descendants(series.source, start, end, progress)[1:]
         shown = [start, *(commit for commit in later if commit.tags)]
@@ -103,7 +105,7 @@ def history(
         results = _done(measured, selection)
         left = _due(selection, results)
         progress.note(
-            f"{counted(len(selection.chosen), 'commit')} against {reference.label}: "
+            f"{counted(len(selection.chosen), series.noun)} against {reference.label}: "
             f"{len(selection.chosen) - len(left)} done before, {len(left)} to measure."
         )
         begun = {new: entry for new, entry in _entries(measured).items() if new not in results}
@@ -125,9 +127,9 @@ def history(
         points = tuple(point for row in zip(*columns, strict=True) for point in row)
         newest = next((p.run for p in reversed(points) if p.change_pct is not None), None)
         if newest:
-            measured.chart(newest, History(reference.label, points))
+            measured.chart(newest, History(reference.label, points, noun=series.noun))
     if not newest:
-        cause = f"No commit could be measured. {points[-1].label}: {points[-1].reason}"
+        cause = f"No {series.noun} could be measured. {points[-1].label}: {points[-1].reason}"
         raise SqldynoError(cause, "Once that is mended, --retry tries them again.")
     run = runs.read(measured.folder(newest)).run()
     return replace(run, stopping=replace(run.stopping, margin_pct=series.experiment.margin))

@@ -20,6 +20,7 @@ from pipeline.results import records, series_log
 from pipeline.results.series_log import PairEntry, SeriesLog
 from pipeline.runner import bench, installations
 from pipeline.runner.runner import Undecided
+from pipeline.servers import releases
 from pipeline.sources import Commit, Damaged
 from pipeline.system.queue import reserve_machine
 from pipeline.workflows.commits.series import CommitSeries
@@ -162,6 +163,8 @@ class Pairs:
                     installations.resolve([variant], plan.experiment.jobs, self.quiet)
                 except Damaged:
                     raise  # no fault of the commit's, so it is not noted as broken
+                except releases.NotOffered as error:
+                    return self._give_up(entry, commit, SqldynoError(error.cause, error.remedy))
                 except SqldynoError as error:
                     return self._give_up(entry, commit, error)
         try:

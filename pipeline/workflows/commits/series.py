@@ -1,4 +1,5 @@
-"""One plan applied to the commits of one repository, checked before anything is built."""
+"""One plan applied to the commits of one repository, or to a list of servers. It is checked
+before anything is built."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from pipeline import sources
 from pipeline.experiment.cells import cells_of
 from pipeline.experiment.plan import Plan, check, expand
 from pipeline.experiment.variants import named
+from pipeline.measure import dumps
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment, VariantEntry
 from pipeline.model.progress import Progress
@@ -16,6 +18,7 @@ from pipeline.model.sample import Cell
 from pipeline.servers import includes
 from pipeline.sources import Commit, commits
 from pipeline.system import files, machine
+from pipeline.workflows.commits import releases
 
 # These settings are in the key of every stored series, also where they have their default.
 _ALWAYS_IN_KEY = (
@@ -28,11 +31,18 @@ _ALWAYS_IN_KEY = (
 class CommitSeries:
     # As `plan_of` made it.
     plan: Plan
-    source: sources.Source
+    # None for a series of releases.
+    source: sources.Source | None
     # Each cell, and a key that changes with its workload. The engine is empty if it is not chosen.
     cells: dict[Cell, str]
     # A key of the build, the server's settings, the conditions and the machine.
     setup: str
+    # The servers that stand in place of commits, oldest first.
+    releases: tuple[Commit, ...] = ()
+
+    @property
+    def noun(self) -> str:
+        return "release" if self.releases else "commit"
 
     @property
     def experiment(self) -> Experiment:
@@ -40,16 +50,25 @@ class CommitSeries:
 
     def pair(self, old: Commit, new: Commit, number: int = 0) -> Plan:
         """The plan of the run that compares two commits."""
-        entries = tuple(VariantEntry(each.label, rev=each.rev) for each in (old, new))
-        variants = named([replace(self.plan.variants[0], name=e.name, rev=e.rev) for e in entries])
+        key = "server" if self.releases else "rev"
+        own: list[dict[str, Any]] = [{"name": each.label, key: each.rev} for each in (old, new)]
+        entries = tuple(VariantEntry(**each) for each in own)
+        variants = named([replace(self.plan.variants[0], **each) for each in own])
         # Runs with one seed would share their layouts, and so their errors.
         seed = None if self.experiment.seed is None else (self.experiment.seed + number) % 2**63
-        return check(Plan(replace(self.experiment, variant=entries, seed=seed), tuple(variants)))
+        experiment = replace(self.experiment, server=(), variant=entries, seed=seed)
+        return check(Plan(experiment, tuple(variants)))
 
     def line(self, old: Commit, new: Commit, flag: str, progress: Progress) -> list[Commit]:
         """The commits from `old` to `new`. `flag` is the one that named `old`."""
         if old.id == new.id:
-            raise InputError(f"Both ends are commit {old.label}.", f"Give {flag} an older one.")
+            raise InputError(
+                f"Both ends are {self.noun} {old.label}.", f"Give {flag} an older one."
+            )
+        if not self.source:
+            if listed := self.releases[self.releases.index(old) : self.releases.index(new) + 1]:
+                return list(listed)
+            raise InputError(f"--server lists {new.label} before {old.label}.", "Swap the ends.")
         if found := commits.line(self.source, old, new, progress):
             return found
         shared = commits.fork(self.source, old.id, new.id, progress)
@@ -87,8 +106,17 @@ def plan_of(experiment: Experiment | Plan, revs: Sequence[str]) -> Plan:
         if experiment.cells:
             raise InputError("This plan is for `bench`.", "Give the experiment or its settings.")
         return experiment
-    notes, experiment = experiment.notes, _without_servers(experiment)
-    own = tuple(dict.fromkeys(filter(None, (sources.split_rev(rev)[0] for rev in revs))))
+    notes, own = experiment.notes, tuple[str, ...]()
+    if releases.are_named(experiment, revs):
+        experiment = releases.without_builds(experiment, revs)
+        first = revs[0] or experiment.server[0]
+        ends = tuple(VariantEntry(name, server=first) for name in ("old", "new"))
+    elif all(revs):
+        experiment = _without_servers(experiment)
+        own = tuple(dict.fromkeys(filter(None, (sources.split_rev(rev)[0] for rev in revs))))
+        ends = tuple(VariantEntry(name, rev="HEAD") for name in ("old", "new"))
+    else:
+        raise InputError("A series needs both of its ends.", "Name them, or list the servers.")
     choices = {
         "--source": own or experiment.source,
         "--patch": experiment.patch,
@@ -103,7 +131,6 @@ def plan_of(experiment: Experiment | Plan, revs: Sequence[str]) -> Plan:
             raise InputError(
                 f"Only the commit may differ, but there is more than one {flag}.", "Give one."
             )
-    ends = tuple(VariantEntry(name, rev="HEAD") for name in ("old", "new"))
     plan = expand(replace(experiment, source=own or experiment.source, variant=ends))
     return plan.with_settings(variant=(), notes=notes)
 
@@ -127,16 +154,25 @@ def series_of(
     }
     cells = cells_of(replace(example.experiment, engine=asked.engine), example.workloads, [""])
     read = (*includes.files_of(variant.template_file), variant.patch_file)
+    loaded = [dumps.at(name).checksum for name in variant.data]
     # Without it, a pair that did different work was given up after its first round.
     allowed = {"allow_different_work": True} if asked.allow_different_work else {}
     metric = {"metric": asked.metric} if asked.metric else {}
     setup = files.key_of(
         {key: getattr(asked, key) for key in _ALWAYS_IN_KEY} | asked.conditions | allowed | metric,
-        variant.load_profile().content,
-        [files.sha256(file) for file in read if file],
+        variant.load_profile().content if variant.source else None,
+        [*(files.sha256(file) for file in read if file), *loaded],
         [here[key] for key in ("host", "cpu", "cores")],
     )
     keys = {cell: files.key_of(_stored(cell), work[cell.case]) for cell in cells}
+    if not variant.source:
+        line = releases.line(asked, revs, progress)
+        known = {each.rev: each for each in line}
+        ends = zip(revs, (line[0], line[-1], line[0]), strict=False)
+        series = CommitSeries(plan, None, keys, setup, tuple(line))
+        if missing := [rev for rev in revs if rev and rev not in known]:
+            raise InputError(f"{missing[0]} is not in the series.", "Choose one of its servers.")
+        return series, [known[rev] if rev else usual for rev, usual in ends]
     source = variant.load_source()
     found = [commits.commit_at(source, sources.split_rev(rev)[1], progress) for rev in revs]
     return CommitSeries(plan, source, keys, setup), found

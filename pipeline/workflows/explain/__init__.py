@@ -19,7 +19,7 @@ from pipeline.results import records
 from pipeline.runner.manifest import reopened
 from pipeline.system import files
 from pipeline.system.queue import reserve_machine
-from pipeline.workflows.explain import commit_list
+from pipeline.workflows.explain import commit_list, digest_plans
 from pipeline.workflows.explain.measurements import Findings, PerfRounds, measure
 
 
@@ -64,8 +64,12 @@ def explain(
                 cell = comparison.execution
                 found = measure(session, recorder, cell, names, effort)
             earlier = state.explanations.get((comparison.cell, *names))
+            if earlier and comparison.execution in run.replays:  # its plans are added anew
+                kept = tuple(each for each in earlier.evidence if each.kind != "plan")
+                earlier = replace(earlier, evidence=kept)
             found = _with_earlier(found, earlier, bool(session))
-            made.append(_explanation(run, comparison, found, progress, bool(session)))
+            told = _explanation(run, comparison, found, progress, bool(session))
+            made.append(digest_plans.added(told, run, comparison))
             recorder.add(records.Explained(made[-1]))
             if made[-1].stacks:
                 files.write_atomically(flame_path(folder, made[-1]), flame.svg(made[-1]))
@@ -84,7 +88,12 @@ def choose(run: Run, choice: CellChoice, progress: Progress) -> list[Comparison]
             f"Run {run.id} has one variant, so there is no difference to explain.",
             "Give `bench` a second --rev or --server, or a --vary.",
         )
-    matching = [c for c in analysis.analyse(run).comparisons if c.change_pct is not None]
+    # A digest that fails has no figures, but may have a plan.
+    matching = [
+        c
+        for c in analysis.analyse(run).comparisons
+        if c.change_pct is not None or (c.case == choice.case and c.execution in run.replays)
+    ]
     if not matching:
         raise InputError(
             f"Run {run.id} has no round that two variants finished.",

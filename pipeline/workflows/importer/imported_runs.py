@@ -18,9 +18,9 @@ from pipeline.model.units import counted
 from pipeline.reports.phrases import grouped
 from pipeline.results import folder as runs
 from pipeline.results import records
-from pipeline.system import bundle_file, files, paths
+from pipeline.system import bundle_file, compressed, files, paths
 from pipeline.workflows import bundles
-from pipeline.workflows.importer import compressed, user_files
+from pipeline.workflows.importer import user_files
 from pipeline.workflows.importer.arrangement import Arranged, FileResult, arrange
 
 MAX_BYTES = 64_000_000

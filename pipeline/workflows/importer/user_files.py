@@ -11,9 +11,8 @@ from typing import TypeVar
 from pipeline.formats.readings import FormatError, composed
 from pipeline.model.errors import InputError
 from pipeline.model.units import counted
-from pipeline.system import paths
+from pipeline.system import compressed, paths
 from pipeline.system.files import decode, unreadable
-from pipeline.workflows.importer import compressed
 
 MAX_FILES = 100_000
 

@@ -1,0 +1,216 @@
+"""The digest of a statement: its text without literals, and the kind of thing that it does.
+
+This works on bytes, as a statement may hold binary data. It is never what gets replayed.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+
+from pipeline.model.digest import Digest, Kind
+
+MOST_SHOWN = 2000
+_MOST_CACHED, _LONGEST_CACHED = 20_000, 2000
+
+STRING = rb"""'(?:[^'\\]++|\\.|'')*+'|"(?:[^"\\]++|\\.|"")*+\""""
+NAME = rb"`(?:[^`]++|``)*+`"
+# What a server executes, or takes as a hint, is no comment.
+COMMENT = rb"/\*(?!M?!|\+).*?\*/|(?:\#|--(?!\S))[^\n]*+"
+_LETTER = rb"[\w$\x80-\xff]"
+_NUMBER = (
+    rb"(?:0x[0-9a-fA-F]++|0b[01]++|(?:\d++(?:\.\d*+)?|(?<![\w`])\.\d++)(?:[eE][-+]?\d++)?)"
+    rb"(?!" + _LETTER + rb")"
+)
+_LITERAL = STRING + rb"|" + _NUMBER
+# The text up to the next literal, and that literal.
+_UP_TO_A_LITERAL = re.compile(
+    rb"((?:[^\d'\"`./\#-]++(?:(?<=[A-Za-z_$@\x80-\xff])%b++)?|%b|%b|/\*M?!\d*+|(?!%b)(?:%b++|.))*+)"
+    rb"(?:%b|\Z)" % (_LETTER, NAME, COMMENT, _LITERAL, _LETTER, _LITERAL),
+    re.S,
+)
+_TOKEN = re.compile(
+    rb"(\s*+)(?:(%b|/\*M?!\d*+)|(%b|/\*\+|\*/|/\*|@@?|:=|%b++|.))" % (COMMENT, NAME, _LETTER), re.S
+)
+_UNCLOSED = {b"'", b'"', b"`", b"/*"}
+# A word that touches a string is more likely the rest of it, as in 'O'Brien'.
+_UNESCAPED = re.compile(
+    rb"\?(?!(?:and|or|as|from|where|order|group|limit|then|else|end|when|in|is|like|union)\b)"
+    + _LETTER,
+    re.I,
+)
+_BEFORE_A_SIGN = re.compile(
+    rb"[(,=<>*/+-]|:=|select|between|and|or|when|then|else|interval|by|limit|return", re.I
+)
+_LISTS = (
+    (re.compile(rb"\b(in) ?\( ?\?(?: ?, ?\?)*+ ?\)", re.I), rb"\1 (...)"),
+    # The further rows of an INSERT, or of a list of rows, where they are like the first.
+    (re.compile(rb"((?:\brow ?)?\((?:[^()]++|\([^()]*+\))*+\))(?: ?, ?\1)++", re.I), rb"\1"),
+)
+
+_CHANGES = rb"insert|replace|update|delete"
+_DEFINER = rb"(?:or replace )?(?:definer = \S+(?: @ \S+| \( \))? )?"
+_STORED_PROGRAM = re.compile(
+    rb"create %b(?:aggregate )?(?:procedure|function|trigger|package)\b|begin not atomic" % _DEFINER
+)
+# The first that matches a statement's words decides.
+_KINDS = [
+    (re.compile(pattern, re.S), *rest)
+    for pattern, *rest in (
+        (
+            rb"(?:shutdown|kill|grant|revoke|change|stop|reset|purge|flush|(?:un)?install|clone"
+            rb"|restart|binlog|backup|start(?! transaction)|(?:un)?lock (?:instance|binlog)"
+            rb"|lock tables for backup|set (?:password|role|default role|resource group)"
+            rb"|(?:create|alter|drop|rename) %b(?:user|role|server|event|instance|resource)"
+            rb"|create (?:aggregate )?function .* soname|import table|cache index"
+            rb"|set (?:.* , )?(?:@@ )?(?:global|persist|persist_only)"
+            rb"|show (?:global|(?:full )?processlist|(?:all )?(?:slave|replica)s?|master|binary"
+            rb"|binlog|relaylog|engine|grants|create user)"
+            rb"|(?:%b|truncate|alter|drop|create)(?: ignore| into| from| table)* mysql \.)(?!\S)"
+            % (_DEFINER, _CHANGES),
+            Kind.ADMINISTRATIVE,
+        ),
+        (rb"load (?:data|xml) |.* into (?:out|dump)file ", Kind.FILE),
+        (rb"use ", Kind.USE),
+        (rb"(?:prepare|execute|deallocate|drop prepare) ", Kind.PREPARED),
+        (rb"rollback (?:work )?to |(?:release )?savepoint ", Kind.TRANSACTION),
+        (
+            rb"begin(?: work)?$|start transaction|xa (?:start|begin) "
+            rb"|(?:commit|rollback)(?: work)? and chain",
+            *(Kind.TRANSACTION, "transaction", ""),
+        ),
+        (rb"(?:xa )?(?:commit|rollback)\b", Kind.TRANSACTION, "", "transaction"),
+        (rb"xa ", Kind.TRANSACTION),
+        (rb"lock tables? ", Kind.TRANSACTION, "tables", ""),
+        (rb"unlock tables?", Kind.TRANSACTION, "", "tables"),
+        (rb"(?:select|do) get_lock \(", Kind.TRANSACTION, "lock", ""),
+        (rb"(?:select|do) release_(?:all_)?locks? \(", Kind.TRANSACTION, "", "lock"),
+        (
+            rb"(?:with .*\) (?:%b) |(?:select|with|set|do) .*\b(?:nextval|setval|next value)\b)"
+            % _CHANGES,
+            Kind.WRITE,
+        ),
+        (rb"(?:set|handler|get) |(?:select|with) .*(?: into @|:=)", Kind.SESSION),
+        (rb"(?:select|with|table|values|show|explain|desc|describe|do|help|checksum)\b", Kind.READ),
+        (
+            rb"(?:%b|call|create|alter|drop|rename|truncate|analyze|optimize|repair|check|load"
+            rb"|begin|signal)\b" % _CHANGES,
+            Kind.WRITE,
+        ),
+    )
+]
+_WRAPPING = re.compile(rb"^(?:set statement .*? for )?(?:\( )*|/\*\+ .*?\*/ ", re.S)
+
+
+class Digester:
+    """Most statements of a log are like an earlier one, so only their literals are looked for."""
+
+    def __init__(self, decode: Callable[[bytes], str]) -> None:
+        self._decode = decode
+        self._known: dict[bytes, Digest] = {}
+
+    def of(self, sql: bytes) -> Digest:
+        if known := self._known.get(bare := _without_literals(sql)):
+            return known
+        shown, is_open = _tidied(bare)
+        if is_open:
+            # Under NO_BACKSLASH_ESCAPES, a string can end with one.
+            shown, is_open = _tidied(_without_literals(sql.replace(b"\\", b"")))
+        if is_open or _UNESCAPED.search(shown):
+            # It is not known where its strings are, so nothing after the first is safe to show.
+            shown = b"".join(shown.partition(b"?")[:2]) + b" ..."
+        text = b" ".join(words(shown))
+        statement = self._decode(shown)
+        if len(statement) > MOST_SHOWN:
+            statement = f"{statement[:MOST_SHOWN]} ..."
+        digest = Digest(hashlib.sha256(text).hexdigest()[:12], statement, *_kind(text), is_open)
+        if len(bare) <= _LONGEST_CACHED:
+            if len(self._known) >= _MOST_CACHED:
+                self._known.clear()
+            self._known[bare] = digest
+        return digest
+
+
+def _without_literals(sql: bytes) -> bytes:
+    # After the last literal, or the last text, the end itself matches once more.
+    runs = _UP_TO_A_LITERAL.findall(sql + b"\n")
+    return b"?".join(runs[:-1])
+
+
+def words(sql: bytes) -> list[bytes]:
+    """Its tokens in lower case, with no comments and no quotes around names."""
+    return [token.strip(b"`").lower() for _, _, token in _TOKEN.findall(sql.strip()) if token]
+
+
+def words_of(sql: bytes) -> list[bytes]:
+    """The same for a statement that still has its literals, each of which becomes a `?`."""
+    return words(_tidied(_without_literals(sql))[0])
+
+
+def _tidied(bare: bytes) -> tuple[bytes, bool]:
+    """On one line, with lists of any length alike. Also whether it ends inside a string."""
+    kept: list[tuple[bytes, bytes]] = []
+    apart = in_hint = is_open = False
+    for space, comment, token in _TOKEN.findall(bare.strip()):
+        if is_open := token in _UNCLOSED:
+            kept.append((b" ", b"?"))
+            break
+        if comment or (token == b"*/" and not in_hint):
+            apart = True
+            continue
+        in_hint = token == b"/*+" or (in_hint and token != b"*/")
+        space, apart = b" " * bool(space or apart), False
+        if token.lower() in (b"null", b"true", b"false") and _last(kept) not in (b"is", b"not"):
+            token = b"?"
+        if token == b"?" and _is_part_of_a_literal(kept, space):
+            space = kept.pop()[0]
+        kept.append((space, token))
+    shown = b"".join(space + token for space, token in kept).strip(b" ;")
+    for pattern, replacement in _LISTS:
+        shown = pattern.sub(replacement, shown)
+    return shown, is_open
+
+
+def _last(kept: Sequence[tuple[bytes, bytes]]) -> bytes:
+    return kept[-1][1].lower() if kept else b""
+
+
+def _is_part_of_a_literal(kept: Sequence[tuple[bytes, bytes]], space: bytes) -> bool:
+    """Whether the last token is the sign, or the character set, of the literal that follows."""
+    if (last := _last(kept)) in (b"-", b"+"):
+        return bool(_BEFORE_A_SIGN.fullmatch(_last(kept[-2:-1])))
+    return last.startswith(b"_") or (last in (b"x", b"b", b"n") and not space)
+
+
+def _kind(text: bytes) -> tuple[Kind, str, str]:
+    if _STORED_PROGRAM.match(text) and b" soname " not in text:
+        return Kind.WRITE, "", ""
+    found = [_kind_of_one(_WRAPPING.sub(b"", each)) for each in text.split(b" ; ")]
+    if len(found) == 1:
+        return found[0]
+    kinds = {kind for kind, _, _ in found}
+    gravest = (Kind.ADMINISTRATIVE, Kind.FILE, Kind.NOT_SQL)
+    usual = Kind.READ if kinds == {Kind.READ} else Kind.WRITE
+    return next((kind for kind in gravest if kind in kinds), usual), "", ""
+
+
+def _kind_of_one(text: bytes) -> tuple[Kind, str, str]:
+    for pattern, kind, *holds in _KINDS:
+        if pattern.match(text):
+            takes, frees = holds or ("", "")
+            return Kind(str(kind)), str(takes), str(frees)
+    return Kind.NOT_SQL, "", ""
+
+
+def database_of(use: bytes) -> bytes:
+    """The name in a USE statement."""
+    _, *rest = [token for _, _, token in _TOKEN.findall(use.strip(b"; \t\r\n")) if token]
+    return unquoted(b"".join(rest))
+
+
+def unquoted(name: bytes) -> bytes:
+    quote = name[:1]
+    return name[1:-1].replace(quote * 2, quote) if quote in (b"`", b'"', b"'") else name
+
+
+def quoted(name: bytes) -> bytes:
+    return b"`" + name.replace(b"`", b"``") + b"`"

@@ -1,0 +1,111 @@
+"""A digest is the statements of a query log that differ only in their literals."""
+
+import hashlib
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from pipeline.model.explanation import Access
+
+# The first statement to need a table, a trigger or a part of a new binary takes far longer. So a
+# digest with this many executions in a round has one before them that is not measured.
+WARMED_FROM = 3
+
+
+class Kind(StrEnum):
+    """What a statement does, so far as its replay depends on that."""
+
+    READ = "read"
+    WRITE = "write"
+    # It sets a variable of its connection.
+    SESSION = "session"
+    # It begins or ends a transaction, or takes or frees a lock.
+    TRANSACTION = "transaction"
+    USE = "use"
+    # PREPARE, EXECUTE and DEALLOCATE. A server also logs what they do, with the values filled in.
+    PREPARED = "prepared"
+    ADMINISTRATIVE = "administrative"
+    FILE = "file"
+    NOT_SQL = "not-sql"
+
+
+class Digest(NamedTuple):
+    id: str
+    # Without literals and comments.
+    statement: str
+    kind: Kind
+    # What its connection holds from here on, or lets go of: a transaction, or a kind of lock.
+    takes: str = ""
+    frees: str = ""
+    # Whether its text ends inside a string or a comment.
+    is_open: bool = False
+
+
+class Answer(NamedTuple):
+    """What a server made of one statement."""
+
+    seconds: float
+    # Without the values that the server quoted.
+    error: str = ""
+    # Those that it returned, or changed. -1 if a server is free to choose.
+    rows: int = 0
+    # Checksums of the rows, and of their order. None if a server is free to choose.
+    content: int | None = None
+    order: int | None = None
+    # Whether it is sorted by something that it does not return, so that ties cannot be told.
+    may_tie: bool = False
+    plan: tuple[Access, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A digest on one variant, in the check that comes before the rounds."""
+
+    rows_examined: float | None = None
+    # A line for each table that is read.
+    plan: tuple[str, ...] = ()
+    # The first that it met, if any.
+    error: str = ""
+    # These compare it with the baseline. `fails` is whether only one of the two meets an error.
+    plan_changed: bool | None = None
+    fault: str = ""
+    fails: bool = False
+
+
+@dataclass(frozen=True)
+class DigestFacts:
+    id: str
+    statement: str
+    # In the whole log. The share is of its time, or of its statements if it has no times.
+    count: int
+    logged_pct: float
+    # Whether a round may send it more or less often than the log has it.
+    only_reads: bool = False
+    # In one round. 0 leaves it out.
+    executions: int = 0
+    # Whether the time of the whole workload includes it, and whether it has samples of its own.
+    in_whole: bool = True
+    reported: bool = True
+    # Whether the same statement gives as many rows every time.
+    repeatable: bool = True
+    # False for a SET, a COMMIT and the like.
+    has_work: bool = True
+    # The error, if it fails every time on every variant.
+    error: str = ""
+    # In the order of the run's variants. None for one that could not be checked.
+    observed: tuple[Observed | None, ...] = ()
+
+
+@dataclass(frozen=True)
+class Replay:
+    """How the rounds of a cell replay its log."""
+
+    digests: tuple[DigestFacts, ...]
+    # What NOW() gives, in seconds since 1970, if the log has no times.
+    now: int = 0
+    # The keys of statements that are not sent, as a trigger or a function runs them.
+    inner: tuple[str, ...] = ()
+
+
+def text_key(sql: bytes) -> str:
+    return hashlib.sha256(sql).hexdigest()[:12]

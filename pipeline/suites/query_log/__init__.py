@@ -1,0 +1,67 @@
+"""A slow log, a general log or plain SQL, replayed by sysbench with its own literals."""
+
+import functools
+import re
+from pathlib import Path
+
+from pipeline.model.digest import Kind
+from pipeline.model.errors import InputError
+from pipeline.model.units import counted, truth
+from pipeline.model.values import whole
+from pipeline.suites.protocol import Request, Workload
+from pipeline.suites.query_log import summary
+from pipeline.suites.query_log.excerpt import Excerpt
+from pipeline.suites.query_log.workload import OPTIONS, QueryLog
+from pipeline.system import compressed, files
+
+DEFAULT_STATEMENTS, MOST_STATEMENTS = 20_000, 1_000_000
+
+
+def load_file(path: Path, request: Request) -> list[Workload]:
+    """The whole log as one case. --case may name digests instead, which become a case each."""
+    if flag := "--rows" * bool(request.rows) or "--tables" * bool(request.tables):
+        raise InputError(f"{flag} would change nothing for {path}.", "Its tables come from --data.")
+    options = {name: value for name, value in request.options.items() if name in OPTIONS}
+    if (reads_only := truth(written := options.get("reads_only", "off"))) is None:
+        raise InputError(f"Option reads_only: '{written}' is neither on nor off.")
+    if not re.fullmatch(r"[A-Za-z0-9]{1,20}", charset := options.get("charset", "utf8mb4")):
+        raise InputError(f"Option charset: '{charset}' is not a name such as latin1.")
+    try:
+        statements = whole(1, MOST_STATEMENTS)(options.get("statements", DEFAULT_STATEMENTS))
+    except ValueError as error:
+        raise InputError(f"Option statements: {error}.") from None
+
+    found, excerpt, checksum = _read(path, files.stamp(path), statements, reads_only)
+    request.notes.extend([str(found), *_notes(found, statements, reads_only)])
+    facts = {"work": checksum[:8], "statements": str(statements)}
+    facts |= {"reads_only": "on"} if reads_only else {}
+    facts |= {"charset": charset} if "charset" in options else {}
+    name = re.sub(r"[,/:]", "_", Path(compressed.plain_name(path.name)).stem)
+    log = functools.partial(QueryLog, summary=found, excerpt=excerpt, options=options, facts=facts)
+    chosen = [case for case in request.cases if case.lower() in excerpt.counts]
+    own: list[Workload] = [log(case, only=case.lower()) for case in chosen]
+    return [log(name), *own]
+
+
+@functools.lru_cache(maxsize=4)
+def _read(
+    path: Path, stamp: object, statements: int, reads_only: bool
+) -> tuple[summary.Summary, Excerpt, str]:
+    """A plan asks for its workloads several times."""
+    found = summary.read(path, (excerpt := Excerpt(statements, reads_only=reads_only)).add)
+    excerpt.finish()
+    kinds = {found.digests[name].digest.kind for name in excerpt.counts}
+    if reads_only and Kind.READ not in kinds:
+        raise InputError(f"{path} has no statement that only reads.", "Leave out reads_only.")
+    return found, excerpt, files.sha256(path)
+
+
+def _notes(found: summary.Summary, statements: int, reads_only: bool) -> list[str]:
+    writes = sum(each.count for each in found.digests.values() if each.digest.kind == Kind.WRITE)
+    notes = [f"reads_only leaves out its {counted(writes, 'write')}."] * bool(reads_only and writes)
+    if found.statements > statements:
+        notes.append(
+            f"Its first {statements:,} statements are replayed (--option statements), and from "
+            "the rest those of rare digests. Each digest is weighted as in the whole log."
+        )
+    return notes

@@ -1,0 +1,105 @@
+-- Carries out the steps that client.py wrote. It runs under meter.lua, and each statement of the log
+-- is an event. They go straight to the client library, as sysbench would end at an error, and
+-- write the statement with its values into the run's logs.
+
+local ffi = require("ffi")
+ffi.cdef [[
+typedef struct {
+   int32_t action, connection, digest, times, after;
+   uint32_t size;
+   int64_t start;
+} sqldyno_step;
+typedef struct { double count, seconds, errors, rows; } sqldyno_totals;
+int sqldyno_query(void *, const char *, unsigned long) asm("mysql_real_query");
+int sqldyno_next_result(void *) asm("mysql_next_result");
+void *sqldyno_store_result(void *) asm("mysql_store_result");
+void sqldyno_free_result(void *) asm("mysql_free_result");
+uint64_t sqldyno_num_rows(void *) asm("mysql_num_rows");
+unsigned sqldyno_errno(void *) asm("mysql_errno");
+]]
+
+local C, now = ffi.C, sqldyno.now
+local SEND, SET_UP, USE, WRITTEN, CLOSE, END = 0, 1, 2, 3, 4, 5
+
+local function mapped(name)
+   local file = assert(io.open(name))
+   local size = file:seek("end")
+   file:close()
+   return sqldyno.map(name, size)
+end
+
+-- Gives the number of rows that came back, and whether the statement failed.
+local function send(handle, sql, size)
+   local rows, status = 0, C.sqldyno_query(handle, sql, size)
+   while status == 0 do
+      local result = C.sqldyno_store_result(handle)
+      if result ~= nil then
+         rows = rows + tonumber(C.sqldyno_num_rows(result))
+         C.sqldyno_free_result(result)
+      end
+      status = C.sqldyno_errno(handle) ~= 0 and 1 or C.sqldyno_next_result(handle)
+   end
+   local code = status > 0 and C.sqldyno_errno(handle) or 0
+   if code >= 2000 and code < 3000 then error("the connection broke, with error " .. code, 0) end
+   return rows, code ~= 0
+end
+
+-- Gives a function that goes on to the next statement to measure, and one that sends it.
+local function replay(driver, name, totals, written)
+   local bytes = mapped(name)
+   local steps, at, left = ffi.cast("sqldyno_step *", bytes), -1, 0
+   local connections, step, own = {}, nil, nil
+
+   local function go_on()
+      while left == 0 do
+         at = at + 1
+         step = steps[at]
+         if step.action == END then return end
+         -- Nothing is sent before the writes that came before it in the log.
+         while written[0] < step.after do sqldyno.sleep(0.00002) end
+         own = connections[step.connection]
+         if not own then
+            local con = driver:connect()
+            own = {con = con, handle = sqldyno.counted.handle(con)}
+            connections[step.connection] = own
+         end
+         if step.action == SEND then
+            -- In a database that does not exist, it would run in the one before.
+            left = own.is_lost and 0 or step.times
+         elseif step.action == WRITTEN then
+            written[0] = written[0] + 1
+         elseif step.action == CLOSE then
+            own.con:disconnect()
+            connections[step.connection] = nil
+         else
+            local _, failed = send(own.handle, bytes + step.start, step.size)
+            if step.action == USE then own.is_lost = failed end
+         end
+      end
+      left = left - 1
+      return 0
+   end
+
+   return go_on, function()
+      local began = now()
+      local rows, failed = send(own.handle, bytes + step.start, step.size)
+      local mine = totals and step.digest >= 0 and totals[step.digest]
+      if not mine then return end
+      mine.seconds = mine.seconds + (now() - began)
+      mine.count, mine.rows = mine.count + 1, mine.rows + rows
+      if failed then mine.errors = mine.errors + 1 end
+   end
+end
+
+function thread_init(thread_id)
+   local driver = sysbench.sql.driver()
+   if thread_id == 0 then
+      local go_on, read = replay(driver, "warm-up", nil, {[0] = 0})
+      while go_on() do read() end
+   end
+   local totals = ffi.cast("sqldyno_totals *", mapped("totals-" .. thread_id))
+   local written = ffi.cast("volatile double *", mapped("written"))
+   sqldyno.next_event, event = replay(driver, "steps-" .. thread_id, totals, written)
+end
+
+function event() end

@@ -1,0 +1,91 @@
+"""From an excerpt to the steps that a client carries out, with each read as often as is asked."""
+
+import random
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+
+from pipeline.formats import sql_digest
+from pipeline.formats.query_log import Entry
+from pipeline.model.digest import DigestFacts, Kind, Replay, text_key
+from pipeline.suites.protocol import Action, Step
+from pipeline.suites.query_log.excerpt import Excerpt
+
+# The same on every variant and in every round, whatever their defaults. Nothing should wait for a
+# lock, and the default wait for a table is a day or more.
+_ON_CONNECTING = (
+    b"SET NAMES %b, autocommit = 1, lock_wait_timeout = 10, rand_seed1 = %d, rand_seed2 = 1"
+)
+_LOCKING = ("for update", "for share", "in share mode")
+_CHANGES_NO_ROWS = (Kind.SESSION, Kind.TRANSACTION)
+
+
+def of(excerpt: Excerpt, replay: Replay, seed: int, charset: str) -> list[Step]:
+    """A digest that has no executions in `replay` is left out. `seed` chooses among the reads."""
+    digests = {each.id: each for each in replay.digests if each.executions}
+    chosen = list(_chosen(excerpt, digests, replay.inner, seed))
+    # A connection that is left with nothing to measure, read or write is not opened.
+    wanted = {
+        name for name, each in digests.items() if each.in_whole or each.reported or each.has_work
+    }
+    working = {
+        connection
+        for connection, entries in chosen
+        if any(each.digest and each.digest.id in wanted for each, _ in entries)
+    }
+    chosen = [each for each in chosen if each[0] in working]
+    last = {connection: place for place, (connection, _) in enumerate(chosen)}
+    steps: list[Step] = []
+    databases, times, written = dict[int, bytes](), dict[int, int](), 0
+    for place, (connection, entries) in enumerate(chosen):
+        own = Step(Action.SET_UP, connection, after=written)
+        if connection not in databases:
+            steps.append(
+                own._replace(sql=_ON_CONNECTING % (charset.encode(), seed % 10**9 + connection))
+            )
+            databases[connection] = b""
+        for entry, count in entries:
+            if entry.database and entry.database != databases[connection]:
+                databases[connection], name = entry.database, sql_digest.quoted(entry.database)
+                steps.append(own._replace(action=Action.USE, sql=b"USE " + name))
+            if entry.digest and (time := entry.time or replay.now) != times.get(connection, 0):
+                times[connection] = time
+                steps.append(own._replace(sql=b"SET timestamp = %d" % time))
+            action, name_of = (Action.SEND, entry.digest.id) if entry.digest else (own.action, "")
+            steps.append(Step(action, connection, entry.sql, name_of, count, written))
+        if any(_needs_its_place(entry, digests) for entry, _ in entries):
+            steps.append(own._replace(action=Action.WRITTEN))
+            written += 1
+        if place == last[connection]:
+            steps.append(own._replace(action=Action.CLOSE))
+    return steps
+
+
+def _chosen(
+    excerpt: Excerpt, digests: Mapping[str, DigestFacts], inner: Collection[str], seed: int
+) -> Iterator[tuple[int, list[tuple[Entry, int]]]]:
+    """The executions of a read are spread evenly over its places in the excerpt."""
+    draw, seen = random.Random(seed), Counter[str]()
+    offsets = {name: draw.randrange(count) for name, count in excerpt.counts.items()}
+
+    def times(entry: Entry) -> int:
+        if not entry.digest or not (facts := digests.get(name := entry.digest.id)):
+            return int(not entry.digest)
+        if inner and text_key(entry.sql) in inner:
+            return 0
+        if not facts.only_reads:
+            return 1
+        before, places = seen[name] * facts.executions + offsets[name], excerpt.counts[name]
+        seen[name] += 1
+        return (before + facts.executions) // places - before // places
+
+    for transaction in excerpt.transactions:
+        if entries := [(each, count) for each in transaction.entries if (count := times(each))]:
+            yield transaction.connection, entries
+
+
+def _needs_its_place(entry: Entry, digests: Mapping[str, DigestFacts]) -> bool:
+    """Whether it changes or locks what other connections see."""
+    if not (digest := entry.digest) or digest.kind in _CHANGES_NO_ROWS:
+        return bool(digest and digest.takes not in ("", "transaction"))
+    ending = digest.statement[-40:].lower()
+    return not digests[digest.id].only_reads or any(each in ending for each in _LOCKING)

@@ -1,0 +1,149 @@
+import gzip
+from pathlib import Path
+
+import pytest
+
+from pipeline import api
+from pipeline.formats import query_log
+from pipeline.formats.sql_digest import Digester
+from pipeline.model.errors import InputError
+from pipeline.system import files
+from tests.command import document, sqldyno
+
+BANNER = """\
+/usr/sbin/mysqld, Version: 5.7.20 (Source distribution). started with:
+Tcp port: 0  Unix socket: /tmp/mysql.sock
+Time                 Id Command    Argument
+"""
+FALSE_HEAD = "a;\n# Time: 2024-05-06T07:08:09Z\n# User@Host: a[a] @ b []  Id: 9\n# Query_time: 9\nb"
+INSERT = f"INSERT INTO t VALUES ('{FALSE_HEAD}\n\t\t 7 Query\tc')"
+
+
+def slow(head):
+    def entry(connection, sql, before=""):
+        times = "# Query_time: 0.000200  Lock_time: 0.000001 Rows_sent: 1  Rows_examined: 7\n"
+        return f"{head % connection}{times}{before}SET timestamp=1714979289;\n{sql};\n"
+
+    return "".join(
+        [
+            BANNER,
+            entry(1, "SELECT 1\n# Time: a comment\nFROM t", "use shop;\n"),
+            entry(2, INSERT, "use other;\n"),
+            BANNER,
+            entry(1, "# administrator command: Ping"),
+            entry(1, "SELECT 2 FROM t", "use `shop`;\n"),
+            entry(3, "KILL 1"),
+            entry(3, "select 3 from t"),
+        ]
+    )
+
+
+def general(time, later):
+    lines = [
+        (time, 1, "Connect", "root@localhost on shop using Socket"),
+        (later, 2, "Connect", "root@localhost on  using TCP/IP"),
+        (later, 1, "Query", "SELECT 1\n# Time: a comment\nFROM t"),
+        (later, 2, "Init DB", "other"),
+        (later, 2, "Query", INSERT),
+        (later, 1, "Prepare", "SELECT ? FROM t"),
+        (later, 1, "Execute", "SELECT 2 FROM t"),
+        (later, 3, "Query", "USE `shop`"),
+        (later, 3, "Query", "KILL 1"),
+        (later, 3, "Query", "select 3 from t"),
+    ]
+    return BANNER + "".join("{}\t{:5} {}\t{}\n".format(*line) for line in lines)
+
+
+ISO = "2024-05-06T09:08:09.123456+02:00"
+LOGS = {
+    "MySQL 5.7, slow": slow(f"# Time: {ISO}\n# User@Host: root[root] @ localhost []  Id: %5d\n"),
+    "MariaDB, slow": slow("# User@Host: a[a] @ b []\n# Thread_id: %d  Schema:   QC_hit: No\n"),
+    "Percona, slow": slow("# User@Host: a[a] @ b []  Id: %d\n# Schema:   Last_errno: 0\n"),
+    "MySQL 5.7, general": general(ISO, ISO),
+    "MariaDB, general": general("240506  7:08:09", "\t"),
+}
+
+
+@pytest.mark.parametrize("size", [5, 64, 10_000])
+@pytest.mark.parametrize("name", LOGS)
+def test_every_format_gives_each_statement_its_connection_database_and_time(name, size):
+    text = LOGS[name].encode()
+    format = query_log.format_of(text)
+    assert format == f"{name.split()[-1]} log"
+    chunks = (text[at : at + size] for at in range(0, len(text), size))
+    entries = query_log.entries(format, chunks, Digester(files.decode))
+    own = [e for e in entries if e.digest and e.digest.kind in ("read", "write")]
+    assert [(e.connection, e.database, e.sql.decode()) for e in own] == [
+        (1, b"shop", "SELECT 1\n# Time: a comment\nFROM t"),
+        (2, b"other", INSERT),
+        (1, b"shop", "SELECT 2 FROM t"),
+        (3, b"shop", "select 3 from t"),
+    ]
+    assert {e.time for e in own} == {1714979289}
+
+
+def read(content, name="a.log"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return api.digest(name)
+
+
+def counts(found):
+    return [(each.statement, each.count, round(each.share_pct)) for each in found.digests]
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_log_reads_alike_however_it_was_saved(name):
+    text, wanted = LOGS[name], [("SELECT ? FROM t", 3, 75), ("INSERT INTO t VALUES (?)", 1, 25)]
+    for saved in (text.replace("\n", "\r\n"), "\ufeff" + text, gzip.compress(text.encode())):
+        found = read(saved, "log.txt")
+        assert (counts(found), found.skipped["administrative"], found.warnings) == (wanted, 1, ())
+
+
+def test_plain_sql_may_have_a_statement_on_each_line_and_no_delimiter():
+    for text in ("USE a;\nSELECT 1;\n-- b\nSELECT\n2", "SELECT 1\n\nSELECT 2\n"):
+        assert counts(read(text)) == [("SELECT ?", 2, 100)]
+
+
+def test_an_administrative_statement_is_skipped_also_where_it_is_prepared():
+    found = read("PREPARE a FROM 'SELECT 1'; PREPARE b FROM 'SET GLOBAL max_connections = 9';")
+    assert (found.statements, found.skipped) == (1, {"administrative": 1})
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_the_entry_in_which_a_log_is_cut_off_is_skipped_with_a_warning(name):
+    found = read(LOGS[name].removesuffix("\n").removesuffix(";").removesuffix(" from t"))
+    assert (found.statements, found.skipped["cut-off"]) == (3, 1)
+    assert [caveat.code for caveat in found.warnings] == ["log-truncated"]
+
+
+def test_a_log_with_only_slow_statements_is_called_biased():
+    (caveat,) = read(LOGS["MariaDB, slow"].replace("0.000200", "2.000200")).warnings
+    assert caveat.code == "log-biased"
+    assert "less than 2 s" in caveat.message and "long_query_time=0" in caveat.message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\x7fELF\x02\x01\x01\0\0", "is a binary file"),
+        (b"\xfebin\x01\0\0", "is a binary log"),
+        ("SELECT 1;".encode("utf-16"), "is UTF-16"),
+        (gzip.compress(b"SELECT 1;" * 1000)[:-12], "is cut off"),
+        (BANNER, "no statement that can be replayed"),
+        ("", "no statement that can be replayed"),
+        ("SHUTDOWN; It's a nice day.", "skipped: 1 administrative; 1 not SQL"),
+    ],
+    ids=range(7),
+)
+def test_a_file_that_is_no_use_gets_its_cause(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_the_task_lists_digests_without_literals_and_gives_examples_in_its_json():
+    Path("q.sql").write_text("SELECT 'alice' FROM t; SELECT 'bob' FROM t; DELETE FROM t;")
+    printed = sqldyno("digest", "--path", "q.sql").stdout
+    assert "SELECT ? FROM t" in printed and "alice" not in printed
+    first, _ = document("digest", "--path", "q.sql")["digests"]
+    assert (first["count"], first["example"]) == (2, "SELECT 'alice' FROM t")
+    assert first["id"] in printed and first["share_pct"] == pytest.approx(200 / 3)

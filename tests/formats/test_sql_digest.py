@@ -1,0 +1,152 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.formats import result_rows, sql_digest, sql_script
+from pipeline.formats.result_rows import Column
+from pipeline.formats.server_errors import without_values
+from pipeline.system import files
+
+
+def digest(sql):
+    return sql_digest.Digester(files.decode).of(sql.encode() if isinstance(sql, str) else sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "statement"),
+    [
+        ("SELECT a1, t2.b FROM t2 WHERE c = -1.5e3", "SELECT a1, t2.b FROM t2 WHERE c = ?"),
+        ("select a - 1, -2, .5, 0xFF, x'0f', N'a', _utf8 'b'", "select a - ?, ?, ?, ?, ?, ?, ?"),
+        ("SELECT 'it''s', 'a\\'b', \"c\" /* 'd */ # e'\n;", "SELECT ?, ?, ?"),
+        ("SELECT `a'1 2`, 2fa FROM t -- alice\nLIMIT 3", "SELECT `a'1 2`, 2fa FROM t LIMIT ?"),
+        ("SELECT 1 FROM t WHERE a IN (1, 'b',NULL)", "SELECT ? FROM t WHERE a IN (...)"),
+        ("INSERT t VALUES (1, NOW()), (NULL, NOW())", "INSERT t VALUES (?, NOW())"),
+        ("SELECT a IS NULL, b IS NOT NULL, c = TRUE", "SELECT a IS NULL, b IS NOT NULL, c = ?"),
+        ("SELECT /*!40001 SQL_NO_CACHE */ 'a'", "SELECT SQL_NO_CACHE ?"),
+        ("SELECT /*+ MAX_EXECUTION_TIME(9) */ a", "SELECT /*+ MAX_EXECUTION_TIME(?) */ a"),
+        ("SELECT 'C:\\', 'secret'", "SELECT ?, ?"),
+        ("SELECT a, 'secret, 'hidden', b", "SELECT a, ? ..."),
+        ("SELECT 'O'Brien', 'D'Arcy'", "SELECT ? ..."),
+        ("SELECT 'a'FROM t WHERE'b'OR 1", "SELECT ?FROM t WHERE?OR ?"),
+        ("SELECT größe FROM 表 WHERE a = 'é'", "SELECT größe FROM 表 WHERE a = ?"),
+    ],
+)
+def test_a_statement_is_shown_without_its_literals(sql, statement):
+    assert digest(sql).statement == statement
+
+
+def test_spelling_does_not_part_statements_but_names_do():
+    same = ("SELECT a FROM t WHERE b IN (1,2)", "select `a`\n from `t` /* c */ where b in('x');")
+    assert len({digest(sql).id for sql in same}) == 1
+    others = ("SELECT a FROM t1", "SELECT a FROM t2", "SELECT a FROM t1 LIMIT 1")
+    assert len({digest(sql).id for sql in others}) == 3
+
+
+@given(st.binary())
+def test_no_content_of_a_string_changes_a_digest(content):
+    escaped = content.replace(b"\\", b"\\\\").replace(b"'", b"\\'")
+    assert digest(b"UPDATE t SET a = '%b' WHERE b" % escaped) == digest(
+        "UPDATE t SET a = 1 WHERE b"
+    )
+
+
+KINDS = {
+    "read": "SELECT 1 FOR UPDATE|(SELECT 1) UNION (SELECT 2)|WITH a AS (SELECT 1) SELECT 2"
+    "|SHOW COLUMNS FROM t|SELECT 'SHUTDOWN; KILL 1'|SET STATEMENT a=1 FOR SELECT 1",
+    "write": "/* c */ insert t values ()|CALL p()|WITH a AS (SELECT 1) DELETE FROM t|TRUNCATE t"
+    "|SELECT NEXTVAL(s)|SELECT 1; DELETE FROM t|CREATE TABLE user (a INT)|DROP TABLE events"
+    "|CREATE PROCEDURE p() BEGIN FLUSH TABLES; END",
+    "session": "SET NAMES utf8|SET @global = 1|SET a = @@global.a|SELECT 1 INTO @a",
+    "transaction": "BEGIN|START TRANSACTION|commit|ROLLBACK TO a|LOCK TABLES t READ",
+    "administrative": "SHUTDOWN|KILL QUERY 3|SET GLOBAL a = 1|SET a = 1, @@GLOBAL.b = 2"
+    "|/*!50000 SET PERSIST a = 1 */|GRANT ALL ON *.* TO a|CHANGE MASTER TO MASTER_HOST = 'a'"
+    "|START REPLICA|INSTALL SONAME 'a'|CREATE FUNCTION f RETURNS INT SONAME 'a'|SELECT 1; SHUTDOWN"
+    "|UPDATE `mysql`.`user` SET a = 1|SHOW PROCESSLIST|FLUSH LOGS|SET STATEMENT a=1 FOR KILL 1"
+    "|CREATE DEFINER=`a`@`%` EVENT e ON SCHEDULE EVERY 1 DAY DO SELECT 1",
+    "file": "LOAD DATA INFILE 'a' INTO TABLE t|SELECT 1 INTO OUTFILE 'a'",
+    "not-sql": "hello, world|",
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_kinds(kind):
+    assert {sql: digest(sql).kind for sql in KINDS[kind].split("|")} == dict.fromkeys(
+        KINDS[kind].split("|"), kind
+    )
+
+
+SCRIPT = b"""\xef\xbb\xbf/*M!999999\\- enable the sandbox mode */
+-- a; comment
+SELECT ';', `;` /* ; */; ;
+DELIMITER ;;
+CREATE PROCEDURE p() BEGIN DO 1; END ;;
+delimiter ;
+/*!40101 SET a = 1 */;
+SELECT 2\\G
+SELECT 3 -- no end
+"""
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 1000])
+def test_a_script_is_split_alike_wherever_its_chunks_end(size):
+    chunks = (SCRIPT[at : at + size] for at in range(0, len(SCRIPT), size))
+    assert list(sql_script.statements(chunks)) == [
+        (3, b"SELECT ';', `;` /* ; */", b";"),
+        (5, b"CREATE PROCEDURE p() BEGIN DO 1; END ", b";;"),
+        (7, b"/*!40101 SET a = 1 */", b";"),
+        (8, b"SELECT 2", b";"),
+        (9, b"SELECT 3 -- no end", b""),
+    ]
+
+
+def agree(sql, one, other, approximate=False):
+    def summed(rows):
+        sums = result_rows.Checksums(result_rows.rule(sql_digest.words_of(sql.encode())))
+        columns = [Column(b"a", approximate), Column(b"B", False)]
+        sums.add(columns, (tuple(row.encode().split(b":")) for row in rows.split()), 0)
+        return sums.result()
+
+    return summed(one) == summed(other)
+
+
+@pytest.mark.parametrize(
+    ("sql", "one", "other", "same"),
+    [
+        ("SELECT a, b FROM t", "1:x 2:y", "2:y 1:x", True),
+        ("SELECT a, b FROM t", "1:x 2:y", "1:y 2:x", False),
+        ("SELECT a, b FROM t ORDER BY a", "1:x 2:y", "2:y 1:x", False),
+        ("SELECT a, b FROM t ORDER BY t.`b` DESC", "1:x 2:x", "2:x 1:x", True),
+        ("SELECT a, b FROM t ORDER BY b LIMIT 2", "1:w 2:x", "1:w 3:x", True),
+        ("SELECT a, b FROM t ORDER BY b LIMIT 2", "1:w 2:x", "4:w 2:x", False),
+        ("SELECT a, b FROM t ORDER BY b LIMIT 5, 2", "1:w 2:x", "4:w 3:x", True),
+        ("SELECT a, b FROM t LIMIT 2", "1:w 2:x", "3:y 4:z", True),
+        ("SELECT a, b FROM t LIMIT 2", "1:w 2:x", "1:w", False),
+        ("SELECT a, b FROM (SELECT * FROM t ORDER BY a) u", "1:x 2:y", "2:y 1:x", True),
+        ("SELECT a, UUID() FROM t", "1:x", "1:y", True),
+        ("SELECT a, b FROM t WHERE RAND() < 0.5", "1:x", "1:y 2:z", True),
+    ],
+)
+def test_results_differ_only_where_sql_leaves_no_choice(sql, one, other, same):
+    assert agree(sql, one, other) == same
+
+
+def test_the_last_digits_of_a_floating_point_sum_do_not_count():
+    assert agree("SELECT 1", "0.30000000000000004:x", "0.3:x", approximate=True)
+    assert not agree("SELECT 1", "0.31:x", "0.3:x", approximate=True)
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "shown"),
+    [
+        (1062, "Duplicate entry 'it's me' for key 'a'", "Duplicate entry ?"),
+        (1064, "You have an error near 'rank = 'me'' at line 1", "Syntax error at 'rank'"),
+        (1064, "You have an error near ''me'' at line 1", "Syntax error"),
+        (1064, "You have an error near 'Brien' at line 1", "Syntax error"),
+        (1054, "Unknown column 'me@example.org' in 'WHERE'", "Unknown column"),
+        (1054, "Unknown column 't.a' in 'WHERE'", "Unknown column 't.a' in 'WHERE'"),
+        (1644, "Alice is overdrawn", "A stored program raised an error of its own"),
+        (1146, "Table 'shop.a' doesn't exist", "Table 'shop.a' doesn't exist"),
+    ],
+)
+def test_an_error_keeps_names_and_loses_values(code, message, shown):
+    assert without_values(code, message, "SELECT rank, t.a") == f"{shown} (error {code})"
