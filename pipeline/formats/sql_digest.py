@@ -12,8 +12,9 @@ from pipeline.model.digest import Digest, Kind
 MOST_SHOWN = 2000
 _MOST_CACHED, _LONGEST_CACHED = 20_000, 2000
 
-STRING = rb"""'(?:[^'\\]++|\\.|'')*+'|"(?:[^"\\]++|\\.|"")*+\""""
-NAME = rb"`(?:[^`]++|``)*+`"
+# Before Python 3.11.5, which Debian 12 lacks, `*+` after a group can match wrongly. (?>...) cannot.
+STRING = rb"""'(?>(?:[^'\\]++|\\.|'')*)'|"(?>(?:[^"\\]++|\\.|"")*)\""""
+NAME = rb"`(?>(?:[^`]++|``)*)`"
 # What a server executes, or takes as a hint, is no comment.
 COMMENT = rb"/\*(?!M?!|\+).*?\*/|(?:\#|--(?!\S))[^\n]*+"
 _LETTER = rb"[\w$\x80-\xff]"
@@ -24,8 +25,8 @@ _NUMBER = (
 _LITERAL = STRING + rb"|" + _NUMBER
 # The text up to the next literal, and that literal.
 _UP_TO_A_LITERAL = re.compile(
-    rb"((?:[^\d'\"`./\#-]++(?:(?<=[A-Za-z_$@\x80-\xff])%b++)?|%b|%b|/\*M?!\d*+|(?!%b)(?:%b++|.))*+)"
-    rb"(?:%b|\Z)" % (_LETTER, NAME, COMMENT, _LITERAL, _LETTER, _LITERAL),
+    rb"((?>(?:[^\d'\"`./\#-]++(?:(?<=[A-Za-z_$@\x80-\xff])%b++)?|%b|%b|/\*M?!\d*+"
+    rb"|(?!%b)(?:%b++|.))*))(?:%b|\Z)" % (_LETTER, NAME, COMMENT, _LITERAL, _LETTER, _LITERAL),
     re.S,
 )
 _TOKEN = re.compile(
@@ -42,9 +43,9 @@ _BEFORE_A_SIGN = re.compile(
     rb"[(,=<>*/+-]|:=|select|between|and|or|when|then|else|interval|by|limit|return", re.I
 )
 _LISTS = (
-    (re.compile(rb"\b(in) ?\( ?\?(?: ?, ?\?)*+ ?\)", re.I), rb"\1 (...)"),
+    (re.compile(rb"\b(in) ?\( ?\?(?>(?: ?, ?\?)*) ?\)", re.I), rb"\1 (...)"),
     # The further rows of an INSERT, or of a list of rows, where they are like the first.
-    (re.compile(rb"((?:\brow ?)?\((?:[^()]++|\([^()]*+\))*+\))(?: ?, ?\1)++", re.I), rb"\1"),
+    (re.compile(rb"((?:\brow ?)?\((?>(?:[^()]++|\([^()]*+\))*)\))(?: ?, ?\1)+", re.I), rb"\1"),
 )
 
 _CHANGES = rb"insert|replace|update|delete"

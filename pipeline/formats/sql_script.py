@@ -11,7 +11,7 @@ from pipeline.model.units import format_size
 LONGEST = 256_000_000
 # The first line of a recent mariadb-dump. It is for the client, and other clients stumble on it.
 _SANDBOX = rb"/\*M?!999999\\-[^\n]*?\*/"
-_GAP = re.compile(rb"(?:\s++|\xef\xbb\xbf|%b|%b)*+" % (COMMENT, _SANDBOX), re.S)
+_GAP = re.compile(rb"(?:\s++|\xef\xbb\xbf|%b|%b)*" % (COMMENT, _SANDBOX), re.S)
 _DELIMITER = re.compile(rb"delimiter[ \t]+(\S{1,15})[^\n]*", re.I)
 
 
@@ -33,7 +33,7 @@ def _statement(delimiter: bytes) -> re.Pattern[bytes]:
     plain = rb"[^'\"`\#/\\%b-]++" % re.escape(delimiter[:1])
     other = rb"(?!%b|/\*(?!M?!|\+))[^'\"`]" % end
     return re.compile(
-        rb"((?:%b|%b|%b|%b|%b)*+)(?:%b)" % (plain, STRING, NAME, COMMENT, other, end), re.S
+        rb"((?>(?:%b|%b|%b|%b|%b)*))(?:%b)" % (plain, STRING, NAME, COMMENT, other, end), re.S
     )
 
 
