@@ -26,7 +26,7 @@ _QUOTED = (
     r"""(?P<quote>\\?["'])(?P<value>(?:(?P=quote){2}|(?!(?P=quote))(?:\\.|[^\\\n])){1,500})"""
     r"(?P=quote)"
 )
-_BARE = r"""(?P<value>(?:(?!#sha256=)[^\s"'&(\\])++)(?!\()"""
+_BARE = r"""(?P<value>(?>(?:(?!#sha256=)[^\s"'&(\\])+))(?!\()"""
 _URL = re.compile(r"\b([a-z][a-z0-9+]{0,20}://)([^/\s\"]{1,500})@", re.I)
 _SQL = rf"(?:IDENTIFIED\s+(?:(?:WITH|VIA)\s+\S+\s+)?(?:BY|AS|USING)\s*|PASSWORD\s*\(\s*){_QUOTED}"
 _SET_PASSWORD = rf"SET\s+PASSWORD\s+FOR\s+\S+\s*=\s*{_QUOTED}"
