@@ -195,7 +195,8 @@ def releases(folder: Path) -> bool:
     for each in RELEASES:
         conda.install(each, Progress())
     timed("clean", "--data")
-    twice = "SELECT BENCHMARK(20000, MD5('a')) /*!80025 + BENCHMARK(20000, MD5('b')) */;"
+    # Plain arithmetic, as MD5() has a real slowdown of its own in the packages from 8.0.30 on.
+    twice = "SELECT BENCHMARK(300000, 2 * 3 + 4) /*!80025 + BENCHMARK(300000, 2 * 3 + 4) */;"
     (log := folder / "twice.sql").write_text(twice)
     found, seconds = timed("bisect", "--good", RELEASES[0], "--bad", RELEASES[-1], "--suite", log)
     print(f"       {found['verdict']}")
