@@ -79,7 +79,11 @@ class Table:
 
 def _sides(values: Sequence[float | None], *, whole: bool = False) -> str:
     def shown(value: float) -> str:
-        return f"{value:,.0f}" if whole and (value >= 10 or round(value, 2) % 1 == 0) else number(value)
+        return (
+            f"{value:,.0f}"
+            if whole and (value >= 10 or round(value, 2) % 1 == 0)
+            else number(value)
+        )
 
     if all(value is None for value in values):
         return ""

@@ -60,8 +60,8 @@ def test_an_interrupted_or_damaged_installation_is_made_again(installer):
     ("script", "kind", "message"),
     [
         (f"{WHOLE}; echo No space left >&2; exit 1", SqldynoError, "No space left"),
-        ("echo mysql 5.7 does not exist; exit 1", InputError, "lists the versions"),
-        ("true", InputError, "holds no server"),
+        ("echo mysql 5.7 does not exist; exit 1", releases.NotOffered, "lists the versions"),
+        ("true", releases.NotOffered, "holds no server"),
     ],
 )
 def test_a_failure_is_explained_and_leaves_nothing(script, kind, message, installer):
