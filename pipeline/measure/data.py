@@ -7,7 +7,7 @@ import random
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline import servers
@@ -84,7 +84,7 @@ class DataStore:
             conditions.progress.note(f"Loading {names} on {variant.installation.version}.")
             with (
                 scratch("dump") as folder,
-                conditions.serve(_less_durable(variant), datadir, logs / "dump.log") as server,
+                conditions.serve(variant, datadir, logs / "dump-server.log") as server,
             ):
                 warnings = dump_loader.load(server, variant.installation, dumps, folder)
                 tables.refuse_files_elsewhere(server, datadir)
@@ -186,13 +186,6 @@ class DataStore:
                 files.publish(draft, entry)
         self._checked[entry] = files.size_of(datadir)
         return entry
-
-
-def _less_durable(variant: ReadyVariant) -> ReadyVariant:
-    """A load that is cut short is thrown away, so nothing has to survive a crash."""
-    quicker = ("--loose-skip-innodb-doublewrite", "--loose-innodb-flush-log-at-trx-commit=0")
-    config = replace(variant.config, options=(*variant.config.options, *quicker))
-    return replace(variant, config=config)
 
 
 def warnings_of(entry: Path) -> list[Caveat]:
