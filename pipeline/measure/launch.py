@@ -81,7 +81,8 @@ def start_side(
             child = own.enter_context(
                 process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env, cpus=cpus)
             )
-            side = Side(deployment.server, workload, client, child, log, conditions.clock)
+            server, clock, alone = deployment.server, conditions.clock, target.threads == 1
+            side = Side(server, workload, client, child, log, clock, one_client=alone)
             side.engines, side.data_bytes = deployment.engines, deployment.copy.size
             side.database = deployment.copy.path / target.address.database
             if experiment.engine or not variant.dumps:  # a dump's tables have their own engines

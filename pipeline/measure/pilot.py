@@ -92,8 +92,8 @@ def observe(
         return replace(seen, query_seconds=each, duration=metrics["seconds"])
     fixed = experiment.fixed_warmup
     warmup, full = _warm(side, slice_seconds) if fixed is None else (fixed, fixed)
-    side.work(max(3 * slice_seconds - side.active, 0))
-    side.freeze()
+    side.take_turn(max(slice_seconds - side.active, 0))  # the next knows which threads work
+    side.take_turn(max(3 * slice_seconds - side.active, 0))
     if slice_seconds < SLICE_SECONDS:
         seen = _watch(side, experiment, work, seconds := 3 * slice_seconds)
         needed = min(_ENOUGH_QUERIES, max(_ENOUGH_IN_ALL / work.cell.threads, _FEW_QUERIES))

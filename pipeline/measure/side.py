@@ -41,6 +41,8 @@ class Side:
         child: process.Child,
         log: Path,
         clock: Callable[[], float],
+        *,
+        one_client: bool = False,
     ) -> None:
         self.server, self.client, self.child = server, client, child
         self.workload, self._log, self._clock = workload, log, clock
@@ -55,7 +57,8 @@ class Side:
         self.ended = False
         self.failed = False
         self._detector = HangDetector("The work", (server.pid, child.pid), log)
-        self._placement, self._placed = Placement((server.pid, child.pid)), -math.inf
+        self._placement = Placement((server.pid, child.pid), one_client=one_client)
+        self._placed = -math.inf
         self._freeze_limit = patience.seconds(FREEZE_SECONDS)
         # When it was last frozen or resumed.
         self.since = self._clock()
@@ -106,7 +109,9 @@ class Side:
     def take_turn(self, seconds: float) -> None:
         # A finite workload's client may start programs, which would inherit a single core.
         starts_programs = getattr(self.client, "starts_programs", self.workload.finite)
-        if self._active - self._placed >= PLACEMENT_SECONDS and not starts_programs:
+        # The first draws come sooner, as they cannot yet tell which threads do the work.
+        is_due = self._active - self._placed >= min(PLACEMENT_SECONDS, self._placed)
+        if is_due and not starts_programs:
             self._placed = self._active
             with self._placement.redrawn():
                 self.resume()
@@ -156,6 +161,7 @@ class Side:
     def end(self) -> None:
         """Let the client end. A hang shows here, and must not pass for a low rate."""
         self.client.stop()
+        self._placement.release()
         self.resume()
         status = self.child.wait(limit := patience.seconds(END_SECONDS))
         if status is None:
