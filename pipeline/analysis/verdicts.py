@@ -18,6 +18,8 @@ from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG
 # being normal, and would leave too little data for the warnings.
 MIN_ROUNDS = 5
 _MOST_ROUNDS = 100_000
+# With fewer degrees of freedom, too little is known to say how many rounds a verdict needs.
+_LEAST_FREEDOM = 3
 # sysbench rounds a percentile to steps of this size, so its rounds often agree to the last digit.
 _PERCENTILE_STEP = 0.018
 RATE_MISSED, DIFFERENT_RATES, SIDE_EFFECT = "rate-not-reached", "different-rates", "side-effect"
@@ -212,7 +214,7 @@ def _reason(estimate: Estimate, count: int, withheld: bool) -> str | None:
 
 def _more_rounds(estimate: Estimate, count: int, alpha: float, margin_pct: float) -> int | None:
     """How many further rounds give a verdict, if the mean and the spread stay as they are."""
-    if estimate.error is None or estimate.freedom < MIN_ROUNDS - 1:  # too little is known of either
+    if estimate.error is None or estimate.freedom < _LEAST_FREEDOM:
         return None
     total = count
     while total < _MOST_ROUNDS:

@@ -39,7 +39,7 @@ class Runner:
         while True:
             found = analysis.analyse(run := state.run(), self._share)
             undecided = self._own_rule(run, found) if self._own_rule else found.undecided
-            affordable = [cell for cell in undecided if self._affordable(cell)]
+            affordable = sweeps.in_order(list(filter(self._affordable, undecided)), self.session)
             if not affordable:
                 break
             try:
@@ -56,7 +56,7 @@ class Runner:
 
     def _sweep(self, cells: Sequence[Cell], found: analysis.Analysis) -> None:
         """No server outlasts it, so each round of a cell has its own processes."""
-        for cell in sweeps.in_order(cells, self.session):
+        for cell in cells:
             if self._affordable(cell):
                 self._round(self.session.work[cell], found, share=len(cells) > 1)
         self.session.kept.stop()

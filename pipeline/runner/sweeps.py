@@ -1,5 +1,6 @@
 """Which cells get their next round, and in what order. A sweep is one round of each of them."""
 
+import itertools
 from collections.abc import Sequence
 from statistics import median
 
@@ -9,28 +10,39 @@ from pipeline.model.sample import Cell
 from pipeline.results.run_state import RunState
 from pipeline.runner.session import Session
 
-# In this last share of the budget, the cells that are close to a verdict come first.
-_LAST_SHARE = 0.25
+# A verdict that is further off than this, and than twice the rounds so far, is a guess from noise.
+_CLOSE_ROUNDS = 12
+# A sweep that would take over half of the time left is split, while its parts are this long.
+_LEAST_PART_SECONDS = 15
 
 
 def choose(cells: Sequence[Cell], found: Analysis, state: RunState) -> list[Cell]:
-    """Of the undecided cells, those with the fewest rounds, so that a slow spell of the machine
-    hits all alike. Towards the end, those that the time left can still decide."""
+    """Of the undecided cells, those that are close to a verdict, or else all. Of these, those with
+    the fewest rounds, so that a slow spell of the machine hits all alike."""
     left = state.stopping.budget - state.spent
-    # A sweep of a large table can be longer than that share, and must not use it up.
-    sweep = sum(median(state.round_seconds.get(cell) or [0]) for cell in cells)
-    if not state.stopping.rounds and left - sweep < _LAST_SHARE * state.stopping.budget:
-        cells = _decidable(cells, found, left) or cells
     fewest = min(state.last_round[cell] for cell in cells)
-    return [cell for cell in cells if state.last_round[cell] == fewest]
+    if state.stopping.rounds or not fewest:
+        return [cell for cell in cells if state.last_round[cell] == fewest]
+    if fewest > 1:
+        cells = _decidable(cells, found, left) or cells
+        fewest = min(state.last_round[cell] for cell in cells)
+    cells = [cell for cell in cells if state.last_round[cell] == fewest]
+    # What a sweep brings close to a verdict must still find time for its further rounds.
+    starts = itertools.accumulate((_seconds(c, state) for c in cells), initial=0.0)
+    most = max(left / 2, _LEAST_PART_SECONDS)
+    return [cell for cell, start in zip(cells, starts, strict=False) if start < most]
+
+
+def _seconds(cell: Cell, state: RunState) -> float:
+    return median(state.round_seconds.get(cell) or [0])
 
 
 def _decidable(cells: Sequence[Cell], found: Analysis, left: float) -> list[Cell]:
-    # A verdict that is further off than twice the rounds so far is mostly a guess from noise.
     close = [
         c
         for c in (*found.comparisons, *found.groups)
-        if c.more_seconds and not c.within and (c.more_rounds or 0) <= 2 * c.rounds
+        if c.more_seconds and not c.within
+        if (c.more_rounds or 0) <= max(2 * c.rounds, _CLOSE_ROUNDS)
     ]
     chosen: set[Cell] = set()
     for c in sorted(close, key=lambda c: c.more_seconds or 0):

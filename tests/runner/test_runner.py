@@ -268,3 +268,14 @@ def test_a_sweep_that_would_use_up_the_budget_waits_for_the_cell_that_is_nearly_
     (close, *rest) = verdicts(run)
     assert close[1] == "slower"
     assert close[2] > max(rounds for *_, rounds in rest)
+
+
+def test_a_cell_that_looks_changed_is_decided_before_the_others_get_a_further_round():
+    def b(case, number):
+        return Behaviour(qps=(880 if case == "close" else 1000) + 20 * (-1) ** number)
+
+    # Three sweeps would use it all up.
+    machine = Machine(a=USUAL, b=b)
+    run = Job(machine, [*"stuvwxyz", "close"], budget=27.5 * ROUND).run()
+    assert verdicts(run)[-1][1] == "slower"
+    assert started(machine)[18] == ("close", 3)
