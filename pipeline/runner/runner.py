@@ -39,11 +39,16 @@ class Runner:
         while True:
             found = analysis.analyse(run := state.run(), self._share)
             undecided = self._own_rule(run, found) if self._own_rule else found.undecided
-            affordable = sweeps.in_order(list(filter(self._affordable, undecided)), self.session)
+            wanted = {*undecided}
+            if wanted and not (self._own_rule or state.stopping.rounds):
+                wanted.update(sweeps.narrowly_decided(found))
+            affordable = [c for c in self.session.work if c in wanted and self._affordable(c)]
             if not affordable:
                 break
             try:
-                self._sweep(sweeps.choose(affordable, found, state), found)
+                self._sweep(
+                    sweeps.choose(sweeps.in_order(affordable, self.session), found, state), found
+                )
             except Suspended:
                 progress.warn("sqldyno was suspended during that round; measuring it again.")
             finally:

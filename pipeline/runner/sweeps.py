@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from statistics import median
 
-from pipeline.analysis import Analysis, Group
+from pipeline.analysis import Analysis, Comparison, Group
 from pipeline.measure.deployment import data_of
 from pipeline.model.sample import Cell
 from pipeline.results.run_state import RunState
@@ -12,6 +12,8 @@ from pipeline.runner.session import Session
 
 # A verdict that is further off than this, and than twice the rounds so far, is a guess from noise.
 _CLOSE_ROUNDS = 12
+# A verdict is safe once its interval rules out this share of the change.
+_CLEAR = 0.3
 # A sweep that would take over half of the time left is split, while its parts are this long.
 _LEAST_PART_SECONDS = 15
 
@@ -24,7 +26,7 @@ def choose(cells: Sequence[Cell], found: Analysis, state: RunState) -> list[Cell
     if state.stopping.rounds or not fewest:
         return [cell for cell in cells if state.last_round[cell] == fewest]
     if fewest > 1:
-        cells = _decidable(cells, found, left) or cells
+        cells = _decidable(cells, found, state, left) or cells
         fewest = min(state.last_round[cell] for cell in cells)
     cells = [cell for cell in cells if state.last_round[cell] == fewest]
     # What a sweep brings close to a verdict must still find time for its further rounds.
@@ -37,18 +39,37 @@ def _seconds(cell: Cell, state: RunState) -> float:
     return median(state.round_seconds.get(cell) or [0])
 
 
-def _decidable(cells: Sequence[Cell], found: Analysis, left: float) -> list[Cell]:
-    close = [
-        c
-        for c in (*found.comparisons, *found.groups)
-        if c.more_seconds and not c.within
-        if (c.more_rounds or 0) <= max(2 * c.rounds, _CLOSE_ROUNDS)
-    ]
+def _decidable(cells: Sequence[Cell], found: Analysis, state: RunState, left: float) -> list[Cell]:
+    # Where a case has been called, the size of the change in each cell can wait.
+    told = {
+        (cell, g.candidate)
+        for g in found.groups
+        if g.changed and not g.cells_disagree
+        for cell in g.cells
+    }
+    needs = []
+    for c in (*found.groups, *(c for c in found.comparisons if (c.cell, c.candidate) not in told)):
+        own = c.cells if isinstance(c, Group) else [c.cell]
+        if _is_narrow(c):
+            needs.append((sum(_seconds(cell, state) for cell in own), own))
+        elif c.more_seconds and (c.more_rounds or 0) <= max(2 * c.rounds, _CLOSE_ROUNDS):
+            needs += [(c.more_seconds, own)] * (not c.within)
     chosen: set[Cell] = set()
-    for c in sorted(close, key=lambda c: c.more_seconds or 0):
-        if (left := left - (c.more_seconds or 0)) >= 0:
-            chosen.update(c.cells if isinstance(c, Group) else [c.cell])
+    for seconds, own in sorted(needs, key=lambda need: need[0]):
+        if (left := left - seconds) >= 0:
+            chosen.update(own)
     return [cell for cell in cells if cell in chosen]
+
+
+def narrowly_decided(found: Analysis) -> list[Cell]:
+    """Rounds of other cells change what is known of the noise, and could undo these verdicts."""
+    return [c.cell for c in found.comparisons if _is_narrow(c)]
+
+
+def _is_narrow(c: Comparison) -> bool:
+    nearest = min(abs(c.low_pct or 0), abs(c.high_pct or 0))
+    is_open = c.changed and not (c.within or c.failures or c.reason)
+    return is_open and nearest < _CLEAR * abs(c.change_pct or 0)
 
 
 def in_order(cells: Sequence[Cell], session: Session) -> list[Cell]:

@@ -279,3 +279,16 @@ def test_a_cell_that_looks_changed_is_decided_before_the_others_get_a_further_ro
     run = Job(machine, [*"stuvwxyz", "close"], budget=27.5 * ROUND).run()
     assert verdicts(run)[-1][1] == "slower"
     assert started(machine)[18] == ("close", 3)
+
+
+def test_a_narrow_verdict_gets_more_rounds_only_while_other_cells_are_measured():
+    def b(case, number):
+        return Behaviour(qps=(950 if case == "close" else 1000) + 30 * (-1) ** number)
+
+    def cleared(cases):
+        run = Job(Machine(a=USUAL, b=b), cases, budget=60 * ROUND).run()
+        c = analysis.analyse(run).comparisons[0]
+        assert c.verdict == "slower"
+        return c.high_pct / c.change_pct
+
+    assert cleared(["close"]) < 0.3 <= cleared(["close", *"wxyz"])
