@@ -60,7 +60,6 @@ def repeats(baseline: Answers, again: Answers, aspect: str) -> bool:
     return all(getattr(one, aspect) == getattr(other, aspect) for one, other in both)
 
 
-def always_fails(own: Answers) -> str:
-    """The first error, if there is nothing but errors."""
-    errors = [answer.error for answer in own.values()]
-    return errors[0] if errors and all(errors) else ""
+def always_fails(own: Answers) -> Answer | None:
+    """The first answer, if there is nothing but errors."""
+    return next(iter(own.values()), None) if all(each.error for each in own.values()) else None

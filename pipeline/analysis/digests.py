@@ -87,7 +87,7 @@ class Logs:
             return ""
         if fault := self._observed(pair.candidate).fault:
             return fault
-        # The check saw a sample. In a round, every variant is sent the same statements.
+        # The check may have cut a read short. A round sends every variant the same statements.
         exact = {"ignored_errors": "fails a different number of times"}
         if facts.repeatable and pair.baseline.facts.cell.threads == 1:
             exact["rows_sent_per_event"] = "gives another number of rows"

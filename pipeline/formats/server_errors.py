@@ -6,24 +6,8 @@ import re
 _ONLY_NAMES = {
     *(1046, 1048, 1049, 1050, 1051, 1052, 1054, 1055, 1060, 1061, 1067, 1071, 1072, 1091, 1109),
     *(1115, 1118, 1136, 1140, 1146, 1176, 1193, 1205, 1213, 1231, 1235, 1253, 1265, 1266, 1267),
-    *(
-        1242,
-        1273,
-        1286,
-        1298,
-        1305,
-        1356,
-        1364,
-        1406,
-        1418,
-        1449,
-        1451,
-        1452,
-        1582,
-        1630,
-        3065,
-        4161,
-    ),
+    *(1242, 1273, 1286, 1298, 1305, 1356, 1364, 1406, 1418, 1449, 1451, 1452, 1582, 1630),
+    *(3065, 4161),
 }
 _SYNTAX, _SIGNALLED, _NO_COLUMN = (1064, 1149), (1642, 1643, 1644), 1054
 _NEAR = re.compile(r"near '\s*([A-Za-z_]\w*|[^\w\s'\"])?")
@@ -43,8 +27,3 @@ def without_values(code: int, message: str, statement: str = "") -> str:
     elif code not in _ONLY_NAMES:
         message = re.sub(r"""(['"]|\b\d).*""", "?", message, flags=re.S)
     return f"{' '.join(message.split()).rstrip('.')} (error {code})"
-
-
-def code_of(error: str) -> int:
-    """Of what `without_values` gave."""
-    return int(error.rpartition(" ")[2].rstrip(")"))

@@ -3,11 +3,10 @@
 This works on bytes, as a statement may hold binary data. It is never what gets replayed.
 """
 
-import hashlib
 import re
 from collections.abc import Callable, Sequence
 
-from pipeline.model.digest import Digest, Kind
+from pipeline.model.digest import Digest, Kind, text_key
 
 MOST_SHOWN = 2000
 _MOST_CACHED, _LONGEST_CACHED = 20_000, 2000
@@ -123,7 +122,7 @@ class Digester:
         statement = self._decode(shown)
         if len(statement) > MOST_SHOWN:
             statement = f"{statement[:MOST_SHOWN]} ..."
-        digest = Digest(hashlib.sha256(text).hexdigest()[:12], statement, *_kind(text), is_open)
+        digest = Digest(text_key(text), statement, *_kind(text), is_open)
         if len(bare) <= _LONGEST_CACHED:
             if len(self._known) >= _MOST_CACHED:
                 self._known.clear()

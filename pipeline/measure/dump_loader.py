@@ -5,7 +5,6 @@ import contextlib
 import os
 import re
 import secrets
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -112,10 +111,8 @@ class _Loading:
             with os.fdopen(reading, "rb") as source, log.open("wb") as output:
                 child = process.Child(argv, stdin=source, stdout=output, stderr=output, env=env)
             with child:
-                feeding, began = pool.submit(self._feed, sink), time.monotonic()
-                detector = HangDetector("Loading the dump", (server.pid, child.pid), log)
-                while (status := child.wait(detector.interval)) is None:
-                    detector.look(time.monotonic() - began)
+                feeding = pool.submit(self._feed, sink)
+                status = HangDetector("Loading the dump", (server.pid, child.pid), log).wait(child)
             feeding.exception()  # it ends at its next write, if not before
         if status:
             raise self._failure(status)

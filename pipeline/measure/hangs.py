@@ -1,11 +1,12 @@
 """Noticing that work with no set time, such as loading data or a counted step, will not end."""
 
+import time
 from pathlib import Path
 
 from pipeline.measure import probes
 from pipeline.model.errors import SqldynoError
 from pipeline.model.units import format_duration
-from pipeline.system import patience
+from pipeline.system import patience, process
 
 # Work may take hours, but not this long with server and client idle,
 IDLE_SECONDS = 120.0
@@ -27,6 +28,13 @@ class HangDetector:
 
     def _cpu_seconds(self) -> float:
         return sum(map(probes.cpu_seconds, self._pids))
+
+    def wait(self, child: process.Child) -> int:
+        """Gives its exit status, for work that is never frozen."""
+        began = time.monotonic()
+        while (status := child.wait(self.interval)) is None:
+            self.look(time.monotonic() - began)
+        return status
 
     def is_due(self, now: float) -> bool:
         return now - self._looked_at >= self.interval

@@ -1,4 +1,4 @@
-"""Sends a sample of a log to one variant, outside the timing, and keeps what came of each step."""
+"""Sends the replayed part of a log to one variant, untimed, and keeps what came of each step."""
 
 import os
 import re
@@ -76,7 +76,7 @@ def run(server: Server, steps: Sequence[Step], digests: Mapping[str, DigestFacts
             name, own = step.digest, found.answers[step.digest]
             reads = digests[name].only_reads and name not in found.writing
             if lost:
-                own[place] = Answer(0, lost)
+                own[place] = lost._replace(seconds=0)
             elif not reads or spent[name] < allowed:
                 rules[name] = rules.get(name) or result_rows.rule(sql_digest.words_of(step.sql))
                 plan = _plan(client, step.sql) if len(own) < _PLANS_OF_A_DIGEST else None
@@ -92,20 +92,23 @@ def run(server: Server, steps: Sequence[Step], digests: Mapping[str, DigestFacts
     return found
 
 
-def _statements(server: Server, steps: Sequence[Step]) -> Iterator[tuple[int, Step, Client, str]]:
+def _statements(
+    server: Server, steps: Sequence[Step]
+) -> Iterator[tuple[int, Step, Client, Answer | None]]:
     """Each with its connection, and with the error if its database could not be chosen."""
-    clients, lost = dict[int, Client](), dict[int, str]()
+    clients, lost = dict[int, Client](), dict[int, Answer | None]()
     try:
         for place, step in enumerate(steps):
             if not (client := clients.get(step.connection)):
                 client = clients[step.connection] = server.client()
             if step.action == Action.SEND:
-                yield place, step, client, lost.get(step.connection, "")
+                yield place, step, client, lost.get(step.connection)
             elif step.action == Action.CLOSE:
                 clients.pop(step.connection).close()
             elif step.sql:
-                error = _answer(client, step.sql, result_rows.Rule(), "").error
-                lost |= {step.connection: error} if step.action == Action.USE else {}
+                answer = _answer(client, step.sql, result_rows.Rule(), "")
+                if step.action == Action.USE:
+                    lost[step.connection] = answer if answer.error else None
     finally:
         for client in clients.values():
             client.close()
@@ -118,7 +121,7 @@ def _answer(client: Client, sql: bytes, rule: result_rows.Rule, statement: str) 
             summed.add(columns, rows, changed)
     except Rejected as error:
         said = without_values(error.code, error.message, statement)
-        return Answer(time.perf_counter() - began, said)
+        return Answer(time.perf_counter() - began, said, code=error.code)
     return Answer(time.perf_counter() - began, "", *summed.result())
 
 
@@ -127,12 +130,10 @@ def _plan(client: Client, sql: bytes) -> tuple[Access, ...] | None:
         return None
     if b";" in sql_digest.words_of(sql):  # the statements after the first would really run
         return None
-    for explain in query_plans.EXPLAINS:
-        try:
-            return tuple(map(query_plans.access, client.rows(explain.encode() + b" " + sql)))
-        except (Rejected, SqldynoError):
-            continue
-    return None
+    try:
+        return tuple(query_plans.explained(lambda explain: client.rows(explain.encode() + sql)))
+    except (Rejected, SqldynoError):
+        return None
 
 
 def _rows_examined(chunks: Iterable[bytes]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from pipeline.measure.conditions import CellWork, ReadyVariant
@@ -10,6 +10,7 @@ from pipeline.measure.data import DataStore
 from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import Access, Plans
 from pipeline.servers import Server
+from pipeline.servers.connection import Rejected, Row
 from pipeline.suites.protocol import Example
 from pipeline.system import files
 
@@ -17,8 +18,6 @@ HAS_A_PLAN = re.compile(
     r"(\s|\(|/\*.*?\*/|(--|#)[^\n]*\n)*(select|with|update|delete|(insert|replace)\b.*\bselect)\b",
     re.I | re.S,
 )
-# The newest MySQL answers with a tree unless it is told; the oldest knows no FORMAT.
-EXPLAINS = ("EXPLAIN FORMAT=TRADITIONAL", "EXPLAIN")
 # The places of table, type, key, rows and Extra, by the number of columns. MySQL from 5.7 adds
 # `partitions` and `filtered`.
 _COLUMNS = {10: (2, 3, 5, 8, 9), 12: (2, 4, 6, 9, 11)}
@@ -43,10 +42,16 @@ def collect(
 
 
 def _plan(server: Server, example: Example) -> list[Access]:
+    return explained(lambda explain: server.rows(explain + example.sql, example.session))
+
+
+def explained(ask: Callable[[str], Iterable[Row]]) -> list[Access]:
+    """`ask` sends its statement with the given words in front."""
+    # The newest MySQL answers with a tree unless it is told; the oldest knows no FORMAT.
     try:
-        rows = list(server.rows(f"{EXPLAINS[0]} {example.sql}", example.session))
-    except SqldynoError:
-        rows = list(server.rows(f"{EXPLAINS[1]} {example.sql}", example.session))
+        rows = list(ask("EXPLAIN FORMAT=TRADITIONAL "))
+    except (Rejected, SqldynoError):
+        rows = list(ask("EXPLAIN "))
     return [access(row) for row in rows]
 
 

@@ -1,10 +1,10 @@
 """A workload's tables on a running server: choosing the engine, loading, and reading them in."""
 
 import contextlib
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pipeline.formats import sql_digest
 from pipeline.measure import statements
 from pipeline.measure.hangs import HangDetector
 from pipeline.model.errors import SqldynoError, suggest
@@ -55,10 +55,7 @@ def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
             _set_for_loading(server, workload),
             process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env) as child,
         ):
-            detector = HangDetector("Preparing the data", (server.pid, child.pid), log)
-            began = time.monotonic()
-            while (status := child.wait(detector.interval)) is None:
-                detector.look(time.monotonic() - began)
+            status = HangDetector("Preparing the data", (server.pid, child.pid), log).wait(child)
             output = files.read_log(log)
             # sysbench exits 0 when a thread of a parallel prepare fails.
             if status or "FATAL:" in output:
@@ -153,4 +150,4 @@ def preload(server: Server, data_bytes: int) -> bool:
 
 
 def _quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+    return sql_digest.quoted(name.encode()).decode()

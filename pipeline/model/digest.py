@@ -55,6 +55,8 @@ class Answer(NamedTuple):
     # Whether it is sorted by something that it does not return, so that ties cannot be told.
     may_tie: bool = False
     plan: tuple[Access, ...] | None = None
+    # The server's number for `error`.
+    code: int = 0
 
 
 @dataclass(frozen=True)

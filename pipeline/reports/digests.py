@@ -113,9 +113,9 @@ def tables(run: Run, analysis: Analysis) -> list[Table]:
 
 
 def _alone(run: Run, analysis: Analysis, name: CellNames) -> list[Table]:
-    found = []
+    found, table = [], collect(run) if run.replays else {}
     for cell, replay in run.replays.items():
-        share = shares(collect(run), cell, replay.digests, run.variants[0].name)
+        share = shares(table, cell, replay.digests, run.variants[0].name)
         parts = (f for f in analysis.figures if f.within and f.execution == cell)
         latencies = {digest_of(f): f.metrics.get(OWN_LATENCY) for f in parts}
         rows = [

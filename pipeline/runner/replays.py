@@ -10,11 +10,10 @@ from statistics import fmean
 
 from pipeline.analysis import answers
 from pipeline.analysis.findings import listed
-from pipeline.formats.server_errors import code_of
 from pipeline.measure import log_check
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.log_check import LogCheck
-from pipeline.model.digest import DigestFacts, Replay, text_key
+from pipeline.model.digest import Answer, DigestFacts, Replay, text_key
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.model.units import counted
@@ -33,11 +32,8 @@ _REMEDIES = {
     (1146, 1046): "Give --data a dump that has the log's databases and tables.",
     (1049,): "Give --data a dump of it. A first line `USE name;` puts a dump into that database.",
     (1062, 1452): "Give --data a dump from before the log began, or add --option reads_only=on.",
-    (
-        1267,
-        1300,
-        1366,
-    ): "If the clients did not use utf8mb4, add --option charset=latin1 or the like.",
+    (1267, 1300, 1366): "If the clients did not use utf8mb4, add --option charset=latin1 or the "
+    "like.",
     (1298,): "Give --data a dump of the database mysql too, from which its time zones are taken.",
 }
 
@@ -109,12 +105,13 @@ def _refuse_useless(found: LogCheck, digests: Sequence[DigestFacts]) -> None:
     """A SET or a COMMIT works on any server."""
     measured = [each for each in digests if each.in_whole and found.answers[each.id]]
     real = [each for each in measured if each.has_work] or measured
-    if real and all(errors := [answers.always_fails(found.answers[each.id]) for each in real]):
-        raise SqldynoError(f"Every statement of the log fails. {errors[0]}.", _remedy(errors[0]))
+    failed = [answers.always_fails(found.answers[each.id]) for each in real]
+    if failed and all(failed) and (first := failed[0]):
+        raise SqldynoError(f"Every statement of the log fails. {first.error}.", _remedy(first))
 
 
-def _remedy(error: str) -> str:
-    known = (text for codes, text in _REMEDIES.items() if code_of(error) in codes)
+def _remedy(failed: Answer) -> str:
+    known = (text for codes, text in _REMEDIES.items() if failed.code in codes)
     return next(known, "`sqldyno digest --json` has an example of each digest.")
 
 
@@ -134,7 +131,8 @@ def _facts(
         else None
         for each in checks
     )
-    errors = [answers.always_fails(each.answers[facts.id]) for each in checks if each]
+    failed = (answers.always_fails(each.answers[facts.id]) for each in checks if each)
+    errors = [answer.error if answer else "" for answer in failed]
     writes = any(facts.id in each.writing for each in checks if each)
     is_sound = not (any(errors) or any(each.fault for each in observed if each))
     counts = all(answer.rows >= 0 for answer in first.values())
@@ -192,12 +190,13 @@ def _failing_everywhere(digests: Sequence[DigestFacts], checks: Sequence[LogChec
             f"{counted(len(failing), 'digest')}, with {share:.3g}% of the log, failed on every "
             f"variant and cannot be measured. {'. '.join(list(errors)[:3])}. "
         )
-        warnings.append(Caveat("statements-fail", message + _remedy(failing[0].error)))
+        first = next(iter(checks[0].answers[failing[0].id].values()))
+        warnings.append(Caveat("statements-fail", message + _remedy(first)))
     own = [(d, list(c.answers[d.id].values())) for d in digests if not d.error for c in checks[:1]]
-    if often := [(d, e) for d, a in own if len(e := [x.error for x in a if x.error]) > len(a) / 10]:
+    if often := [(d, e) for d, a in own if len(e := [x for x in a if x.error]) > len(a) / 10]:
         message = (
             f"Over a tenth of the executions of {counted(len(often), 'digest')} end in an error, "
-            f"and are timed as they are. The first is {often[0][0].id}: {often[0][1][0]}. "
+            f"and are timed as they are. The first is {often[0][0].id}: {often[0][1][0].error}. "
         )
         warnings.append(Caveat("statements-fail", message + _remedy(often[0][1][0])))
     return warnings

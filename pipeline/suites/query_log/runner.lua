@@ -19,7 +19,7 @@ unsigned sqldyno_errno(void *) asm("mysql_errno");
 ]]
 
 local C, now = ffi.C, sqldyno.now
-local SEND, SET_UP, USE, WRITTEN, CLOSE, END = 0, 1, 2, 3, 4, 5
+local SEND, USE, WRITTEN, CLOSE, END = 0, 2, 3, 4, 5
 
 local function mapped(name)
    local file = assert(io.open(name))
