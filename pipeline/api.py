@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from pipeline.model.sample import Caveat, Sample
     from pipeline.reports.bisection import Bisection
     from pipeline.sources import Tree
+    from pipeline.suites.protocol import Described
     from pipeline.workflows.digest_list import DigestList
 
 __all__ = [
@@ -52,6 +53,7 @@ __all__ = [
     "plan",
     "resume",
     "runs",
+    "suites",
 ]
 
 _SILENT = Progress()
@@ -296,6 +298,14 @@ def digest(path: str | Path) -> DigestList:
 
     with _own_errors():
         return digest_list.read(os.fspath(path))
+
+
+def suites(suite: str | None = None) -> list[Described]:
+    """The suites that have a name, or only this one. Each has its groups or cases as `members`."""
+    from pipeline.workflows import suite_list
+
+    with _own_errors():
+        return suite_list.read(suite)
 
 
 def _builds(given: Experiment | Plan, progress: Progress) -> Plan:

@@ -33,7 +33,7 @@ def purposes(words: Sequence[str]) -> set[str]:
         (parsed,) = command_line.parse(words, namespace)
         asked = namespace[parsed.name].asked(parsed.as_kwargs)
         if getattr(asked, "host", None):
-            return {"remote", "bench"}
+            return {"remote", "bench"} | _here(str(parsed.name), asked) & {"tpch"}
         return _here(str(parsed.name), asked)
     except (SqldynoError, OSError, ValueError):
         return set()
@@ -53,6 +53,7 @@ def _here(task: str, asked: Any) -> set[str]:
         found.add("connect")  # the client loads a dump
     if "sql-bench" in chosen.suite:
         found |= {"sql-bench", "build"}  # its scripts come from a source tree
+    found |= {"tpch"} & {*chosen.suite}  # not a system package, but an extra of the project
     return found & {"bench", "sql-bench"} if getattr(asked, "plan", False) else found
 
 

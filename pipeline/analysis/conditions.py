@@ -19,6 +19,8 @@ _TAKEN = (
     ("other-cpu", "other_cpu_pct", 10, "Other processes", "Stop them, or use a quieter machine."),
     ("steal", "steal_pct", 5, "Other guests of the host (steal time)", "Use dedicated cores."),
 )
+# The kernel counts those shares in ticks of 10 ms, so shorter samples tell of them only together.
+_BRIEF_SECONDS = 0.15
 # A difference in the share of transactions that met an error.
 _ERROR_SHARE = 0.002
 
@@ -39,8 +41,12 @@ def check(table: Table, machines: Mapping[str, Mapping[str, Any]]) -> Iterator[F
         " change in the server shows smaller than it is.",
         "Go by server CPU per query, give the client more cores, or try a heavier --case.",
     )
+    brief = [
+        _place(s) for s in everything if 0 < fmean(s.values("seconds") or [0]) < _BRIEF_SECONDS
+    ]
     for code, metric, limit, who, remedy in _TAKEN:
         shares = {_place(s): fmean(s.values(metric) or [0]) for s in everything}
+        shares |= dict.fromkeys(brief, fmean([shares[place] for place in brief] or [0]))
         yield from about_cells(
             code,
             [place for place, share in shares.items() if share >= limit],

@@ -171,6 +171,7 @@ class Logs:
         if c.changed and not (c.reason or facts.only_reads or facts.executions >= WARMED_FROM):
             c = replace(c, reason="it is too rare to be warmed up, so this is a first execution")
         is_timed = c.change_pct is not None and c.metric == OWN_LATENCY
+        c = replace(c, plan_changed=None if pair.method == "welch" else after.plan_changed)
         return DigestComparison(
             **vars(c),
             statement=facts.statement,
@@ -181,7 +182,6 @@ class Logs:
             candidate_ms=latencies[1],
             baseline_rows_examined=before.rows_examined,
             candidate_rows_examined=None if after.error else after.rows_examined,
-            plan_changed=None if pair.method == "welch" else after.plan_changed,
             fault=fault or None,
         )
 

@@ -1,4 +1,4 @@
-"""One comparison for each case that has several cells, and whether those cells agree."""
+"""One comparison for each case with several cells and each named group, and whether those agree."""
 
 import math
 from collections import defaultdict
@@ -27,6 +27,20 @@ def by_case(pairs: Iterable[Pair]) -> list[list[Pair]]:
     return list(cases.values())
 
 
+def by_name(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    """For each named group that has several cases, and each candidate, their cells."""
+    named = defaultdict(list)
+    for pair in pairs:
+        if (facts := pair.baseline.facts).group:
+            named[facts.cell.suite, facts.group, pair.candidate.variant].append(pair)
+    return [own for own in named.values() if _name(own) == own[0].baseline.facts.group]
+
+
+def _name(pairs: Sequence[Pair]) -> str:
+    cases = {pair.baseline.facts.cell.case for pair in pairs}
+    return cases.pop() if len(cases) == 1 else pairs[0].baseline.facts.group
+
+
 def compare_cases(
     cases: Sequence[Sequence[Pair]],
     compared: Mapping[Pair, Comparison],
@@ -35,13 +49,14 @@ def compare_cases(
     stopping: Stopping,
 ) -> list[Group]:
     """A case that the baseline skipped altogether has no comparison, and gets no group."""
+    names = [_name(case) for case in cases if any(pair in compared for pair in case)]
     cases = [own for case in cases if (own := [pair for pair in case if pair in compared])]
-    measured = [[pair for pair in case if compared[pair].change_pct is not None] for case in cases]
+    measured = [[pair for pair in case if _has_size(compared[pair])] for case in cases]
     found = []
-    for case, pairs, estimate in zip(
-        cases, measured, estimates.over(measured, alphas["groups"]), strict=True
+    for name, case, pairs, estimate in zip(
+        names, cases, measured, estimates.over(measured, alphas["groups"]), strict=True
     ):
-        group = _unjudged([compared[pair] for pair in case])
+        group = _unjudged(name, [compared[pair] for pair in case])
         if estimate:
             group = _judged(group, estimate, alphas["groups"], stopping)
             cells = [(compared[pair], estimates.of(pair, alphas["cells"])) for pair in pairs]
@@ -53,12 +68,16 @@ def compare_cases(
     return found
 
 
-def _unjudged(own: Sequence[Comparison]) -> Group:
-    first, measured = own[0], [c for c in own if c.change_pct is not None]
-    withheld = next((c.withheld for c in own if c.withheld), None)
+def _has_size(c: Comparison) -> bool:
+    return c.change_pct is not None and not c.is_bound
+
+
+def _unjudged(name: str, own: Sequence[Comparison]) -> Group:
+    first, measured = own[0], list(filter(_has_size, own))
+    withheld = next((c.withheld for c in own if c.withheld and not c.is_bound), None)
     return Group(
         first.suite,
-        first.case,
+        name,
         first.engine if len({c.engine for c in own}) == 1 else "",
         first.threads if len({c.threads for c in own}) == 1 else 0,
         first.metric,
@@ -74,6 +93,7 @@ def _unjudged(own: Sequence[Comparison]) -> Group:
         warnings=tuple(dict.fromkeys(caveat for c in own for caveat in c.warnings)),
         withheld=withheld,
         rate=first.rate if len({c.rate for c in own}) == 1 else 0,
+        group=first.group,
         cells=tuple(c.cell for c in measured),
     )
 
@@ -121,9 +141,11 @@ def _disagreeing(group: Group, ends: Sequence[Comparison]) -> Group:
         threads = f"at {c.threads} thread{'s' * (c.threads != 1)}" * (not group.threads)
         engine = f"on {c.engine}" * (not group.engine)
         rate = f"at {c.cell.at_rate}" * (c.rate != group.rate)
-        return " ".join(filter(None, (f"{c.change_pct:+.1f}%", engine, threads, rate)))
+        case = f"in {c.case}" * group.is_named
+        return " ".join(filter(None, (f"{c.change_pct:+.1f}%", case, engine, threads, rate)))
 
     reason = f"its cells disagree: {place(ends[0])}, {place(ends[1])}"
+    # The cases of a named group are meant to differ, so that is no cause for a warning.
     caveat = Caveat(CELLS_DISAGREE, f"No one figure describes {group.case}, as {reason}.")
     return replace(
         group,
@@ -131,6 +153,6 @@ def _disagreeing(group: Group, ends: Sequence[Comparison]) -> Group:
         verdict="inconclusive" if group.verdict == "same" else group.verdict,
         reason=group.reason or reason,
         more_rounds=None,
-        warnings=(caveat, *group.warnings),
+        warnings=(*[caveat] * (not group.is_named), *group.warnings),
         cells_disagree=True,
     )

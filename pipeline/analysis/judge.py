@@ -22,7 +22,7 @@ class Judge:
     def __init__(self, pairs: Sequence[Pair], alpha: float, stopping: Stopping) -> None:
         self._pairs, self._stopping = pairs, stopping
         cases = groups.by_case(pairs)
-        self.groups = [case for case in cases if len(case) > 1]
+        self.groups = [case for case in cases if len(case) > 1] + groups.by_name(pairs)
         self._cells = sum(map(len, cases))
         own_cases = Counter(case[0].candidate.variant for case in cases)
         # Bonferroni over the plan, so that no share depends on how the other cells fared.

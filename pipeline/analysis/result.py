@@ -27,6 +27,8 @@ class InCell(Placed):
     # For an operation or a query type: the case whose execution it is a part of.
     within: str = field(default="", kw_only=True)
     rate: int = field(default=0, kw_only=True)
+    # The name under which its case is judged together with others, if any.
+    group: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,10 @@ class Comparison(InCell):
     warnings: tuple[Caveat, ...] = ()
     # What forbids a verdict however many rounds follow: a key of DOUBTS, or SIDE_EFFECT.
     withheld: str | None = None
+    # Whether a side was broken off at its time limit, so that the true change is larger.
+    is_bound: bool = field(default=False, kw_only=True)
+    # Where the work is one query, or a digest. None if it has no plan.
+    plan_changed: bool | None = field(default=None, kw_only=True)
 
     @property
     def changed(self) -> bool:
@@ -84,11 +90,16 @@ class Comparison(InCell):
 
 @dataclass(frozen=True)
 class Group(Comparison):
-    """The geometric mean of a case's cells. Its engine is "", or its threads or rate 0, if they
-    differ between those, and its rounds are the fewest that one of them had."""
+    """The geometric mean of the cells of a case, or of a named group, whose name is then its `case`
+    too. Its engine is "", or its threads or rate 0, if they differ between those, and its rounds
+    are the fewest that one of them had."""
 
     cells: tuple[Cell, ...] = ()
     cells_disagree: bool = False
+
+    @property
+    def is_named(self) -> bool:
+        return self.case == self.group
 
 
 @dataclass(frozen=True)
@@ -108,8 +119,6 @@ class DigestComparison(Comparison):
     # Means for one execution, as the servers' slow logs count them.
     baseline_rows_examined: float | None = None
     candidate_rows_examined: float | None = None
-    # None if it has no plan.
-    plan_changed: bool | None = None
     # How it fails, or how its results differ.
     fault: str | None = None
 

@@ -9,7 +9,7 @@ from pipeline.analysis import stalls
 from pipeline.analysis.intervals import spread
 from pipeline.analysis.result import Failure, Figures
 from pipeline.model import histogram
-from pipeline.model.metrics import METRICS
+from pipeline.model.metrics import METRICS, NEW_ORDERS
 from pipeline.model.run import CellFacts, Run
 from pipeline.model.sample import DIFFERENT_COUNT, OPEN_ROUND, Caveat, Cell, Sample, Schedule
 
@@ -102,10 +102,14 @@ class Series:
             metrics |= {name: value for name, value in pooled.items() if name in metrics}
         if errors := self.values("errors_per_second"):
             metrics["errors_per_second"] = fmean(errors)
+        if retries := self.values("retries"):
+            metrics["retries"] = fmean(retries)
         work = dict.fromkeys(k for s in self.good.values() for k in s.metrics if "_per_event" in k)
         metrics |= {name: fmean(values) for name in work if (values := self.values(name))}
         if self.within or self.is_counted or self.values("connect_avg_ms"):
             metrics |= {name: fmean(values) for name in _COUNTED if (values := self.values(name))}
+        if self.within and (events := self.events):
+            metrics["transactions"] = events
         metrics |= stalls.figures(self.good.values())
         deviation = spread(logs[self.facts.metric])
         return Figures(
@@ -120,6 +124,7 @@ class Series:
             skipped=self.skipped,
             given_up=self.given_up,
             within=self.within,
+            group=self.facts.group,
             marks=tuple(dict.fromkeys(self.marks)),
         )
 
@@ -136,7 +141,7 @@ def log_ratios(baseline: Series, candidate: Series, metric: str) -> list[float]:
 
 def of_a_part(metric: str) -> str:
     """A part's rate, and when it ends, follow the rest of its mix. Its latency is its own."""
-    return OWN_LATENCY if metric in ("qps", "tps", "seconds") else metric
+    return OWN_LATENCY if metric in ("qps", "tps", "seconds", NEW_ORDERS) else metric
 
 
 def collect(run: Run, asked: str = "") -> Table:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.analysis.findings import Finding, about_cells, about_variants, listed
 from pipeline.analysis.result import Comparison
-from pipeline.model.run import VariantFacts
+from pipeline.model.run import CHARSET, CellFacts, VariantFacts
 from pipeline.model.sample import Caveat, Cell, Sample
 from pipeline.model.units import truth
 
@@ -35,12 +35,14 @@ def check(
     variants: Sequence[VariantFacts],
     comparisons: Sequence[Comparison],
     samples: Sequence[Sample] = (),
+    planned: Sequence[CellFacts] = (),
 ) -> Iterator[Finding]:
     yield from _builds(variants)
     cases = [sample for sample in samples if sample.status == "ok" and not sample.within]
     writing = {s.cell for s in cases if not s.counters or any(map(_WRITES.match, s.counters))}
     for candidate in variants[1:]:
-        yield from _text_defaults(variants[0], candidate)
+        if not (planned and all(CHARSET in facts.workload for facts in planned)):
+            yield from _text_defaults(variants[0], candidate)
         for caveat in _durability(variants[0], candidate) if writing or not cases else ():
             cells: list[Cell | None] = [s.cell for s in samples if s.execution in writing]
             yield Finding(caveat, frozenset((cell, candidate.name) for cell in cells or [None]))

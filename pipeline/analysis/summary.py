@@ -20,7 +20,8 @@ def summarise(
     speeds = {
         (c.cell, c.candidate): verdicts.direction(c.metric) * math.log1p(c.change_pct / 100)
         for c in comparisons
-        if c.change_pct is not None and c.change_pct > -100 and not (c.failures or c.withheld)
+        if c.change_pct is not None and c.change_pct > -100
+        if not (c.failures or c.withheld or c.is_bound)
     }
     kept = [cell for cell in cells if all((cell, name) in speeds for name in variants[1:])]
     left_out = tuple(cell for cell in cells if cell not in kept)

@@ -17,6 +17,7 @@ from pipeline.analysis import (
     trends,
 )
 from pipeline.analysis.estimates import Pair
+from pipeline.analysis.evidence import plans
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.intervals import ALPHA
 from pipeline.analysis.judge import UNCONFIRMED, Judge
@@ -87,6 +88,7 @@ def analyse_table(
     sound = mixes.without_side_effects(list(logs.judged(compared).values()), table)
     wanted |= digests.wanting_rounds(sound)
     compared = {pair: _timed(c, [c.cell], run) for pair, c in zip(compared, sound, strict=True)}
+    compared = {pair: _with_plans(c, pair) for pair, c in compared.items()}
     together = [(p.baseline, p.candidate) for p in pairs if p.method != "welch"]
     earlier = compared if min(o.rule for o in origins.values()) < RULE and not asked else {}
     findings = [
@@ -96,7 +98,7 @@ def analyse_table(
         *asked_metrics.check(table, asked or AT_A_RATE),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
-        *setups.check(run.variants, list(compared.values()), run.samples),
+        *setups.check(run.variants, list(compared.values()), run.samples, run.cells),
         *trends.check(table, together),
         *first_rule.differences(earlier, alpha / (len(pairs) or 1), run.stopping.margin_pct),
     ]
@@ -139,6 +141,15 @@ def _timed(comparison: C, cells: Sequence[Cell], run: Run) -> C:
         return comparison
     # The median, as a first round also pays for preparing the data.
     return replace(comparison, more_seconds=comparison.more_rounds * sum(map(median, times)))
+
+
+def _with_plans(comparison: Comparison, pair: Pair) -> Comparison:
+    """A plan has changed only if the two never had the same."""
+    before, after = (
+        {tuple(plans.shape(plan)) for plan in {s.plan for s in side.good.values()} if plan}
+        for side in (pair.baseline, pair.candidate)
+    )
+    return replace(comparison, plan_changed=not before & after) if before and after else comparison
 
 
 def _needs_rounds(row: Sequence[Series], rounds: int | None, wanted: bool) -> bool:

@@ -12,7 +12,7 @@ from pipeline.analysis.series import Series, log_ratios
 from pipeline.model.errors import SqldynoError
 from pipeline.model.metrics import METRICS, SIZES_ON_DISK
 from pipeline.model.run import Stopping
-from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG
+from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, TIME_LIMIT, WRONG
 
 # The interval is valid from the start, but a stop on fewer rounds would rest wholly on the noise
 # being normal, and would leave too little data for the warnings.
@@ -34,6 +34,7 @@ DOUBTS = {
     DIFFERENT_RATES: "different rates forbid a verdict",
     TOO_FEW_EVENTS: "too few events for this percentile",
     UNEQUAL_TOTALS: "the different numbers of events could account for it",
+    TIME_LIMIT: "the time limit forbids a verdict",
 }
 C = TypeVar("C", bound=Comparison)
 
@@ -108,6 +109,7 @@ def compare(
         **vars(baseline.facts.cell),
         metric=metric,
         within=baseline.within,
+        group=baseline.facts.group,
         baseline=baseline.variant,
         candidate=candidate.variant,
         method=method,
@@ -133,7 +135,20 @@ def compare(
     if doubt := doubt_about(baseline, candidate) or (RATE_MISSED if behind else None):
         # What the first rounds suggest, a few more can take back.
         unsettled = doubt in (DIFFERENT_WORK, RATE_MISSED, UNEQUAL_TOTALS) and after < MIN_ROUNDS
-    return judged(comparison, estimate, alpha, margin, doubt), alive and unsettled
+    comparison = judged(comparison, estimate, alpha, margin, doubt)
+    if any(cut_off := [TIME_LIMIT in side.marks for side in (baseline, candidate)]):
+        return _bound(comparison, *cut_off), alive and unsettled and not all(cut_off)
+    return comparison, alive and unsettled
+
+
+def _bound(c: Comparison, baseline_cut_off: bool, candidate_cut_off: bool) -> Comparison:
+    """A time limit can show only that the one side which reached it is the slower."""
+    c = replace(c, is_bound=True)
+    both = baseline_cut_off and candidate_cut_off
+    if c.withheld or (not both and c.verdict == ("faster" if baseline_cut_off else "slower")):
+        return c
+    c = replace(c, verdict="inconclusive", regression="open", withheld=TIME_LIMIT)
+    return replace(c, reason=DOUBTS[TIME_LIMIT], more_rounds=None if both else c.more_rounds)
 
 
 def judged(c: C, estimate: Estimate, alpha: float, margin_pct: float, doubt: str | None) -> C:
@@ -172,7 +187,7 @@ def doubt_about(baseline: Series, candidate: Series) -> str | None:
     # Every query of a mix waits in the one queue, whichever of them made it grow.
     if any(side.whole and rates.fell_behind(side.whole) for side in (baseline, candidate)):
         return RATE_MISSED
-    marks = {*baseline.marks, *candidate.marks}
+    marks = {*baseline.marks, *candidate.marks} - {TIME_LIMIT}  # which still allows a bound
     marks |= {TOO_FEW_EVENTS for side in (baseline, candidate) if side.too_few_events}
     marks |= {UNEQUAL_TOTALS} if unequal_totals(baseline, candidate) else set()
     return next((mark for mark in DOUBTS if mark in marks), None)

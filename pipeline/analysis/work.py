@@ -9,7 +9,9 @@ from pipeline.analysis import intervals
 from pipeline.analysis.findings import Finding
 from pipeline.analysis.series import Series
 from pipeline.analysis.verdicts import MIN_ROUNDS
-from pipeline.model.sample import DIFFERENT_WORK, Caveat, Cell, Sample
+from pipeline.model.metrics import RESULT
+from pipeline.model.sample import DIFFERENT_WORK, TIME_LIMIT, Caveat, Cell, Sample
+from pipeline.model.units import counted
 
 # The chance of a false alarm at one look, for a figure that varies by more than its tolerance.
 _ALPHA = 0.0005
@@ -110,6 +112,15 @@ def _differences(pair: Pair, parts: Sequence[Series]) -> dict[str, str]:
     if unlike := [name for name in old if new.get(name, old[name]) != old[name]]:
         before, after = (" ".join(f"{name}={side[name]}" for name in unlike) for side in (old, new))
         found["options"] = f"{names[0]} ran with {before}, {names[1]} with {after}"
+    # Equal results settle it, and an execution that was broken off has none.
+    results = [_results(side) for side in (baseline, candidate)]
+    if all(results) and results[0] != results[1]:
+        rows = [counted(round(max(each)[0]), "row") for each in results]
+        found["result"] = f"{names[0]} returned {rows[0]}, {names[1]} {rows[1]}" + (
+            " with other values" * (rows[0] == rows[1])
+        )
+    if any(results) or TIME_LIMIT in (*baseline.marks, *candidate.marks):
+        return found
     counts = [set(side.values("transactions")) for side in (baseline, candidate)]
     if baseline.is_counted and all(counts) and counts[0].isdisjoint(counts[1]):
         before, after = _apart(*map(fmean, counts))
@@ -128,6 +139,12 @@ def _differences(pair: Pair, parts: Sequence[Series]) -> dict[str, str]:
                 f"{names[0]} {figure.verb} {before} {noun} an event, {names[1]} {after}"
             )
     return found
+
+
+def _results(series: Series) -> set[tuple[float, float]]:
+    """The rows and the checksum of each."""
+    each = (sample.metrics for sample in series.good.values())
+    return {(own["rows_sent_per_event"], own[RESULT]) for own in each if RESULT in own}
 
 
 def _options(series: Series) -> dict[str, str]:

@@ -16,6 +16,7 @@ from pipeline.servers.options import number
 from pipeline.suites.protocol import Request, TakesRate, Workload, as_log
 
 DEFAULT_THREADS = 4
+_MOST_NAMED = 16
 _ENGINE_OPTION = re.compile(r"(--)?(loose.)?(default.)?(storage.engine|table.type)", re.I)
 
 
@@ -80,24 +81,32 @@ def with_defaults(asked: Experiment, workloads: Sequence[Workload], notes: list[
                 if w.defaults.get(key, usual) != usual
             ]
             notes.append(
-                f"The cases differ in their default for --{key}, so that of {', '.join(own)} is "
+                f"The cases differ in their default for --{key}, so that of {_some(own)} is "
                 f"not used. Give --{key}, or measure them in separate runs."
             )
         if value and not getattr(asked, key):
             found[key] = (value,)
             if key == "engine" or not all(workload.threads for workload in workloads):
                 notes.append(f"No --{key}: using {value}.")
+    if not (asked.budget or asked.rounds) and all("budget" in w.defaults for w in workloads):
+        found["budget"] = workloads[0].defaults["budget"]
     if asked.threads and (own := [w.case for w in workloads if w.threads]):
-        notes.append(f"--threads does not apply to {', '.join(own)}.")
+        notes.append(f"--threads does not apply to {_some(own)}.")
     if (asked.time or asked.warmup) and (
         own := [w.case for w in workloads if w.finite and not (w.min_seconds or as_log(w))]
     ):
         notes.append(f"--time and --warmup do not apply to counted work: {', '.join(own)}.")
     if not asked.case:
-        notes.append(f"No --case: using {', '.join(w.case for w in workloads)}.")
+        notes.append(f"No --case: using {_some([w.case for w in workloads])}.")
     if not (asked.rows and asked.tables) and (sizes := _sizes(workloads)):
         notes.append(f"Data: {sizes}; --tables and --rows change it.")
     return replace(asked, **found)
+
+
+def _some(cases: Sequence[str]) -> str:
+    if len(cases) <= _MOST_NAMED:
+        return ", ".join(cases)
+    return f"{', '.join(cases[:3])} and {len(cases) - 3} more"
 
 
 def variables_of(variant: Variant, workloads: Sequence[Workload]) -> dict[str, str]:

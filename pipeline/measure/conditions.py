@@ -36,6 +36,8 @@ class ReadyVariant:
     tcp: bool | None = None
     env: dict[str, str] = field(default_factory=dict)
     dumps: tuple[Dump, ...] = ()
+    # Whether its servers must shut down cleanly, as only then do they write a training's counts.
+    trains: bool = False
 
     @property
     def for_loading(self) -> "ReadyVariant":
@@ -61,6 +63,8 @@ class CellWork:
     workloads: Mapping[str, Workload]
     # Whether the run has other cases of its suite, whose parts could have the same names.
     has_siblings: bool = False
+    # The time that a round gives it.
+    seconds: float | None = None
 
     @property
     def workload(self) -> Workload:

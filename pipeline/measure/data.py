@@ -103,9 +103,8 @@ class DataStore:
         def make(datadir: Path) -> None:
             _restore(self.loaded(variant, logs), datadir)
             version = variant.installation.version
-            self._conditions.progress.note(
-                f"Preparing {engine} data for {work.cell.case} on {version}."
-            )
+            what = work.cell.suite if workload.self_paced else work.cell.case
+            self._conditions.progress.note(f"Preparing {engine} data for {what} on {version}.")
             log = logs / "prepare-server.log"
             with self._conditions.serve(variant.for_loading, datadir, log) as server:
                 target = tables.aim(server, engine, work.cell.threads)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from pipeline.measure import data, probes, tables
 from pipeline.measure.conditions import CellWork, ReadyVariant
-from pipeline.measure.side import Skipped
 from pipeline.servers import Server
 from pipeline.suites.protocol import Target
 from pipeline.system import files, mirror
@@ -16,6 +15,8 @@ from pipeline.system import files, mirror
 # So many cells at most share a start, as its accidents do not average out among them. Cells with
 # another thread count get a new start sooner, so that those of one case share few.
 MOST_CELLS, MOST_BEFORE_MORE_THREADS = 16, 6
+# Self-paced cases are so short that their own noise is far larger than those accidents.
+MOST_SELF_PACED = 120
 _DISCONNECT_SECONDS = 1.0
 # Statements, by their counters. After any other the server is not used again.
 _LEAVES_NOTHING = re.compile(
@@ -49,13 +50,15 @@ class Deployment:
         # The files that putting back restores the data by. InnoDB's cannot be while it runs.
         self._myisam: list[Path] = []
 
+    def skip_reason(self, work: CellWork) -> str | None:
+        target = replace(self._target, threads=work.cell.threads)
+        return work.workloads[self.variant.name].skip_reason(target)
+
     def target(self, work: CellWork, logs: Path, *, cold: bool) -> Target:
         """Get the server ready for a cell's client."""
         server, workload = self.server, work.workloads[self.variant.name]
         target = replace(self._target, threads=work.cell.threads)
         server.child.send(signal.SIGCONT)
-        if reason := workload.skip_reason(target):
-            raise Skipped(reason)
         if self._written_by and self._myisam:
             server.query("FLUSH TABLES")
             for name in self._myisam:
@@ -75,6 +78,8 @@ class Deployment:
 
     def remember(self) -> None:
         """Call it before a client starts, if another cell may follow."""
+        if self._last.workload.self_paced:
+            return
         if not self._variables:
             self._variables = self.server.variables()
             self.server.counters()  # opens the connection that reads them
@@ -87,8 +92,11 @@ class Deployment:
     def can_go_on(self) -> bool:
         """Call it once the client has ended well. If it is true, the server is frozen."""
         # A cell whose data no cache holds would be as warm as the cells before it had left it.
-        if not self._preloaded or self._last.workload.finite:
-            return False
+        workload = self._last.workload
+        if workload.self_paced and workload.writes:
+            self._written_by = self._last.cell.case
+        if not self._preloaded or workload.finite:
+            return self._preloaded and workload.self_paced and self.freeze()
         connections, statements = self._before
         deadline = time.monotonic() + _DISCONNECT_SECONDS
         while self._connections() - connections:  # counts can be missed while a connection ends
@@ -103,15 +111,21 @@ class Deployment:
             return False
         if "Com_set_option" in moved and self.server.variables() != self._variables:
             return False
+        return self.freeze()
+
+    def freeze(self) -> bool:
         self.server.child.send(signal.SIGSTOP)
         return self.server.child.wait_frozen(_DISCONNECT_SECONDS)
 
     def suits(self, work: CellWork) -> bool:
         last, cell = self._last.cell, work.cell
         goes_on = self._written_by == cell.case and work.workload.steady
+        if data_of(work, self.variant) != data_of(self._last, self.variant):
+            return False
+        if work.workload.self_paced:
+            return self.cells < MOST_SELF_PACED
         return (
-            data_of(work, self.variant) == data_of(self._last, self.variant)
-            and not work.workload.finite
+            not work.workload.finite
             # The server keeps the threads of past connections, and every turn would wake them.
             and cell.threads >= last.threads
             and self.cells

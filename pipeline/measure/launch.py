@@ -10,7 +10,7 @@ from pathlib import Path
 from pipeline.measure import data, probes, statements, tables
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.measure.deployment import Deployment
-from pipeline.measure.side import Side
+from pipeline.measure.side import Side, Skipped
 from pipeline.model.errors import SqldynoError
 from pipeline.system import disk, process
 from pipeline.system.scratch import scratch
@@ -58,7 +58,7 @@ def start_side(
     repeats: int,
     kept: KeptServers | None = None,
 ) -> Iterator[Side]:
-    """A server and a new client, frozen and ready for their first turn."""
+    """A server and a new client, which `wait_ready` leaves frozen and ready for a turn."""
     logs.mkdir(parents=True, exist_ok=True)
     kept, experiment = kept or KeptServers(), conditions.experiment
     workload = work.workloads[variant.name]
@@ -70,10 +70,15 @@ def start_side(
             deployment = stack.enter_context(
                 _deployed(conditions, store, variant, work, logs, seed)
             )
+        if reason := deployment.skip_reason(work):
+            if kept.wanted and deployment.freeze():
+                kept.waiting[variant.name] = deployment, stack.pop_all()
+            raise Skipped(reason)
         with contextlib.ExitStack() as own:
             own.enter_context(disk.watched())
             cold = experiment.cold_cache
-            target = replace(deployment.target(work, logs, cold=cold), repeats=repeats, cold=cold)
+            target = deployment.target(work, logs, cold=cold)
+            target = replace(target, repeats=repeats, cold=cold, seconds=work.seconds)
             if remembered := kept.wanted:
                 deployment.remember()
             client = workload.client(target, own.enter_context(scratch("client", short=True)), seed)
@@ -88,7 +93,8 @@ def start_side(
             if experiment.engine or not variant.dumps:  # a dump's tables have their own engines
                 side.warnings = tables.other_engines(deployment.engines, target.engine)
             side.warnings += statements.directory_clauses(workload)
-            side.wait_ready()
+            if not workload.self_paced:  # such a client waits, so the next can start meanwhile
+                side.wait_ready()
             yield side
             if side.failed or child.poll() != 0:
                 return
@@ -129,6 +135,8 @@ def _deployed(
                         f"The data was not written: sync {process.describe_exit(status)}."
                     )
                 yield Deployment(variant, server, copy, work)
+                if variant.trains and not copy.untouched:  # else it has been shut down
+                    server.shutdown()
 
 
 def _fresh_binary(variant: ReadyVariant, folder: Path, seed: int) -> Path | None:

@@ -123,7 +123,7 @@ def _watch(side: Side, experiment: Experiment, work: CellWork, seconds: float) -
         query_seconds=threads * seconds / queries if queries else 0 if finite else seconds,
         memory_bytes=used.get("server_rss_bytes", 0) + side.data_bytes,
         threads=side.threads(),
-        start_seconds=side.start_seconds,
+        start_seconds=side.start_seconds or 0,
         events_per_second=events / seconds,
     )
 

@@ -55,6 +55,11 @@ def explained(ask: Callable[[str], Iterable[Row]]) -> list[Access]:
     return [access(row) for row in rows]
 
 
+def of_rows(rows: Sequence[Sequence[bytes | None]]) -> tuple[Access, ...]:
+    """Nothing if the columns are not known."""
+    return tuple(map(access, rows)) if all(len(row) in _COLUMNS for row in rows) else ()
+
+
 def access(row: Sequence[bytes | None]) -> Access:
     if len(row) not in _COLUMNS:
         raise SqldynoError("Its EXPLAIN has columns that sqldyno does not know.")

@@ -5,11 +5,11 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pipeline.measure import probes
+from pipeline.measure import probes, query_plans
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.side import Launcher, Side, Skipped
 from pipeline.measure.window import Measurement, Window
@@ -50,6 +50,8 @@ class Round:
     purpose: Literal["measure", "profile", "train"] = "measure"
     # Entered for each variant while it is frozen before its window, and left at the window's end.
     watch: Callable[[str, Side], contextlib.AbstractContextManager[object]] | None = None
+    # Whether the servers' status counters are read.
+    counted: bool = True
     _live: dict[str, Side] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -81,19 +83,25 @@ class Round:
         return self.purpose == "measure" and self.pace.seconds >= LONG_SECONDS
 
     def _measure_together(self, group: Sequence[ReadyVariant], stack: contextlib.ExitStack) -> None:
+        work = replace(self.work, seconds=self.pace.seconds)
         for one in (one for one in group if one.name not in self._live):
             with self._failing(one.name):
                 logs = self.logs(one.name)
                 repeats = self.pace.repeats or 1
-                started = self.launch(one, self.work, logs, self._load_seed, repeats)
+                started = self.launch(one, work, logs, self._load_seed, repeats)
                 self._live[one.name] = stack.enter_context(started)
+        for name, side in list(self._live.items()):
+            with self._failing(name):
+                side.wait_ready()
         self._warm_up()
 
         windows: dict[str, Window] = {}
         with contextlib.ExitStack() as watches:
             for name, side in list(self._live.items()):
                 with self._failing(name):
-                    windows[name] = Window(side, self._interval, long=self._is_long)
+                    windows[name] = Window(
+                        side, self._interval, long=self._is_long, counted=self.counted
+                    )
                     if self.watch:
                         watches.enter_context(self.watch(name, side))
             machine = probes.MachineWatch()
@@ -131,6 +139,7 @@ class Round:
             metrics=_rounded(reading.metrics | totals | extra, 6),
             marks=reading.outcome.marks,
             histogram=reading.outcome.histogram,
+            plan=query_plans.of_rows(reading.outcome.plan),
             engines=side.engines,
             intervals=tuple(_rounded(interval, 3) for interval in reading.intervals),
             counters={key: value / repeats for key, value in reading.counters.items()},

@@ -19,6 +19,8 @@ _TURNS_IN_A_ROUND, _ROUND_OVER_START = 10, 7
 # The least warm-up, or this share of the measured time if that is less.
 MIN_WARMUP, _WARMUP_SHARE = 0.3, 0.05
 MIN_TURN, MAX_TURN = 0.01, 0.5
+# A self-paced round can be as short as four of the usual turns.
+_SELF_PACED_TURN = 0.005
 # Every turn wakes every thread. Counted work, whose clients are not ours, and servers that differ
 # by this many threads get the longer turn, so that the cost of that does not decide.
 _TURN_FOR_A_THREAD, _LONGER_TURN, _MANY_MORE_THREADS = 0.00025, 0.025, 10
@@ -33,6 +35,8 @@ _MOST_FOR_A_PERCENTILE = 30
 
 
 def needs_pilot(experiment: Experiment, work: CellWork, variants: int) -> bool:
+    if work.workload.self_paced:
+        return False
     to_find = work.workload.min_seconds if work.workload.finite else experiment.fixed_warmup is None
     to_find = to_find or (_events_needed(experiment, work) and not experiment.time)
     return bool(to_find) or (variants > 1 and experiment.fixed_schedule != "whole")
@@ -83,6 +87,8 @@ def choose(
     objection = against_turns(seen, free_memory, 0 if work.workload.finite else asked or 0)
     metrics = [METRICS[name] for name in experiment.metric]
     objection = next((each.against_turns for each in metrics if each.against_turns), objection)
+    if work.workload.self_paced and 2 * variants * work.workload.data_bytes > free_memory:
+        objection = "the variants' data does not fit in memory together"
     if work.workload.fixed_rate:
         objection = "a fixed rate follows the wall clock"
     schedule: Schedule
@@ -98,8 +104,14 @@ def choose(
             warnings.append(Caveat("turns-invalid", message))
     elif objection:
         schedule, reason = "whole", objection
+    elif work.workload.self_paced:
+        schedule, reason = "turns", "the suite is made for them"
     else:
         schedule, reason = "turns", "the work is bound by the CPU and fits in memory"
+
+    if work.workload.self_paced:
+        turn = MAX_TURN if work.workload.waits else _SELF_PACED_TURN
+        return Pace(schedule, reason, asked or 0, 0, turn, 1, self_paced=True), warnings
 
     # A turn holds several queries of each thread, and leaves every thread time to be woken.
     slowest = max((one.query_seconds for one in seen), default=0)
@@ -137,6 +149,11 @@ def choose(
             warnings.append(Caveat("not-warm", message))
 
     return Pace(schedule, reason, seconds, warmup, round(min(turn, seconds / 4), 4)), warnings
+
+
+def shares_servers(pace: Pace, variants: int) -> bool:
+    """Whether a cell may go on with the servers of the one before it."""
+    return pace.schedule == "turns" or (pace.self_paced and variants == 1)
 
 
 def against_turns(seen: Sequence[pilot.Behaviour], free_memory: int, seconds: float) -> str | None:

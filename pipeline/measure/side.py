@@ -24,6 +24,8 @@ END_SECONDS = 30
 FREEZE_SECONDS = 120
 # In turns, the cores of its threads are drawn again after this much work.
 PLACEMENT_SECONDS = 0.03
+# A self-paced client's first turn shows which threads work, while it is still warming up.
+_FIRST_TURN_SECONDS = 0.002
 
 
 class Skipped(Exception):
@@ -51,7 +53,9 @@ class Side:
         self.data_bytes = 0
         # The folder of the workload's tables, inside the datadir.
         self.database: Path | None = None
-        self.start_seconds = self._active = 0.0
+        # None until its client is ready.
+        self.start_seconds: float | None = None
+        self._active = 0.0
         self.running = True
         # Whether a finite client has done its work.
         self.ended = False
@@ -112,6 +116,8 @@ class Side:
         # The first draws come sooner, as they cannot yet tell which threads do the work.
         is_due = self._active - self._placed >= min(PLACEMENT_SECONDS, self._placed)
         if is_due and not starts_programs:
+            if self.workload.self_paced and self._placed < 0:
+                seconds = min(seconds, _FIRST_TURN_SECONDS)
             self._placed = self._active
             with self._placement.redrawn():
                 self.resume()
@@ -147,7 +153,9 @@ class Side:
             raise self._stuck("server")
 
     def wait_ready(self) -> None:
-        limit = patience.seconds(START_SECONDS)
+        if self.start_seconds is not None:
+            return
+        limit, self.since = patience.seconds(START_SECONDS), self._clock()
         while not self.client.ready():
             self.work(0.003)
             if self.ended:
@@ -163,7 +171,9 @@ class Side:
         self.client.stop()
         self._placement.release()
         self.resume()
-        status = self.child.wait(limit := patience.seconds(END_SECONDS))
+        status = self.child.wait(
+            limit := patience.seconds(END_SECONDS + self.workload.ending_seconds)
+        )
         if status is None:
             raise SqldynoError(
                 f"The client was still at work {format_duration(limit)} after the end: the server "

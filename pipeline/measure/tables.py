@@ -36,7 +36,7 @@ def aim(server: Server, engine: str, threads: int) -> Target:
     if engine not in engines:
         raise SqldynoError(f"This server has no engine '{engine}'.", suggest(engine, engines))
     server.query("SET GLOBAL default_storage_engine = %s", (engine,))
-    return Target(server.address, engine, engines[engine], threads)
+    return Target(server.address, engine, engines[engine], threads, dialect=server.dialect)
 
 
 def heap_bytes(workload: Workload) -> int:

@@ -1,6 +1,7 @@
 """The measured part of a side's time, turned into figures."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pipeline.measure import probes, work
@@ -27,12 +28,15 @@ class Measurement:
 class Window:
     """Opened and closed while the side is frozen. `interval` is the time between two marks."""
 
-    def __init__(self, side: Side, interval: float = 1.0, *, long: bool = False) -> None:
+    def __init__(
+        self, side: Side, interval: float = 1.0, *, long: bool = False, counted: bool = True
+    ) -> None:
         self._side, self._interval = side, interval
         self._timeline = Timeline(side) if long else None
         # What it read at each mark but the first.
         self._details: list[dict[str, float]] = []
-        earlier, self._counters = side.counters(), side.counters()
+        self._read_counters: Callable[[], dict[str, float]] = side.counters if counted else dict
+        earlier, self._counters = self._read_counters(), self._read_counters()
         self._reading = probes.changed_counters(earlier, self._counters)
         self._usage, self._switches = side.usage(), probes.context_switches(side.server.pid)
         self._marks = [(side.active, side.client.counts())]
@@ -68,11 +72,12 @@ class Window:
         switches = probes.context_switches(side.server.pid)
         if switches and self._switches.keys() <= switches.keys() and not side.ended:
             used["server_context_switches"] = sum(switches.values()) - sum(self._switches.values())
-        counters = probes.changed_counters(self._counters, side.counters())
+        counters = probes.changed_counters(self._counters, self._read_counters())
         counters = self._timeline.without_readings(counters) if self._timeline else counters
         sizes = side.sizes()
         outcome = side.finish()
 
+        innodb = COMMITS in self._counters
         done = outcome.done._replace(errors=last.since(first).errors)
         metrics = {
             **_rates(done, seconds),
@@ -83,7 +88,7 @@ class Window:
             "warmup_seconds": opened,
             **used,
             **sizes,
-            **work.per_event(outcome, counters, self._reading, COMMITS in self._counters),
+            **(work.per_event(outcome, counters, self._reading, innodb) if self._counters else {}),
             **outcome.metrics,
         }
         if not done.transactions:  # a client that counts only queries

@@ -132,8 +132,8 @@ class VariantSettings(ServerSettings):
 class WorkSettings:
     topic = "The work (a cell is one case, engine, thread count and rate)"
     suite: Names = many(
-        "sysbench (the default), sql-bench, a name from scenarios/, a .lua, .toml or .smack file, "
-        "or a slow log, general log or file of SQL to replay.",
+        "sysbench (the default), shapes, tpcc, tpch, sql-bench, a name from scenarios/, a .lua, "
+        ".toml or .smack file, or a slow log, general log or file of SQL to replay.",
         path=True,
     )
     data: Names = many(
@@ -146,9 +146,9 @@ class WorkSettings:
         "Copy the dumps and query logs into the run, so that its bundles carry them.", kw_only=True
     )
     case: Annotated[tuple[Name, ...], COMMAS, DISTINCT] = many(
-        "The suite's tests, such as oltp_read_write, or `all` (default: oltp_read_only, or all "
-        "of another suite's). NAME:KEY=VALUE gives one an option of its own. For a query log, a "
-        "digest's id measures that digest alone."
+        "The suite's tests, such as oltp_read_write, a group of them, or `all` (default: "
+        "oltp_read_only, or all of another suite's). `suites` lists them. NAME:KEY=VALUE gives one "
+        "an option of its own. For a query log, a digest's id measures that digest alone."
     )
     engine: Annotated[tuple[Engine, ...], COMMAS, DISTINCT] = many(
         "Storage engines, such as innodb,myisam (default: the scenario's or the template's)."
@@ -192,7 +192,7 @@ class MethodSettings:
         "Measure exactly this many rounds (default: until decided; 3 for one variant).", "N"
     )
     budget: Annotated[float, duration(0.1)] | None = one(
-        "The most time to spend measuring (default: 10m).", "TIME"
+        "The most time to spend measuring (default: 10m, or 4.5m for shapes).", "TIME"
     )
     margin: Percent = one(
         "Changes within this many percent are `same` (default: 1).", "PERCENT", default=1.0

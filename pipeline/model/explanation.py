@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from pipeline.model.query_plan import Access as Access
 from pipeline.model.sample import Cell
 
 Kind = Literal["function", "counter", "resource", "plan", "variable", "flags", "commit", "wait"]
@@ -75,17 +76,6 @@ class CpuProfile:
     stacks: Mapping[Calls, int]
     # The CPU time per query that one sample stands for.
     sample_us: float
-
-
-@dataclass(frozen=True)
-class Access:
-    """One row of EXPLAIN, in the server's own spelling."""
-
-    table: str
-    method: str
-    key: str
-    rows: str
-    extra: str
 
 
 # By a statement's name: its plan for each of the sets of values that were filled in.

@@ -57,11 +57,13 @@ def _bytes(noun: str, *, total: bool = False) -> Metric:
 PERCENTILES = {f"latency_p{rank:g}_ms".replace(".", ""): rank for rank in (50, 95, 99, 99.9)}
 # It decides at a fixed rate, as the throughput is the same on every variant that keeps up.
 AT_A_RATE = "latency_p95_ms"
+NEW_ORDERS, RESULT = "new_orders_per_minute", "result_checksum"
 SIZES_ON_DISK = {"disk_bytes": _bytes("disk space"), "table_bytes": _bytes("table space")}
 
 METRICS = {
     "tps": Metric("transactions/s", "higher"),
     "qps": Metric("queries/s", "higher"),
+    NEW_ORDERS: Metric("new orders/min", "higher"),
     "transactions": Metric("transactions"),
     "queries": Metric("queries"),
     # Active time: frozen spans and warm-up are left out of it, and of every rate and latency.
@@ -80,11 +82,14 @@ METRICS = {
     **{name: _percentile(rank) for name, rank in PERCENTILES.items()},
     "ignored_errors": _amount("errors", "errors", 1, total=True),
     "errors_per_second": _amount("errors/s", "errors", 0.1, total=True),
+    # Attempts that met a deadlock or the like, and were made again.
+    "retries": _amount("retries", "retries", 1, total=True),
     # The work of one event, which must be the same on all variants.
     **{
         f"rows_{how}_per_event": Metric("rows/event")
         for how in ("sent", "changed", "written", "queued")
     },
+    RESULT: Metric("checksum"),
     "bytes_sent_per_event": Metric("bytes/event"),
     "commits_per_event": Metric("commits/event"),
     "warnings_per_event": Metric("warnings/event"),

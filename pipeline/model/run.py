@@ -11,6 +11,8 @@ from pipeline.model.sample import Caveat, Cell, Sample, Schedule
 Status = Literal["complete", "partial", "failed"]
 # sysbench's versions differ in this default, so it is pinned. Older records mean it by silence.
 IMPLIED = {"rand_type": "special"}
+# The fact of a workload that chooses its character set, whatever the server's default is.
+CHARSET = "charset"
 # Facts that are checksums, which tell a reader nothing, and what each is of.
 CHECKSUMS = {
     "scripts": "the Lua scripts",
@@ -53,9 +55,13 @@ class Pace:
     turn: float
     # For work that ends by itself, and so has no set time: how often a round does it.
     repeats: int | None = None
+    # Whether its client instead repeats it for `seconds`.
+    self_paced: bool = False
 
     def __str__(self) -> str:
         how = f"{self.turn * 1000:.0f} ms turns" if self.schedule == "turns" else "whole runs"
+        if self.self_paced:
+            return f"{how}, as {self.reason}; at least {self.seconds:g} s measured in each round."
         if self.repeats:
             times = "once" if self.repeats == 1 else f"{self.repeats} times"
             return f"{how}, as {self.reason}; the work is done {times} in each round."
@@ -72,6 +78,8 @@ class CellFacts:
     metric: str = "qps"
     # Everything else that shapes the work (rows, tables, options), to tell two runs apart.
     workload: dict[str, str] = field(default_factory=dict)
+    # The name under which its case is judged together with others, if any.
+    group: str = ""
 
 
 @dataclass(frozen=True)

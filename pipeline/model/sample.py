@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pipeline.model.histogram import Histogram
+from pipeline.model.query_plan import Access
 from pipeline.model.units import counted
 
 Schedule = Literal["turns", "whole"]
@@ -14,6 +15,8 @@ OWN_ENGINE = "default"
 OPEN_ROUND = "open-round"
 # sql-bench's marks: cut short and extrapolated, a wrong result, and not the baseline's count.
 ESTIMATED, WRONG, DIFFERENT_COUNT = "estimated", "wrong", "different-count"
+# An execution was broken off at its time limit, so it would have taken longer.
+TIME_LIMIT = "time-limit"
 # Given by the analysis: one event did other work than the baseline's did.
 DIFFERENT_WORK = "different-work"
 # A sample of this length also has latencies and these gauges for each second.
@@ -111,3 +114,5 @@ class Sample(Placed):
     # Of its events' latencies, in buckets that are 1% wide.
     histogram: Histogram = field(default_factory=dict)
     rate: int = 0
+    # Where the work is one query.
+    plan: tuple[Access, ...] = ()

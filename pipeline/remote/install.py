@@ -18,6 +18,8 @@ PACKAGE = Path(__file__).resolve().parents[1]
 OLDEST_PYTHON = [3, 11]
 # A host connects to nobody.
 _ONLY_HERE = {"fabric", "paramiko"}
+# It goes along if it is installed. It is a program of this name, and not a module.
+_OPTIONAL = "tpchgen-cli"
 
 
 def install(link: Link) -> list[str]:
@@ -27,7 +29,7 @@ def install(link: Link) -> list[str]:
         raise SqldynoError(f"{link.host.name} has {there}, which is too old.", _remedy())
     trees = [_code(link)]
     if there == here:
-        libraries = _closure(_requirements())
+        libraries = [*_closure(_requirements()), *metadata.distributions(name=_OPTIONAL)]
         key = files.key_of(here, [(d.name, d.version, d.read_text("RECORD")) for d in libraries])
         trees.append(transfer.send_once(link, "the libraries", key, lambda: _files(libraries)))
     link.use(trees)
@@ -103,4 +105,6 @@ def _files(libraries: list[metadata.Distribution]) -> dict[str, Path]:
         for file in library.files:
             if not {"..", "__pycache__", "tests"} & set(file.parts) and file.suffix != ".pyi":
                 contents[str(file)] = Path(str(library.locate_file(file)))
+            elif file.name == _OPTIONAL:
+                contents[f"bin/{file.name}"] = Path(str(library.locate_file(file)))
     return {name: path for name, path in contents.items() if path.is_file()}

@@ -1,6 +1,6 @@
 """A table's result in brief: the overall answer, each case, and the cells that stand out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -26,7 +26,7 @@ class Overview:
     changes: list[tuple[str, str]]
     headline: str
     overall: str
-    # A case with a single cell has that cell's comparison.
+    # A case with a single cell has that cell's comparison. A named group stands for its cases.
     cases: list[Comparison]
     # Gains come last, and otherwise the largest change first.
     outstanding: list[Comparison]
@@ -61,14 +61,18 @@ def _overviews(analysis: Analysis, metric: str) -> list[Overview]:
             (c.suite, c.case): groups.get((c.suite, c.case, candidate), c) for c in cells.values()
         }
         above = {c: cells.get(c.execution) if c.within else cases[c.suite, c.case] for c in own}
+        lines = {c: groups.get((c.suite, c.group, candidate), c) for c in cases.values()}
         outstanding = [c for c in own if _stands_out(c, above[c])]
+        outstanding += [c for c, line in lines.items() if line is not c and _stands_out(c, None)]
+        shown = list(dict.fromkeys(lines.values()))
         outstanding.sort(
             key=lambda c: (c.verdict == "faster", bool(c.within), -abs(c.change_pct or 0))
         )
-        tallies = [_tally(list(cells.values())) * (len(cases) < len(cells)), parts.tally(own)]
+        tallies = [_tally(list(cells.values())) * (len(shown) < len(cells)), parts.tally(own)]
         answer = _overall(summaries.get(candidate))
-        listed = (list(cases.values()), outstanding, list(filter(None, tallies)))
+        listed = (shown, outstanding, list(filter(None, tallies)))
         changes = _changes(list(cases.values()), list(cells.values()), name)
+        changes += _changed_groups(shown, dict(changes))
         headline = _headline(changes, own, summaries.get(candidate))
         baseline = own[0].baseline
         found.append(Overview(candidate, baseline, changes, headline, answer, *listed, metric))
@@ -92,6 +96,16 @@ def _changes(
         places += [counted(len(others), "other cell" if alike else "cell")] * bool(others)
         found += [(verdict, " and ".join(places))] * bool(places)
     return found
+
+
+def _changed_groups(shown: Sequence[Comparison], told: Collection[str]) -> list[tuple[str, str]]:
+    """For a verdict that a named group has, and none of the cases."""
+    named = (c for c in shown if isinstance(c, Group) and c.is_named and c.changed)
+    return [
+        (verdict, f"the group {own[0].case}" if len(own) == 1 else counted(len(own), "group"))
+        for verdict, own in grouped(named, lambda c: c.verdict).items()
+        if verdict not in told
+    ]
 
 
 def _is_due_to_a_few(case: Comparison, cells: Sequence[Comparison]) -> bool:
@@ -161,7 +175,7 @@ def answer(c: Comparison) -> list[str]:
     if c.change_pct is None:
         return [c.verdict, *remarks]
     if c.changed:
-        return [sized(c), *remarks]
+        return [sized(c), *remarks, *[phrases.NEW_PLAN] * bool(c.plan_changed)]
     said = f"{c.verdict}, {c.metric} {pct(c.change_pct)}"
     if c.low_pct is not None and c.high_pct is not None:
         sound = not (c.failures or c.reason)

@@ -19,14 +19,18 @@ class Row:
     comparison: Comparison | None
 
     @property
+    def counts(self) -> list[float]:
+        """How often each side did it. A transaction sends several queries."""
+        each = (f.metrics.get("transactions", f.metrics.get("queries")) for f in self.sides)
+        return [count for count in each if count is not None]
+
+    @property
     def count(self) -> float | None:
-        return next((f.metrics["queries"] for f in self.sides if "queries" in f.metrics), None)
+        return next(iter(self.counts), None)
 
     @property
     def entries(self) -> list[str]:
-        known = [
-            amount(f.metrics["queries"], "queries") for f in self.sides if "queries" in f.metrics
-        ]
+        known = [amount(count, "queries") for count in self.counts]
         differ = any(DIFFERENT_COUNT in f.marks for f in self.sides)
         # In a timed mix, each variant does as many as it can.
         differ |= self.sides[0].metric != "seconds" and len(set(known)) > 1

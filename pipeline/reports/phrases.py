@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pipeline.analysis import Analysis, Comparison, Failure, Figures, Group, Summary
 from pipeline.analysis.stalls import STALLED, WORST_SECOND
-from pipeline.model.metrics import METRICS
+from pipeline.model.metrics import METRICS, NEW_ORDERS
 from pipeline.model.sample import DIFFERENT_WORK, ESTIMATED, Cell
 from pipeline.model.units import counted, format_duration, format_size
 
@@ -20,9 +20,11 @@ HEADINGS = {
     "errors_per_second": "errors/s",
     "queries": "count",
     "connect_avg_ms": "connect ms",
+    "retries": "retries",
 }
 _OTHER_HEADINGS = {
     "seconds": "time",
+    NEW_ORDERS: "new orders/min",
     "latency_max_ms": "max ms",
     "server_cpu_us_per_event": "CPU us/event",
     "server_write_bytes_per_event": "bytes written/event",
@@ -32,6 +34,7 @@ _OTHER_HEADINGS = {
     WORST_SECOND: "worst second",
     STALLED: "stalled",
 }
+NEW_PLAN = "its plan changed"
 # Where there is room for one short word.
 WORDS = {"faster": "faster", "slower": "slower", "same": "same", "inconclusive": "?"}
 
@@ -188,10 +191,17 @@ def outcome(comparison: Comparison) -> str:
     return f"{c.verdict}, {c.metric} {change}, {rounds(c)}"
 
 
+def size(c: Comparison) -> str:
+    """`2.1%`, or for a bound `at least 1.4%`"""
+    if c.is_bound:
+        return f"at least {pct(min(abs(c.low_pct or 0), abs(c.high_pct or 0)), '')}"
+    return pct(abs(c.change_pct or 0), "")
+
+
 def sized(c: Comparison) -> str:
     """`2.1% slower (1.4% to 2.8%)`"""
     near, far = (pct(end, "") for end in sorted((abs(c.low_pct or 0), abs(c.high_pct or 0))))
-    return f"{pct(abs(c.change_pct or 0), '')} {in_words(c.verdict, c.metric)} ({near} to {far})"
+    return f"{size(c)} {in_words(c.verdict, c.metric)}" + f" ({near} to {far})" * (not c.is_bound)
 
 
 def within(low: float, high: float) -> str:
@@ -221,6 +231,7 @@ def remarks(comparison: Comparison, figures: Iterable[Figures] = ()) -> list[str
     sound = not (said or comparison.reason)
     if comparison.reason and not said:
         said.append(comparison.reason)
+    said += [NEW_PLAN] * bool(comparison.plan_changed and comparison.changed)
     estimated = {f.variant for f in figures if ESTIMATED in f.marks and f.cell == comparison.cell}
     if estimated & {comparison.baseline, comparison.candidate}:
         said.append("from an estimated time")

@@ -8,7 +8,7 @@ from pipeline.analysis import Analysis, Comparison, Figures
 from pipeline.analysis.result import Sustained
 from pipeline.analysis.stalls import STALLED, WORST_SECOND
 from pipeline.model.run import CHECKSUMS, Run, VariantFacts
-from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, WRONG, Cell
+from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, TIME_LIMIT, WRONG, Cell
 from pipeline.model.units import counted, format_size
 from pipeline.reports import withheld
 from pipeline.reports.phrases import (
@@ -27,6 +27,7 @@ _SCHEDULES = {"turns": "in turns", "whole": "in whole runs"}
 _MARKS = {
     ESTIMATED: "Estimated, as the test was cut short and its time extrapolated",
     WRONG: "Wrong result",
+    TIME_LIMIT: "Broken off at --option time_limit, so the true time is longer",
     DIFFERENT_COUNT: "Not the baseline's count, so not the same work",
 }
 _MOST_NAMED = 8
@@ -137,7 +138,12 @@ def _as_one(own: Sequence[Figures]) -> Figures:
 def _figure_table(
     measured: Sequence[Figures], deciding: Sequence[str], analysis: Analysis
 ) -> tuple[list[str], Rows]:
-    shown = (name for name in HEADINGS if any(figures.metrics.get(name) for figures in measured))
+    # That there were no retries is worth saying, as only some workloads count them.
+    shown = (
+        name
+        for name in HEADINGS
+        if any(f.metrics.get(name) or name in f.metrics.keys() & {"retries"} for f in measured)
+    )
     long = [WORST_SECOND, STALLED] * any(STALLED in figures.metrics for figures in measured)
     metrics = list(dict.fromkeys([*deciding, *shown, *long]))
     comparisons = {(c.cell, c.candidate): c for c in analysis.comparisons}

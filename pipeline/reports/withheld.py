@@ -10,7 +10,7 @@ from pipeline.analysis.verdicts import (
     TOO_FEW_EVENTS,
     UNEQUAL_TOTALS,
 )
-from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, WRONG, Caveat
+from pipeline.model.sample import DIFFERENT_COUNT, DIFFERENT_WORK, TIME_LIMIT, WRONG, Caveat
 
 FOREMOST = ("work-differs", "rate-not-reached", TOO_FEW_EVENTS, UNEQUAL_TOTALS)
 # A large table can have one for each cell. The rest lead the list of warnings.
@@ -23,6 +23,7 @@ _CAUSES = {
     DIFFERENT_RATES: "they ran at different rates",
     TOO_FEW_EVENTS: "there were too few events for the percentile",
     UNEQUAL_TOTALS: "they did different numbers of events",
+    TIME_LIMIT: "a query reached its time limit",
 }
 
 

@@ -48,7 +48,7 @@ class Pilot:
             seen = self._observe(schedules.pilot_slice(experiment, state.stopping, sides), stack)
         allowance = None if state.stopping.rounds else state.stopping.budget / sides
         pace, told = schedules.choose(experiment, work, count, seen, self._free, allowance)
-        if pace.schedule != "turns":
+        if not schedules.shares_servers(pace, count):
             self._end_started(stack)
         seconds = round(session.conditions.clock() - began, 3)
         return records.Paced(work.cell, pace, (*told, *warnings), seconds)

@@ -19,6 +19,7 @@ from pipeline.system import files, paths
 SETUP_SECONDS, PILOT_SECONDS = 0.6, 2.5
 # The same for a cell of a table, which shares its start with others.
 SHARED_SETUP_SECONDS, SHORT_PILOT_SECONDS = 0.15, 0.3
+SELF_PACED_SETUP_SECONDS = 0.07
 EMPTY_DATADIR_BYTES = 130_000_000
 LOAD_BYTES_PER_SECOND = 15_000_000
 COPY_BYTES_PER_SECOND = 300_000_000
@@ -53,16 +54,22 @@ def preview(plan: Plan) -> dict[str, Any]:
         + (not w.finite) * warmup
         for w, cell in zip(each, cells, strict=True)
     )
-    restores = sum(w.data_bytes for w in each if w.writes) / COPY_BYTES_PER_SECOND
+    restores = (
+        sum(w.data_bytes for w in each if w.writes and not w.self_paced) / COPY_BYTES_PER_SECOND
+    )
     # Which cells share a start shows only as they run. Counted work never does.
     shared = 0 if whole or len(cells) == 1 else sum(not w.finite for w in each)
-    setup = shared * SHARED_SETUP_SECONDS + (len(cells) - shared) * SETUP_SECONDS
+    small = 0 if whole and variants > 1 else sum(w.self_paced for w in each)
+    setup = (
+        small * SELF_PACED_SETUP_SECONDS
+        + shared * SHARED_SETUP_SECONDS
+        + (len(cells) - shared - small) * SETUP_SECONDS
+    )
     sweep = variants * (work + restores + setup)
     if schedules.pilot_slice(experiment, stopping, sides) == pilot.SLICE_SECONDS:
         shared = 0
-    pilots = variants * (
-        restores + shared * SHORT_PILOT_SECONDS + (len(cells) - shared) * PILOT_SECONDS
-    )
+    piloted = sum(not w.self_paced for w in each) - shared
+    pilots = variants * (restores + shared * SHORT_PILOT_SECONDS + piloted * PILOT_SECONDS)
     measuring = (
         pilots + sweep * stopping.rounds
         if stopping.rounds
@@ -86,7 +93,7 @@ def preview(plan: Plan) -> dict[str, Any]:
         "build_seconds": sum(cost for cost, _ in costs),
         "prepare_seconds": sum(data) / LOAD_BYTES_PER_SECOND,
         "measure_seconds": measuring,
-        "counted_work": any(workload.finite for workload in plan.workloads),
+        "counted_work": any(w.finite and not w.self_paced for w in plan.workloads),
         "disk_bytes": sum(size for _, size in costs)
         + sum(size + EMPTY_DATADIR_BYTES for size in data)
         + (1 if whole else variants) * (max(data) + EMPTY_DATADIR_BYTES),

@@ -7,6 +7,7 @@ from dataclasses import replace
 from statistics import median
 
 from pipeline import analysis, reports
+from pipeline.measure import schedules
 from pipeline.measure.conditions import CellWork
 from pipeline.model.run import Pace, Run
 from pipeline.model.sample import Cell, Sample
@@ -21,6 +22,10 @@ from pipeline.system.suspension import Suspended
 
 # Given the run so far and its analysis, the cells that need another round.
 Undecided = Callable[[Run, analysis.Analysis], Sequence[Cell]]
+
+# Reading the status counters takes about as long as a self-paced round measures. So they are read
+# only in sweeps of so many cells, such as those of the few cases that seem to have changed.
+_MOST_COUNTED = 50
 
 
 class Runner:
@@ -63,20 +68,16 @@ class Runner:
         """No server outlasts it, so each round of a cell has its own processes."""
         for cell in cells:
             if self._affordable(cell):
-                self._round(self.session.work[cell], found, share=len(cells) > 1)
+                self._round(self.session.work[cell], found, len(cells))
         self.session.kept.stop()
-
-    def _expected_seconds(self, cell: Cell) -> float:
-        times = self.recorder.state.round_seconds
-        return median(times.get(cell) or [t for each in times.values() for t in each] or [0])
 
     def _affordable(self, cell: Cell) -> bool:
         state = self.recorder.state
         if state.stopping.rounds or not state.last_round[cell]:
             return True  # every cell gets one round, however small the budget
-        return state.spent + self._expected_seconds(cell) <= state.stopping.budget
+        return state.spent + sweeps.seconds(cell, state) <= state.stopping.budget
 
-    def _round(self, work: CellWork, found: analysis.Analysis, *, share: bool) -> None:
+    def _round(self, work: CellWork, found: analysis.Analysis, in_sweep: int) -> None:
         cell, state = work.cell, self.recorder.state
         number = state.last_round[cell] + 1
         # A failure is never measured away: one in a broken-off attempt fails this one too.
@@ -105,7 +106,7 @@ class Runner:
                 self._keep(paced)
             self.progress.status(self._status(cell, number, found))
             began, pace, failed = self.clock(), state.paces[cell], state.open_failures(cell)
-            if not share or pace.schedule != "turns":
+            if not (in_sweep > 1 and schedules.shares_servers(pace, len(self.session.variants))):
                 self.session.kept.stop()
             elif not pilot.started:
                 names = [each.name for each in self.session.variants if each.name not in failed]
@@ -114,6 +115,7 @@ class Runner:
                 pace = self._on_new_servers(cell)
             logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
             this = self.session.round(cell, pace, number, logs, record)
+            this.counted = not pace.self_paced or in_sweep <= _MOST_COUNTED
             this.measure(self.session.variants, failed, pilot.started)
         self.recorder.add(records.Closed(cell, number, round(self.clock() - began, 3)))
 
@@ -143,8 +145,9 @@ class Runner:
         state = self.recorder.state
         rounds = state.stopping.rounds
         if rounds:
+            usual = median([t for each in state.round_seconds.values() for t in each] or [0])
             left = sum(
-                (rounds - state.last_round[each]) * self._expected_seconds(each)
+                (rounds - state.last_round[each]) * (sweeps.seconds(each, state) or usual)
                 for each in found.undecided
             )
             text = f"Round {number} of {rounds}"

@@ -51,8 +51,10 @@ class Session:
         dumps = [[dump.checksum for dump in variant.dumps] for variant in self.variants]
         if any(dumps):
             shared["dumps"] = "/".join(dict.fromkeys(files.key_of(own)[:8] for own in dumps))
-        each = self.work.values()
-        return tuple(CellFacts(w.cell, w.workload.metric, _facts(w) | shared) for w in each)
+        return tuple(
+            CellFacts(w.cell, w.workload.metric, _facts(w) | shared, w.workload.group)
+            for w in self.work.values()
+        )
 
     def tool_versions(self) -> dict[str, str]:
         one_of_each = {work.workload.suite: work.workload for work in self.work.values()}.values()

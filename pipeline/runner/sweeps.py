@@ -30,33 +30,33 @@ def choose(cells: Sequence[Cell], found: Analysis, state: RunState) -> list[Cell
         fewest = min(state.last_round[cell] for cell in cells)
     cells = [cell for cell in cells if state.last_round[cell] == fewest]
     # What a sweep brings close to a verdict must still find time for its further rounds.
-    starts = itertools.accumulate((_seconds(c, state) for c in cells), initial=0.0)
+    starts = itertools.accumulate((seconds(c, state) for c in cells), initial=0.0)
     most = max(left / 2, _LEAST_PART_SECONDS)
     return [cell for cell, start in zip(cells, starts, strict=False) if start < most]
 
 
-def _seconds(cell: Cell, state: RunState) -> float:
+def seconds(cell: Cell, state: RunState) -> float:
+    """What a round of it usually takes, or 0 before its first."""
     return median(state.round_seconds.get(cell) or [0])
 
 
 def _decidable(cells: Sequence[Cell], found: Analysis, state: RunState, left: float) -> list[Cell]:
+    # A named group has too many cells to come before the single cases that changed.
+    cases = [group for group in found.groups if not group.is_named]
     # Where a case has been called, the size of the change in each cell can wait.
     told = {
-        (cell, g.candidate)
-        for g in found.groups
-        if g.changed and not g.cells_disagree
-        for cell in g.cells
+        (cell, g.candidate) for g in cases if g.changed and not g.cells_disagree for cell in g.cells
     }
     needs = []
-    for c in (*found.groups, *(c for c in found.comparisons if (c.cell, c.candidate) not in told)):
+    for c in (*cases, *(c for c in found.comparisons if (c.cell, c.candidate) not in told)):
         own = c.cells if isinstance(c, Group) else [c.cell]
         if _is_narrow(c):
-            needs.append((sum(_seconds(cell, state) for cell in own), own))
+            needs.append((sum(seconds(cell, state) for cell in own), own))
         elif c.more_seconds and (c.more_rounds or 0) <= max(2 * c.rounds, _CLOSE_ROUNDS):
             needs += [(c.more_seconds, own)] * (not c.within)
     chosen: set[Cell] = set()
-    for seconds, own in sorted(needs, key=lambda need: need[0]):
-        if (left := left - seconds) >= 0:
+    for cost, own in sorted(needs, key=lambda need: need[0]):
+        if (left := left - cost) >= 0:
             chosen.update(own)
     return [cell for cell in cells if cell in chosen]
 

@@ -63,6 +63,26 @@ VARIABLE_ALIASES = {
 }
 
 
+# SQL that not every server has: its name in a message, and the first MariaDB and MySQL with it.
+_NEVER = (999,)
+FEATURES: dict[str, tuple[str, tuple[int, ...], tuple[int, ...]]] = {
+    "collations-0900": ("MySQL's 0900 collations", _NEVER, (8, 0, 1)),
+    "collations-1400": ("MariaDB's uca1400 collations", (10, 10, 1), _NEVER),
+    "cte": ("common table expressions", (10, 2, 2), (8, 0, 1)),
+    "descending-indexes": ("descending indexes", (10, 8, 1), (8, 0, 1)),
+    "hash-join": ("hash joins", (5, 3), (8, 0, 20)),
+    "intersect": ("INTERSECT and EXCEPT", (10, 3), (8, 0, 31)),
+    "json": ("JSON", (10, 2, 7), (5, 7, 8)),
+    "json-aggregates": ("JSON_ARRAYAGG", (10, 5), (5, 7, 22)),
+    "json-table": ("JSON_TABLE", (10, 6), (8, 0, 4)),
+    "lateral": ("LATERAL", _NEVER, (8, 0, 14)),
+    "multi-valued-indexes": ("multi-valued indexes", _NEVER, (8, 0, 17)),
+    "regexp-replace": ("REGEXP_REPLACE", (10, 0, 5), (8, 0, 4)),
+    "skip-locked": ("SKIP LOCKED", (10, 6), (8, 0, 1)),
+    "window-functions": ("window functions", (10, 2), (8, 0, 2)),
+}
+
+
 @dataclass(frozen=True)
 class Dialect:
     flavour: Flavour
@@ -74,6 +94,11 @@ class Dialect:
 
     def _since(self, *, mariadb: tuple[int, ...] = (999,), mysql: tuple[int, ...] = (999,)) -> bool:
         return self.version >= (mariadb if self.flavour == "mariadb" else mysql)
+
+    def lacks(self, feature: str) -> str | None:
+        """If it lacks this key of FEATURES, that in words."""
+        name, mariadb, mysql = FEATURES[feature]
+        return None if self._since(mariadb=mariadb, mysql=mysql) else f"the server lacks {name}"
 
     @property
     def accepts_abbreviations(self) -> bool:

@@ -8,14 +8,15 @@ from types import ModuleType
 
 from pipeline.model.errors import InputError, suggest
 from pipeline.suites import case_options
-from pipeline.suites.protocol import Folder, Request, Workload
-from pipeline.system import paths
+from pipeline.suites.protocol import Described, Folder, Request, Workload
+from pipeline.system import paths, tomlfile
 
 DEFAULT_SUITE = "sysbench"
-# Modules with CASES and load(request), which gives those of its cases that are asked for. One
-# with translate(request) first renames the cases and options that it knows by other names.
-# One with FOLDER has an option that names a folder.
+# Modules with CASES and load(request), which gives those of its cases that are asked for, and with
+# ABOUT and described() for `sqldyno suites`. One with translate(request) first renames the cases
+# and options that it knows by other names. One with FOLDER has an option that names a folder.
 BUILT_IN = {"sysbench": "sysbench", "sql-bench": "sql_bench"}
+BUILT_IN |= {name: name for name in ("shapes", "tpcc", "tpch")}
 # Modules with load_file(path, request), which gives all of the file's cases.
 BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}
 # The module for a file with any other suffix, which it tells by its content.
@@ -74,6 +75,26 @@ def folders(suites: Sequence[str]) -> dict[str, Folder]:
     """By suite, for those that have one."""
     modules = {suite: _module(BUILT_IN[suite]) for suite in suites if suite in BUILT_IN}
     return {suite: module.FOLDER for suite, module in modules.items() if hasattr(module, "FOLDER")}
+
+
+def described() -> list[Described]:
+    """The built-in suites, and the scenarios that have a name."""
+    modules = {suite: _module(name) for suite, name in BUILT_IN.items()}
+    found = [
+        Described(suite, getattr(module, "ABOUT", ""), tuple(_members(module)))
+        for suite, module in modules.items()
+    ]
+    for name, path in paths.named("scenarios", ".toml").items():
+        steps = tuple(
+            Described(w.case, w.examples()[0].sql) for w in _from_file(str(path), Request())
+        )
+        found.append(Described(name, str(tomlfile.read(path).get("description", "")), steps))
+    return found
+
+
+def _members(module: ModuleType) -> Iterable[Described]:
+    plain = (Described(case, "") for case in module.CASES)
+    return module.described() if hasattr(module, "described") else plain
 
 
 def _module(name: str) -> ModuleType:

@@ -11,6 +11,8 @@ from pipeline.model.histogram import Histogram
 from pipeline.model.progress import Progress
 from pipeline.model.sample import Caveat
 from pipeline.servers import Address, Limits
+from pipeline.servers.connection import Row
+from pipeline.servers.dialect import Dialect
 from pipeline.system.process import Environment
 
 
@@ -36,6 +38,15 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Described:
+    """A suite, a group or a case, for `sqldyno suites`."""
+
+    name: str
+    about: str
+    members: tuple["Described", ...] = ()
+
+
+@dataclass(frozen=True)
 class Target:
     """The running server that a workload is aimed at, and the cell's part in it."""
 
@@ -47,6 +58,9 @@ class Target:
     repeats: int = 1
     # Whether the caches are to be empty when the measured time begins.
     cold: bool = False
+    dialect: Dialect | None = None
+    # For how long a self-paced client works, if not for its `min_seconds`.
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +108,8 @@ class Outcome:
     # The reason, if the tool found that it could not do the work on this server.
     skipped: str | None = None
     histogram: Histogram = field(default_factory=dict)
+    # The rows of EXPLAIN, if the work is one query.
+    plan: tuple[Row, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -174,6 +190,27 @@ class Usual(Protocol):
         return False
 
     @property
+    def self_paced(self) -> bool:
+        """Whether it is finite work whose client warms up, keeps to `min_seconds`, and leaves the
+        data as it found it. Then it needs no pilot, and many such cases share a server."""
+        return False
+
+    @property
+    def waits(self) -> bool:
+        """Whether self-paced work is known to wait for the disk, which short turns would hide."""
+        return False
+
+    @property
+    def group(self) -> str:
+        """The name under which it is judged together with other cases of its suite, if any."""
+        return ""
+
+    @property
+    def ending_seconds(self) -> float:
+        """How long its client may take, after the measured time, to check the data."""
+        return 0.0
+
+    @property
     def min_seconds(self) -> float | None:
         """The default time of a round: a finite workload is repeated until it takes that long."""
         return None
@@ -185,7 +222,7 @@ class Usual(Protocol):
 
     @property
     def defaults(self) -> Mapping[str, object]:
-        """Its own choice of `engine` and `threads`, for when the user names none."""
+        """Its own choice of `engine`, `threads` and `budget`, for when the user names none."""
         return {}
 
     @property

@@ -14,7 +14,7 @@ from pipeline.tasks.common.terminal import Terminal
 # In the order of `--help`. Each is a module here, with a task of the same name.
 _COMMANDS = (
     *("fetch", "build", "start", "stop", "bench", "resume", "show", "compare", "runs", "report"),
-    *("explain", "bisect", "history", "digest", "convert", "import_"),
+    *("explain", "bisect", "history", "digest", "suites", "convert", "import_"),
     *("jobs", "logs", "cancel", "pull", "doctor", "clean"),
 )
 namespace = Collection(*(vars(import_module(f"pipeline.tasks.{name}"))[name] for name in _COMMANDS))

@@ -57,6 +57,7 @@ class Workload(Usual):
     # For finite work: the queries of one repetition.
     queries: int | None = None
     min_seconds: float | None = None
+    self_paced: bool = False
 
     @property
     def finite(self):

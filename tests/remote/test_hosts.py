@@ -175,6 +175,13 @@ def test_rates_metrics_and_client_options_reach_the_host(lab):
 
 
 @pytest.mark.slow
+def test_the_sql_of_a_suite_and_the_generator_of_its_data_reach_the_host(lab):
+    words = ["--suite", "tpch", "--case", "q1", "--option", "scale=0.01", "--rounds", 1]
+    (sample,) = document("bench", *words, *PACKAGED, "--host", "pitbull")["samples"]
+    assert sample["metrics"]["rows_sent_per_event"] == 4
+
+
+@pytest.mark.slow
 def test_a_job_that_a_restart_ended_is_resumed_with_each_round_once(lab):
     pitbull = lab.machines["pitbull"]
     run = bench("--rounds", 3, *PACKAGED, "--host", "pitbull", "--detach")["run"]

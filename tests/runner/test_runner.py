@@ -249,7 +249,7 @@ def test_a_short_pilot_still_finds_work_that_waits_and_leaves_no_two_servers_up(
     assert (machine.most_alive, len(machine.started)) == (1, 24)
 
 
-def test_the_end_of_the_budget_goes_to_the_cell_that_it_can_still_decide():
+def test_a_cell_that_the_budget_can_decide_gets_more_rounds_than_the_others():
     def b(case, number):
         return Behaviour(qps=(950 if case == "close" else 1000) + 30 * (-1) ** number)
 
@@ -259,7 +259,7 @@ def test_the_end_of_the_budget_goes_to_the_cell_that_it_can_still_decide():
     assert close[2] > max(rounds for *_, rounds in rest)
 
 
-def test_a_sweep_that_would_use_up_the_budget_waits_for_the_cell_that_is_nearly_decided():
+def test_a_nearly_decided_cell_comes_before_a_sweep_that_would_use_up_the_budget():
     def b(case, number):
         return Behaviour(qps=(880 if case == "close" else 1000) + 30 * (-1) ** number)
 
@@ -292,3 +292,13 @@ def test_a_narrow_verdict_gets_more_rounds_only_while_other_cells_are_measured()
         return c.high_pct / c.change_pct
 
     assert cleared(["close"]) < 0.3 <= cleared(["close", *"wxyz"])
+
+
+@pytest.mark.parametrize(("cases", "counted"), [(50, True), (51, False)])
+def test_self_paced_cases_have_no_pilot_and_only_a_small_sweep_reads_their_counters(cases, counted):
+    machine, workload = Machine(a=USUAL, b=USUAL), {"queries": 10, "self_paced": True}
+    names = [f"case-{number}" for number in range(cases)]
+    run = Job(machine, names, workload, rounds=1, schedule="turns").run()
+    assert len(machine.started) == len(run.samples) == 2 * cases
+    assert {bool(sample.counters) for sample in run.samples} == {counted}
+    assert {"bytes_sent_per_event" in sample.metrics for sample in run.samples} == {counted}

@@ -37,6 +37,8 @@ from pipeline.reports.html_page import (
 )
 from pipeline.reports.html_page.looks import looks_of
 
+_MOST_CHARTED = 48
+
 
 def render(run: Run, analysis: Analysis) -> str:
     explained = (each.cell for each in run.explanations)
@@ -44,8 +46,10 @@ def render(run: Run, analysis: Analysis) -> str:
     name, looks = phrases.CellNames(analysis, [*explained, *traced]), looks_of(run)
     figures = [f for f in analysis.figures if not f.within]
     comparisons = [c for c in analysis.comparisons if not c.within]
+    # The hundreds of cases in named groups cannot each have a chart.
+    charted = [f for f in figures if not f.group or len(figures) <= _MOST_CHARTED]
     several_threads = len({f.threads for f in figures if f.rounds}) > 1
-    is_matrix = levels.is_build_matrix(run, figures)
+    is_matrix = levels.is_build_matrix(run, charted)
     script = _shipped("sorting.js")
     # It learns the run's credentials first, and then takes them out wherever they turn up.
     steps = repeat_commands.steps(run, redactor := Redactor())
@@ -67,10 +71,10 @@ def render(run: Run, analysis: Analysis) -> str:
             if analysis.groups or overview.is_table(analysis)
             else [],
             changes=changes.charts(sheet, comparisons, looks, name, run.stopping.margin_pct),
-            curves=levels.against_threads(sheet, figures, looks, name),
+            curves=levels.against_threads(sheet, charted, looks, name),
             rates=levels.against_rates(sheet, figures, looks, name),
             grids=list(matrix.grids(run, analysis, figures)) if several_threads else [],
-            bars=levels.bars(sheet, figures, looks, name) if is_matrix else [],
+            bars=levels.bars(sheet, charted, looks, name) if is_matrix else [],
             timelines=timelines.charts(sheet, run, looks, name),
             history=commits.charts(sheet, run.history) if run.history else [],
             explanations=[(each, _flame(each, redactor)) for each in run.explanations],

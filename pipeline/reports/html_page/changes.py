@@ -9,7 +9,7 @@ from pipeline.model.metrics import METRICS
 from pipeline.model.units import counted
 from pipeline.reports.html_page.canvas import BAND, INK, MUTED, Canvas, Chart, room, round_values
 from pipeline.reports.html_page.looks import Look
-from pipeline.reports.phrases import CellNames, briefly, grouped, pct
+from pipeline.reports.phrases import CellNames, briefly, grouped, pct, size
 
 # With more, the figures beside the marks are left to the matrix, and each test gets a chart.
 _MOST_LABELLED = 24
@@ -23,8 +23,16 @@ def charts(
     margin: float,
 ) -> list[Chart]:
     known = [c for c in comparisons if c.change_pct is not None]
-    dense = len(known) > _MOST_LABELLED and len({c.threads for c in known}) > 1
     drawings = {}
+    if len(known) > _MOST_LABELLED:
+        # The cases of one named group can change a hundred times as much as those of another.
+        named = grouped((c for c in known if c.group), lambda c: (c.group, c.metric))
+        for (group, metric), own in named.items():
+            rows, span = grouped(own, lambda c: name.brief(c.cell)), _span(own, margin)
+            draw = partial(_draw, canvas, rows, looks, span, margin, len(own) > 2 * _MOST_LABELLED)
+            drawings[f"{group}: change in {metric}"] = draw
+        known = [c for c in known if not c.group]
+    dense = len(known) > _MOST_LABELLED and len({c.threads for c in known}) > 1
     for metric, alike in grouped(known, lambda c: c.metric).items():
         # One scale for a metric, so that its charts can be compared at a glance.
         span = _span(alike, margin)
@@ -79,7 +87,7 @@ def _draw(
 
 def _brief(c: Comparison) -> str:
     if c.changed:
-        return f"{pct(abs(c.change_pct or 0), '')} {briefly(c)}"
+        return f"{size(c)} {briefly(c)}"
     return f"{pct(c.change_pct or 0)} {briefly(c)}"
 
 

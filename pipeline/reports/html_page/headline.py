@@ -132,13 +132,11 @@ def _one(c: Comparison, name: CellNames, margin: float) -> list[str]:
         ]
     near, far = (pct(end, "") for end in sorted((abs(c.low_pct or 0), abs(c.high_pct or 0))))
     return [
-        f"{new} {_is(c.verdict, c.metric, _size(c))} than {old} {where}.",
-        f"Allowing for noise, the change is between {near} and {far}.",
+        f"{new} {_is(c.verdict, c.metric, phrases.size(c))} than {old} {where}.",
+        "A query reached its time limit, so the true change is not known."
+        if c.is_bound
+        else f"Allowing for noise, the change is between {near} and {far}.",
     ]
-
-
-def _size(c: Comparison) -> str:
-    return pct(abs(c.change_pct or 0), "")
 
 
 def _table(
@@ -152,7 +150,7 @@ def _table(
     for verdict, alike in changed.items():
         most = max(alike, key=lambda c: abs(c.change_pct or 0))
         word = "loss" if verdict == "slower" else "gain"
-        details.append(f"The largest {word} is {_size(most)}, {_where(most.cell, name)}.")
+        details.append(f"The largest {word} is {phrases.size(most)}, {_where(most.cell, name)}.")
     details += (
         f"The mean {s.metric or 'speed'} changes by {pct(change)} ({bounds(low, high)})."
         for s in analysis.summaries

@@ -10,12 +10,6 @@ typedef struct {
    int64_t start;
 } sqldyno_step;
 typedef struct { double count, seconds, errors, rows; } sqldyno_totals;
-int sqldyno_query(void *, const char *, unsigned long) asm("mysql_real_query");
-int sqldyno_next_result(void *) asm("mysql_next_result");
-void *sqldyno_store_result(void *) asm("mysql_store_result");
-void sqldyno_free_result(void *) asm("mysql_free_result");
-uint64_t sqldyno_num_rows(void *) asm("mysql_num_rows");
-unsigned sqldyno_errno(void *) asm("mysql_errno");
 ]]
 
 local C, now = ffi.C, sqldyno.now

@@ -3,11 +3,11 @@
 import array
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pipeline.formats import sql_text
-from pipeline.suites.scenario.model import Generator, Load, Preparation, Query, Slot, Step
+from pipeline.suites.scenario.model import Generator, Load, Query, Slot, Step
 
 RUNNER = Path(__file__).with_name("runner.lua")
 # Of one INSERT. The oldest servers take packets of 1 MB.
@@ -44,7 +44,7 @@ class Compiler:
     def measuring(self, step: Step, threads: int) -> Path:
         return self._write(self._step(step, threads))
 
-    def preparing(self, preparation: Preparation) -> Path:
+    def preparing(self, preparation: Sequence[str | Load | Step | Path]) -> Path:
         return self._write([self._preparation(each) for each in preparation])
 
     def _write(self, plan: object) -> Path:
@@ -52,11 +52,13 @@ class Compiler:
         path.write_text(f"return {literal(plan)}\n")
         return path
 
-    def _preparation(self, part: str | Load | Step) -> dict[str, object]:
+    def _preparation(self, part: str | Load | Step | Path) -> dict[str, object]:
         if isinstance(part, Step):
             return {"step": self._step(part, 1)}
         if isinstance(part, str):
             return {"sql": part}
+        if isinstance(part, Path):
+            return {"file": part}
         path = self._folder / f"rows-{next(self._numbers)}"
         with path.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(_inserts(part))

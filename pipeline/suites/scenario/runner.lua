@@ -1,13 +1,6 @@
 -- Carries out a plan that lua.py wrote. It runs under meter.lua, which times and counts its events.
 
 local ffi = require("ffi")
-ffi.cdef [[
-int sqldyno_next_result(void *) asm("mysql_next_result");
-void *sqldyno_store_result(void *) asm("mysql_store_result");
-void sqldyno_free_result(void *) asm("mysql_free_result");
-uint64_t sqldyno_num_rows(void *) asm("mysql_num_rows");
-const char *sqldyno_error(void *) asm("mysql_error");
-]]
 
 local C, floor, random = ffi.C, math.floor, math.random
 local plan = dofile(os.getenv("SQLDYNO_PLAN"))

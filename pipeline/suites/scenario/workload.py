@@ -34,7 +34,8 @@ class Scenario:
     options: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, object] = field(default_factory=dict)
     rate: int = 0
-    steady = False
+    steady = self_paced = waits = False
+    group, ending_seconds = "", 0.0
 
     @property
     def fixed_rate(self) -> bool:
@@ -134,9 +135,7 @@ class Scenario:
         return files.key_of(identity.text(self.preparation))
 
     def prepare(self, target: Target, folder: Path) -> Command | None:
-        if not self.preparation:
-            return None
-        return _command(target, lua.Compiler(folder).preparing(self.preparation), "prepare")
+        return loading(target, self.preparation, folder) if self.preparation else None
 
     def client(self, target: Target, folder: Path, seed: int) -> Client:
         plan = lua.Compiler(folder).measuring(self.step, target.threads)
@@ -149,6 +148,13 @@ class Scenario:
 
     def cause(self, output: str) -> str:
         return first_error(output)
+
+
+def loading(
+    target: Target, preparation: Sequence[str | Load | Step | Path], folder: Path
+) -> Command:
+    """A path is that of a file with a statement on each line."""
+    return _command(target, lua.Compiler(folder).preparing(preparation), "prepare")
 
 
 def _command(target: Target, plan: Path, verb: str, **options: int) -> Command:

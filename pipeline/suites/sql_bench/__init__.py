@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pipeline.builds import cache as builds
 from pipeline.model.errors import InputError, SqldynoError, suggest
-from pipeline.suites.protocol import Folder, Request, Workload
+from pipeline.suites.protocol import Described, Folder, Request, Workload
 from pipeline.suites.sql_bench import copies, options
 from pipeline.suites.sql_bench.workload import SqlBench
 from pipeline.system import packages, paths, process
@@ -13,11 +13,25 @@ from pipeline.system import packages, paths, process
 __all__ = ["CASES", "FOLDER", "load", "translate"]
 
 # Those of MariaDB 10.11. They stand in for a copy's own while planning, which fetches nothing.
-CASES = (
-    *("alter-table", "ATIS", "big-tables", "connect", "create", "insert", "select"),
-    *("table-elimination", "transactions", "wisconsin"),
-)
+_ABOUT_CASES = {
+    "alter-table": "Adds and drops columns and indexes.",
+    "ATIS": "Joins and groups the tables of an airline's timetable.",
+    "big-tables": "Reads and writes rows that have very many columns.",
+    "connect": "Connects, with and without a short query.",
+    "create": "Makes and drops many tables.",
+    "insert": "Inserts rows, and then reads, updates and deletes them in many ways.",
+    "select": "Reads ranges, counts and distinct values.",
+    "table-elimination": "Reads views whose outer joins can be left out.",
+    "transactions": "Commits and rolls back inserts, updates and deletes.",
+    "wisconsin": "Runs the queries of the Wisconsin benchmark.",
+}
+CASES = tuple(_ABOUT_CASES)
+ABOUT = "The tests of a source tree's sql-bench, with one client."
 FOLDER = Folder("dir", lambda given, target: copies.read(given).write(target))
+
+
+def described() -> list[Described]:
+    return [Described(*each) for each in _ABOUT_CASES.items()]
 
 
 def translate(request: Request) -> Request:

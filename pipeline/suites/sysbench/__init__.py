@@ -5,13 +5,28 @@ from pathlib import Path
 
 from pipeline.model.errors import InputError
 from pipeline.model.units import truth
-from pipeline.suites.protocol import Request, Workload
+from pipeline.suites.protocol import Described, Request, Workload
 from pipeline.suites.sysbench.failures import first_error
 from pipeline.suites.sysbench.workload import OWN, RATES, STOCK, Script, Sysbench, neighbours
 from pipeline.system import files, process
 from pipeline.system.scratch import scratch
 
+ABOUT = "sysbench's stock tests, for throughput and latency with many clients."
 CASES = (*STOCK, *OWN)
+_ABOUT_CASES = {
+    "oltp_read_only": "Ten look-ups and four ranges in a transaction.",
+    "oltp_point_select": "Look-ups by the primary key.",
+    "select_random_points": "Ten values of a secondary key in one IN list.",
+    "select_random_ranges": "Ten short ranges of a secondary key in one query.",
+    "oltp_read_write": "The reads of oltp_read_only and the writes of oltp_write_only.",
+    "oltp_write_only": "Two updates, a delete and an insert in a transaction.",
+    "oltp_update_index": "Updates of an indexed column.",
+    "oltp_update_non_index": "Updates of a column that has no index.",
+    "oltp_insert": "Inserts of one row.",
+    "oltp_delete": "Deletes of one row.",
+    "bulk_insert": "Inserts of many thousand rows in a statement.",
+    "select_pad": "Look-ups of the column pad by the primary key.",
+}
 DEFAULT_CASE = "oltp_read_only"
 DEFAULT_ROWS = 50_000
 
@@ -45,6 +60,10 @@ _GONE = {
 }
 # What is assumed of a script that may not be loaded: it has the usual sizes, and takes any option.
 _UNREAD = {"table_size": "number", "tables": "number"}, {"has_event"}
+
+
+def described() -> list[Described]:
+    return [Described(case, _ABOUT_CASES[case]) for case in CASES]
 
 
 def load(request: Request) -> list[Workload]:

@@ -18,7 +18,7 @@ typedef struct {
    volatile double transactions_inside, queries_inside;
    sqldyno_spread latency, connect;
    volatile double statements, rows_sent, rows_changed, warnings, counted_queries, counted_events;
-   double unused;
+   volatile double retries;
    uint32_t histogram[4096];
 } sqldyno_part;
 int sqldyno_sleep(const sqldyno_time *, void *) asm("nanosleep");
@@ -181,7 +181,7 @@ function thread_run(thread_id)
       return tonumber(count(thread_id, OTHER) + count(thread_id, READ) + count(thread_id, WRITE))
    end
 
-   local function record(mine, due, began, ended, sent)
+   local function record(mine, due, began, ended, sent, retries)
       mine.transactions, mine.queries = mine.transactions + 1, mine.queries + sent
       local opened, closed, took = control.opened, control.closed, ended - began
       if due and due > opened and due <= closed then add_latency(mine, ended - due) end
@@ -193,7 +193,7 @@ function thread_run(thread_id)
       mine.queries_inside = mine.queries_inside + share * sent
       if ended <= closed then
          if not due then add_latency(mine, took) end
-         mine.counted_events = mine.counted_events + 1
+         mine.counted_events, mine.retries = mine.counted_events + 1, mine.retries + retries
          mine.counted_queries = mine.counted_queries + sent
          mine.statements = mine.statements + counted.statements
          mine.rows_sent = mine.rows_sent + counted.rows_sent
@@ -220,7 +220,7 @@ function thread_run(thread_id)
          break
       end
       C.sb_event_start(thread_id)
-      local began = now()
+      local began, errors = now(), parts.errors
       local succeeded, result, before
       repeat
          before = queries() -- those of an attempt that is rolled back are no work done
@@ -238,7 +238,7 @@ function thread_run(thread_id)
          end
       until succeeded
       if result then break end
-      record(parts + part, due, began, now(), queries() - before)
+      record(parts + part, due, began, now(), queries() - before, parts.errors - errors)
       C.sb_event_stop(thread_id)
    end
    if queue and control.stop ~= 0 then queue.give_up(taken) end

@@ -25,9 +25,10 @@ _STARTED, _FINISHED, _ERRORS, _TRANSACTIONS, _QUERIES = range(5)
 _TRANSACTIONS_INSIDE, _QUERIES_INSIDE = range(5, 7)
 # Each of these is a count, a sum, a least and a greatest.
 _LATENCY, _CONNECT = 7, 11
-# Of the events that ended in the window: what statements.lua counted, all their queries, and
-# their number.
-_STATEMENTS, _ROWS_SENT, _ROWS_CHANGED, _WARNINGS, _COUNTED_QUERIES, _EVENTS = range(15, 21)
+# Of the events that ended in the window: what statements.lua counted, all their queries, their
+# number, and their attempts that met an ignored error.
+_STATEMENTS, _ROWS_SENT, _ROWS_CHANGED, _WARNINGS, _COUNTED_QUERIES = range(15, 20)
+_EVENTS, _RETRIES = 20, 21
 # Buckets are 0.5% wide and run from 1 microsecond to 13 minutes.
 _BUCKETS, _BUCKETS_PER_E = 4096, 200
 _PART = _BLOCK + _BUCKETS // 2
@@ -71,6 +72,9 @@ class SysbenchClient:
 
     def latencies(self) -> Histogram:
         return self._histogram(None, 2)
+
+    def retries(self, part: int | None) -> float:
+        return sum(self._all(_RETRIES, part))
 
     def discount(self, seconds: float) -> None:
         self._doubles[_FROZEN] += seconds

@@ -4,6 +4,14 @@ local ffi = require("ffi")
 ffi.cdef [[
 int64_t sqldyno_affected_rows(void *) asm("mysql_affected_rows");
 unsigned sqldyno_warning_count(void *) asm("mysql_warning_count");
+// For the runners that go straight to the client library.
+int sqldyno_query(void *, const char *, unsigned long) asm("mysql_real_query");
+int sqldyno_next_result(void *) asm("mysql_next_result");
+void *sqldyno_store_result(void *) asm("mysql_store_result");
+void sqldyno_free_result(void *) asm("mysql_free_result");
+uint64_t sqldyno_num_rows(void *) asm("mysql_num_rows");
+unsigned sqldyno_errno(void *) asm("mysql_errno");
+const char *sqldyno_error(void *) asm("mysql_error");
 ]]
 
 local C = ffi.C

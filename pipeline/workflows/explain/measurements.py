@@ -13,6 +13,7 @@ from pipeline.measure.rounds import reason_of
 from pipeline.measure.waits import observe
 from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import CpuProfile, Evidence, Stack
+from pipeline.model.run import Pace
 from pipeline.model.sample import Cell
 from pipeline.model.units import counted, format_duration
 from pipeline.results.folder import Recorder
@@ -90,10 +91,16 @@ def _plans(
     return Findings(differences, notes)
 
 
+def _lengthened(pace: Pace, effort: PerfRounds) -> Pace:
+    """A self-paced round is too short to be sampled."""
+    seconds = effort.seconds or max(pace.seconds, ROUND_SECONDS)
+    return replace(pace, seconds=seconds) if pace.self_paced else pace
+
+
 def _waits(
     session: Session, recorder: Recorder, cell: Cell, pair: list[ReadyVariant], effort: PerfRounds
 ) -> waits.Rounds:
-    pace, splits = recorder.state.paces[cell], []
+    pace, splits = _lengthened(recorder.state.paces[cell], effort), []
     if not pace.repeats:
         pace = replace(pace, seconds=effort.seconds or min(pace.seconds, WAIT_ROUND_SECONDS))
     for number in range(1, (count := effort.rounds or FEWEST_ROUNDS) + 1):
@@ -114,8 +121,10 @@ def _profile(
 ) -> None:
     """Adds to `rounds`, so that a failure keeps those before it."""
     cell, state = work.cell, recorder.state
-    pace = state.paces[cell]
-    if pace.repeats:
+    pace = _lengthened(state.paces[cell], effort)
+    if pace.self_paced:
+        seconds = pace.seconds
+    elif pace.repeats:
         done = (s for s in state.samples[cell] if s.status == "ok" and not s.within)
         seconds = pace.repeats * median(sample.metrics["seconds"] for sample in done)
     else:

@@ -1,0 +1,1 @@
+"""What the suites that are a folder of SQL files share."""

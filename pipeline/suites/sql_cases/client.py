@@ -1,0 +1,100 @@
+"""Hands a case to runner.lua, and reads its answer and its plan back."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from pipeline.model.errors import SqldynoError
+from pipeline.model.metrics import RESULT
+from pipeline.model.sample import TIME_LIMIT
+from pipeline.model.units import counted
+from pipeline.suites.protocol import Counts, Outcome, Target
+from pipeline.suites.scenario.lua import literal
+from pipeline.suites.sysbench.meter import SysbenchClient
+from pipeline.suites.sysbench.workload import Script
+
+_RUNNER = Path(__file__).with_name("runner.lua")
+# runner.lua has the same layout.
+_SLOT = struct.Struct("7d")
+
+
+class Answer(NamedTuple):
+    rows: int
+    checksum: int
+
+
+class _Slot(NamedTuple):
+    """Of one thread."""
+
+    deadline: float
+    connection: float
+    is_done: float
+    is_cut_off: float
+    has_answer: float
+    rows: float
+    checksum: float
+
+
+class CaseClient(SysbenchClient):
+    starts_programs = False
+
+    def __init__(
+        self,
+        target: Target,
+        folder: Path,
+        plan: Mapping[str, object],
+        expected: Answer | None,
+        *,
+        writes: bool,
+    ) -> None:
+        self._folder, self._expected, self._writes = folder, expected, writes
+        self._threads = target.threads
+        (folder / "case.lua").write_text(f"return {literal(dict(plan))}\n")
+        (folder / "slots").write_bytes(bytes(_SLOT.size * target.threads))
+        # One thread more keeps the time limit.
+        options = {"threads": target.threads + 1, "time": 0, "thread_init_timeout": 3600}
+        command = replace(
+            Script("case", _RUNNER).against(target, options, "run", folder), cwd=folder
+        )
+        super().__init__(command, folder, target.threads + 1, ("measured", ""), finite=True)
+
+    def counts(self) -> Counts:
+        """It has too few events for a rate in each second."""
+        return Counts()
+
+    def outcome(self, output: str) -> Outcome:
+        whole = super().outcome(output)
+        slots = list(map(_Slot._make, _SLOT.iter_unpack((self._folder / "slots").read_bytes())))
+        if (is_cut_off := any(slot.is_cut_off for slot in slots)) and self._writes:
+            raise SqldynoError("The case reached its time limit.", "Raise --option time_limit.")
+        (measured,) = whole.parts
+        metrics = {k: v for k, v in measured.metrics.items() if k.startswith("latency_")}
+        metrics |= dict.fromkeys(("tps", "qps"), 1000 * self._threads / metrics["latency_avg_ms"])
+        if answer := self._answer(slots):
+            metrics |= {"rows_sent_per_event": answer.rows, RESULT: answer.checksum}
+        events, plan = whole.done.transactions, self._folder / "plan"
+        lines = plan.read_bytes().splitlines() if plan.exists() else []
+        return Outcome(
+            Counts(events, events),
+            metrics,
+            marks=(TIME_LIMIT,) * is_cut_off,
+            histogram=measured.histogram,
+            plan=tuple(tuple(line.split(b"\t")) for line in lines),
+        )
+
+    def _answer(self, slots: list[_Slot]) -> Answer | None:
+        answers = {Answer(int(slot.rows), int(slot.checksum)) for slot in slots if slot.has_answer}
+        if len(answers) > 1:
+            raise SqldynoError("The server gave its clients different results.")
+        answer, right = next(iter(answers), None), self._expected
+        if answer and right and answer != right:
+            how = (
+                f"in place of {right.rows:,}" if answer.rows != right.rows else "with other values"
+            )
+            raise SqldynoError(
+                f"The result is wrong: {counted(answer.rows, 'row')} {how}.",
+                "Unless a setting of yours changes it, this is a fault of the server.",
+            )
+        return answer

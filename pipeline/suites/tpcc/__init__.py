@@ -1,0 +1,136 @@
+"""Order entry, derived from TPC-C. Results are not comparable to published ones."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from pipeline.model.errors import SqldynoError
+from pipeline.model.metrics import AT_A_RATE, NEW_ORDERS
+from pipeline.model.run import CHARSET
+from pipeline.model.values import whole
+from pipeline.suites.protocol import (
+    Client,
+    Command,
+    Counts,
+    Described,
+    Outcome,
+    Request,
+    Target,
+    Usual,
+    Workload,
+)
+from pipeline.suites.scenario.lua import literal
+from pipeline.suites.sql_cases import choice, folder
+from pipeline.suites.sql_cases.workload import SESSION, Data, lacking
+from pipeline.suites.sysbench.failures import first_error
+from pipeline.suites.sysbench.meter import SysbenchClient
+from pipeline.suites.sysbench.workload import Script, version
+from pipeline.system import files
+
+NAME, ABOUT = "tpcc", "Order entry in five kinds of transaction, derived from TPC-C."
+CASES = (NAME,)
+# In the order of transactions.lua.
+TRANSACTIONS = ("new-order", "payment", "order-status", "delivery", "stock-level")
+_SCRIPT = Path(__file__).with_name("transactions.lua")
+_BYTES_OF_A_WAREHOUSE, _CHECK_SECONDS_OF_A_WAREHOUSE = 100_000_000, 10
+
+
+def described() -> list[Described]:
+    return [Described(NAME, f"The standard mix of {', '.join(TRANSACTIONS)}.")]
+
+
+def load(request: Request) -> list[Workload]:
+    if not choice.chosen(request, CASES):
+        return []
+    choice.note_sizes(request, NAME, "warehouses")
+    options = {name: value for name, value in request.options.items() if name == "warehouses"}
+    return [OrderEntry(choice.option(request, "warehouses", "2", whole(1, 10_000)), options)]
+
+
+@dataclass(frozen=True)
+class OrderEntry(Usual):
+    warehouses: int
+    options: dict[str, str]
+    rate: int = 0
+    suite = NAME
+    case = NAME
+    known_options = frozenset({"warehouses"})
+    # Restoring the data and checking it take longer than a usual round measures.
+    min_seconds = 5.0
+
+    def at_rate(self, rate: int) -> "OrderEntry":
+        return replace(self, rate=rate)
+
+    @property
+    def fixed_rate(self) -> bool:
+        return self.rate > 0
+
+    @property
+    def metric(self) -> str:
+        return AT_A_RATE if self.rate else NEW_ORDERS
+
+    @property
+    def data_bytes(self) -> int:
+        return self.warehouses * _BYTES_OF_A_WAREHOUSE
+
+    @property
+    def ending_seconds(self) -> float:
+        return self.warehouses * _CHECK_SECONDS_OF_A_WAREHOUSE
+
+    @cached_property
+    def facts(self) -> dict[str, str]:
+        work = files.key_of(self._data.key, files.sha256(_SCRIPT))
+        return {"warehouses": str(self.warehouses), CHARSET: self._data.charset, "work": work[:8]}
+
+    @cached_property
+    def _data(self) -> Data:
+        blocks = folder.data(folder.read(_SCRIPT.parent, self.warehouses))
+        return Data(tuple(blocks), self.data_bytes, "latin1")
+
+    def tool_versions(self) -> dict[str, str]:
+        return version()
+
+    def skip_reason(self, target: Target) -> str | None:
+        return lacking(["transactions"], target)
+
+    def data_key(self, threads: int) -> object:
+        return self._data.key
+
+    def prepare(self, target: Target, folder: Path) -> Command | None:
+        return None if self.skip_reason(target) else self._data.command(target, folder)
+
+    def client(self, target: Target, folder: Path, seed: int) -> Client:
+        settings = {"warehouses": self.warehouses, "session": SESSION, "conditions": _conditions()}
+        (folder / "settings.lua").write_text(f"return {literal(settings)}\n")
+        options = {"threads": target.threads, "time": 0, "rand_seed": seed}
+        command = replace(Script(NAME, _SCRIPT).against(target, options, "run", folder), cwd=folder)
+        parts = [*TRANSACTIONS, *[""] * self.fixed_rate]
+        return _OrderEntryClient(command, folder, target.threads, parts, rate=self.rate, seed=seed)
+
+    def cause(self, output: str) -> str:
+        return first_error(output)
+
+
+def _conditions() -> list[tuple[str, str]]:
+    """What each demands, and a query that counts the places where it does not hold."""
+    cases = (case for file in folder.read(_SCRIPT.parent, 1) for case in file.cases)
+    return [(case.about, case.statements[0]) for case in cases]
+
+
+class _OrderEntryClient(SysbenchClient):
+    def counts(self) -> Counts:
+        """A transaction that meets a deadlock is tried again, so no error goes ignored."""
+        return super().counts()._replace(errors=0)
+
+    def outcome(self, output: str) -> Outcome:
+        verdict = self.command.cwd / "broken"
+        if not verdict.exists():
+            raise SqldynoError(f"The data could not be checked: {first_error(output)}")
+        if broken := verdict.read_text().splitlines():
+            raise SqldynoError(f"The data is inconsistent. This does not hold: {' '.join(broken)}")
+        found = super().outcome(output)
+        retries = {name: {"retries": self.retries(at)} for at, name in enumerate(TRANSACTIONS)}
+        parts = tuple(replace(p, metrics=p.metrics | retries[p.case]) for p in found.parts)
+        rate = sum(part.metrics["tps"] for part in parts if part.case == TRANSACTIONS[0])
+        metrics = found.metrics | {NEW_ORDERS: 60 * rate, "retries": self.retries(None)}
+        return replace(found, metrics=metrics, parts=parts)
