@@ -12,6 +12,7 @@ from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.experiment import Experiment
 from pipeline.model.progress import Progress
 from pipeline.model.run import stated
+from pipeline.runner import sweeps
 from pipeline.runner.session import opened
 from pipeline.runner.variants import ready
 from pipeline.servers import includes
@@ -50,27 +51,34 @@ class PgoTraining:
         variant = ready(
             replace(self.plan.variants[0], name="the instrumented server"), instrumented
         )
+        variant = replace(variant, trains=True)
         with opened(self.plan, [variant], self.progress) as session:
             for work in session.work.values():
                 session.store.prepared(variant, work, logs)
             prepared()
-            trained = False
-            for number, work in enumerate(session.work.values(), 1):
-                self.progress.status(f"Training on {work.cell}")
+            skipped = []
+            for number, cell in enumerate(sweeps.in_order(list(session.work), session), 1):
+                self.progress.status(f"Training on {cell}")
+                if (work := session.work[cell]).workload.self_paced:
+                    session.kept.offer(work, [variant.name])
+                else:
+                    session.kept.stop()
                 try:
                     with session.launch(variant, work, logs / str(number), 1, 1) as side:
                         _work(side, self.plan.experiment.time or DEFAULT_SECONDS)
-                        trained = True
                 except Skipped as reason:
-                    self.progress.warn(f"Not trained on {work.cell}: {reason}")
-            if not trained:
+                    skipped.append(f"{cell} ({reason})")
+            session.kept.stop()
+            if skipped:
+                self.progress.warn(f"Not trained on {'; '.join(skipped)}.")
+            if len(skipped) == len(session.work):
                 raise SqldynoError("Every case was skipped.", "Change the profile's [train].")
 
 
 def _work(side: Side, seconds: float) -> None:
+    side.wait_ready()
     window = Window(side, seconds)
     while not side.ended and (side.workload.finite or window.seconds < seconds):
         side.work(0.1)
     side.freeze()
     window.close()
-    side.server.shutdown()

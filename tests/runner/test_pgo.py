@@ -43,6 +43,13 @@ def test_a_guided_build_is_trained_on_its_workload_once_and_can_be_repeated():
     assert "nothing" in error
 
 
+@pytest.mark.xdist_group("shapes")
+def test_a_training_on_shapes_names_the_cases_that_the_server_lacks():
+    mine = profile('suite = "shapes"\ncase = ["join-star", "derived-lateral", "write-delete"]')
+    said = " ".join(sqldyno("build", "--profile", mine).stderr.split())
+    assert "Not trained on derived-lateral, innodb, 1 thread (the server lacks LATERAL)." in said
+
+
 @pytest.mark.parametrize(
     ("train", "said"),
     [
