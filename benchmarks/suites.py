@@ -26,7 +26,7 @@ SLOWED = {
     "write-delete": "DELETE FROM indexed WHERE id = 800",
     "bulk-update": "UPDATE plain SET k = k + 1 WHERE id <=",
 }
-LARGE_LOOP, CHANGE = 2_000_000, 0.3
+FIRST_LOOP, CHANGE_PCT = 2_000_000, 30
 TWINS = ["--server", "packaged"] * 2
 
 
@@ -43,13 +43,11 @@ def alone(server: list[object]) -> dict[str, Any]:
 
 def shapes(folder: Path, runs: int) -> bool:
     repository = real_source.built_in(folder)
-    large = alone(slowed(repository, dict.fromkeys(SLOWED, LARGE_LOOP)))["comparisons"]
-    server = slowed(
-        repository, {c["case"]: round(LARGE_LOOP * 100 * CHANGE / c["change_pct"]) for c in large}
-    )
-    sizes = (f"{c['case']} {c['change_pct']:+.0f}%" for c in alone(server)["comparisons"])
-    print(f"       measured alone: {', '.join(sizes)}")
-    met = []
+    loops = dict.fromkeys(SLOWED, FIRST_LOOP)
+    for _ in range(2):  # a long loop leaves the caches colder, so the first estimate is too large
+        sized = alone(slowed(repository, loops))["comparisons"]
+        loops = {c["case"]: round(loops[c["case"]] * CHANGE_PCT / c["change_pct"]) for c in sized}
+    server, met = slowed(repository, loops), []
     for _ in range(runs):
         run, seconds = timed("bench", *server)
         cases = [c for c in run["comparisons"] if c["change_pct"] is not None]
@@ -57,6 +55,8 @@ def shapes(folder: Path, runs: int) -> bool:
         found = [case for case in SLOWED if called.pop(case, None) == "slower"]
         rounds = statistics.median(c["rounds"] for c in cases)
         print(f"       {run['run']}: {len(cases)} cases, {rounds:g} rounds; also called: {called}")
+        sizes = (f"{c['case']} {c['change_pct']:+.0f}%" for c in cases if c["case"] in SLOWED)
+        print(f"       {', '.join(sizes)}")
         met.append(judge(len(found) == len(SLOWED), f"{len(found)} were called", "all 6"))
         met.append(judge(seconds <= 300, f"the whole command took {seconds:.0f} s", "5 minutes"))
     return all(met)

@@ -67,7 +67,8 @@ def _client_bound(series: Series, machine: Mapping[str, Any]) -> bool:
         fmean(series.values(name) or [0])
         for name in ("client_cpu_seconds", "server_cpu_seconds", "seconds")
     )
-    if seconds <= 0:
+    # Some cases of a named group are about the protocol, and their clients also check results.
+    if seconds <= 0 or series.facts.group:
         return False
     cores = machine.get("client_cores") or machine.get("cores") or math.inf
     usable = min(series.facts.cell.threads, cores)

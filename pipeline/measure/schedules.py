@@ -21,6 +21,7 @@ MIN_WARMUP, _WARMUP_SHARE = 0.3, 0.05
 MIN_TURN, MAX_TURN = 0.01, 0.5
 # A self-paced round can be as short as four of the usual turns.
 _SELF_PACED_TURN = 0.005
+_LEAST_IN_A_SWEEP, _MOST_SELF_PACED = 1.0, 0.5
 # Every turn wakes every thread. Counted work, whose clients are not ours, and servers that differ
 # by this many threads get the longer turn, so that the cost of that does not decide.
 _TURN_FOR_A_THREAD, _LONGER_TURN, _MANY_MORE_THREADS = 0.00025, 0.025, 10
@@ -149,6 +150,11 @@ def choose(
             warnings.append(Caveat("not-warm", message))
 
     return Pace(schedule, reason, seconds, warmup, round(min(turn, seconds / 4), 4)), warnings
+
+
+def self_paced_seconds(experiment: Experiment, least: float, cells: int) -> float:
+    """In a sweep of few cells, which would otherwise be little more than the servers' start."""
+    return experiment.time or max(least, min(_LEAST_IN_A_SWEEP / cells, _MOST_SELF_PACED))
 
 
 def shares_servers(pace: Pace, variants: int) -> bool:

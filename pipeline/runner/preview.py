@@ -13,6 +13,7 @@ from pipeline.model.units import counted, format_duration, format_size
 from pipeline.runner import builder
 from pipeline.runner.variants import check_capacity
 from pipeline.servers.capacity import TooLarge
+from pipeline.suites.protocol import Workload
 from pipeline.system import files, paths
 
 # For one variant: restoring, starting and stopping in a round, and its pilot.
@@ -49,9 +50,14 @@ def preview(plan: Plan) -> dict[str, Any]:
     warmup = schedules.least_warmup(usual) if experiment.warmup is None else experiment.warmup
     by_case = {workload.case: workload for workload in plan.workloads}
     each = [at_rate(by_case[cell.case], cell.rate) for cell in plan.cells]
+
+    def seconds(w: Workload) -> float:
+        if w.self_paced:
+            return schedules.self_paced_seconds(experiment, w.min_seconds or 0, len(cells))
+        return experiment.time or w.min_seconds or usual
+
     work = sum(
-        max(experiment.time or w.min_seconds or usual, w.rough_seconds(cell["threads"]))
-        + (not w.finite) * warmup
+        max(seconds(w), w.rough_seconds(cell["threads"])) + (not w.finite) * warmup
         for w, cell in zip(each, cells, strict=True)
     )
     restores = (

@@ -113,6 +113,9 @@ class Runner:
                 self.session.kept.offer(work, names)
             if not (pilot.started or self.session.kept.waiting):
                 pace = self._on_new_servers(cell)
+            if pace.self_paced:
+                seconds = schedules.self_paced_seconds(self.experiment, pace.seconds, in_sweep)
+                pace = replace(pace, seconds=seconds)
             logs = functools.partial(self.recorder.logs, cell, f"round-{number}")
             this = self.session.round(cell, pace, number, logs, record)
             this.counted = not pace.self_paced or in_sweep <= _MOST_COUNTED

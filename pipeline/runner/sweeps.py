@@ -1,6 +1,7 @@
 """Which cells get their next round, and in what order. A sweep is one round of each of them."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from statistics import median
 
@@ -12,6 +13,8 @@ from pipeline.runner.session import Session
 
 # A verdict that is further off than this, and than twice the rounds so far, is a guess from noise.
 _CLOSE_ROUNDS = 12
+# Half of the change that the shapes are meant to find.
+_LARGE_RATIO = 1.15
 # A verdict is safe once its interval rules out this share of the change.
 _CLEAR = 0.3
 # A sweep that would take over half of the time left is split, while its parts are this long.
@@ -54,11 +57,19 @@ def _decidable(cells: Sequence[Cell], found: Analysis, state: RunState, left: fl
             needs.append((sum(seconds(cell, state) for cell in own), own))
         elif c.more_seconds and (c.more_rounds or 0) <= max(2 * c.rounds, _CLOSE_ROUNDS):
             needs += [(c.more_seconds, own)] * (not c.within)
+        elif c.group and _looks_large(c):
+            needs.append((_CLOSE_ROUNDS * seconds(c.cell, state), own))
     chosen: set[Cell] = set()
     for cost, own in sorted(needs, key=lambda need: need[0]):
         if (left := left - cost) >= 0:
             chosen.update(own)
     return [cell for cell in cells if cell in chosen]
+
+
+def _looks_large(c: Comparison) -> bool:
+    """The rounds of a named group's cases are so short that one wild round can hide a change."""
+    is_open = c.verdict == "inconclusive" and c.rounds < 2 * _CLOSE_ROUNDS
+    return is_open and abs(math.log1p((c.change_pct or 0) / 100)) > math.log(_LARGE_RATIO)
 
 
 def narrowly_decided(found: Analysis) -> list[Cell]:

@@ -58,6 +58,7 @@ class Workload(Usual):
     queries: int | None = None
     min_seconds: float | None = None
     self_paced: bool = False
+    group: str = ""
 
     @property
     def finite(self):

@@ -49,7 +49,7 @@ class Job:
             experiment={},
             pins=(),
             variants=tuple(map(VariantFacts, names)),
-            cells=tuple(map(CellFacts, plan.cells)),
+            cells=tuple(CellFacts(each.cell, group=each.workload.group) for each in work),
         )
         self.folder = runs.create(manifest)
 
@@ -302,3 +302,16 @@ def test_self_paced_cases_have_no_pilot_and_only_a_small_sweep_reads_their_count
     assert len(machine.started) == len(run.samples) == 2 * cases
     assert {bool(sample.counters) for sample in run.samples} == {counted}
     assert {"bytes_sent_per_event" in sample.metrics for sample in run.samples} == {counted}
+
+
+@pytest.mark.parametrize(("group", "third"), [("", "s"), ("join", "wild")])
+def test_in_a_named_group_a_case_that_looks_much_slower_comes_first_despite_a_wild_round(
+    group, third
+):
+    def b(case, number):
+        qps = 1000 + 20 * (-1) ** number + ord(case[0]) * number / 10
+        return Behaviour(qps=(1000 if number == 2 else 600) if case == "wild" else qps)
+
+    machine = Machine(a=USUAL, b=b)
+    Job(machine, [*"stuvwxyz", "wild"], {"group": group}, budget=32 * ROUND).run()
+    assert started(machine)[18] == (third, 3)
