@@ -160,7 +160,7 @@ class _Copies:
         """The first of `tables` is the experiment's, and the others are those of variants."""
         experiment, keys, scenarios = plan.experiment, tables[0], paths.named("scenarios", ".toml")
         for place, name in enumerate(experiment.suite):
-            if name in suites.BUILT_IN:
+            if suites.is_built_in(name):
                 continue
             suite = scenarios.get(name) or paths.expand(name).absolute()
             own = _own(suite, plan)

@@ -16,18 +16,26 @@ DEFAULT_SUITE = "sysbench"
 # ABOUT and described() for `sqldyno suites`. One with translate(request) first renames the cases
 # and options that it knows by other names. One with FOLDER has an option that names a folder.
 BUILT_IN = {"sysbench": "sysbench", "sql-bench": "sql_bench"}
-BUILT_IN |= {name: name for name in ("shapes", "tpcc", "tpch")}
+# A user's scenario or file of one of these names comes first, as it did before they were built in.
+_YIELDING = ("shapes", "tpcc", "tpch")
+BUILT_IN |= {name: name for name in _YIELDING}
 # Modules with load_file(path, request), which gives all of the file's cases.
 BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}
 # The module for a file with any other suffix, which it tells by its content.
 _BY_CONTENT = "query_log"
 
 
+def is_built_in(suite: str) -> bool:
+    if suite not in _YIELDING:
+        return suite in BUILT_IN
+    return not (suite in paths.named("scenarios", ".toml") or paths.expand(suite).is_file())
+
+
 def load(suites: Sequence[str], request: Request) -> list[Workload]:
     """The validated workloads of built-in suites and files. No option is left unused."""
     split = {case: case_options.split(case) for case in request.cases}
     if any(options for _, options in split.values()):  # a step's own name may look like that
-        steps = (_from_file(suite, request) for suite in suites if suite not in BUILT_IN)
+        steps = (_from_file(suite, request) for suite in suites if not is_built_in(suite))
         split |= {w.case: (w.case, {}) for each in steps for w in each if w.case in split}
     chosen = tuple(dict.fromkeys(name for name, _ in split.values()))
     workloads, shared = _load(suites, replace(request, cases=chosen))
@@ -53,11 +61,13 @@ def _check_used(options: Iterable[str], workloads: Sequence[Workload], who: str)
 
 def _load(suites: Sequence[str], request: Request) -> tuple[list[Workload], list[str]]:
     """Also gives the request's options, by the names that the suites know them by."""
-    modules = [_module(BUILT_IN[suite]) for suite in suites if suite in BUILT_IN]
+    modules = [_module(BUILT_IN[suite]) for suite in suites if is_built_in(suite)]
     for module in modules:
         request = module.translate(request) if hasattr(module, "translate") else request
     built_in: list[Workload] = [each for module in modules for each in module.load(request)]
-    own = [each for suite in suites if suite not in BUILT_IN for each in _from_file(suite, request)]
+    own = [
+        each for suite in suites if not is_built_in(suite) for each in _from_file(suite, request)
+    ]
     names = [workload.case for workload in built_in + own]
     for name in names:
         if names.count(name) > 1:
@@ -73,7 +83,7 @@ def _load(suites: Sequence[str], request: Request) -> tuple[list[Workload], list
 
 def folders(suites: Sequence[str]) -> dict[str, Folder]:
     """By suite, for those that have one."""
-    modules = {suite: _module(BUILT_IN[suite]) for suite in suites if suite in BUILT_IN}
+    modules = {suite: _module(BUILT_IN[suite]) for suite in suites if is_built_in(suite)}
     return {suite: module.FOLDER for suite, module in modules.items() if hasattr(module, "FOLDER")}
 
 

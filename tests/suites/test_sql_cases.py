@@ -1,5 +1,8 @@
 """Which cases the suites shapes, tpcc and tpch give. tests/runner/test_sql_suites.py runs them."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from pipeline import api, suites
@@ -8,7 +11,7 @@ from pipeline.servers.dialect import FEATURES, Dialect
 from pipeline.suites import shapes
 from pipeline.suites.protocol import Request, Target
 from pipeline.suites.sql_cases import folder
-from tests.command import document, sqldyno
+from tests.command import ROOT, document, sqldyno
 
 
 def load(suite, *cases, **options):
@@ -83,6 +86,12 @@ def test_all_cases_and_thread_counts_share_data_that_follows_the_scale():
     for suite, option in (("shapes", "scale"), ("tpch", "scale"), ("tpcc", "warehouses")):
         one, two = (load(suite, **{option: size})[0] for size in "12")
         assert one.data_key(1) == one.data_key(8) != two.data_key(1)
+
+
+def test_a_users_scenario_keeps_a_name_that_a_built_in_suite_also_has():
+    Path("scenarios").mkdir()
+    shutil.copy(ROOT / "scenarios/select-key.toml", "scenarios/tpcc.toml")
+    assert {workload.suite for workload in load("tpcc")} == {"scenario"}
 
 
 def test_a_routines_body_stays_one_statement(tmp_path):
