@@ -15,6 +15,8 @@ from pipeline.runner.session import Session
 _CLOSE_ROUNDS = 12
 # Half of the change that the shapes are meant to find.
 _LARGE_RATIO = 1.15
+# A guess at the further rounds of such a change, so that the largest come first.
+_ROUNDS_FOR_SIZE_1 = 1.5
 # A verdict is safe once its interval rules out this share of the change.
 _CLEAR = 0.3
 # A sweep that would take over half of the time left is split, while its parts are this long.
@@ -57,8 +59,9 @@ def _decidable(cells: Sequence[Cell], found: Analysis, state: RunState, left: fl
             needs.append((sum(seconds(cell, state) for cell in own), own))
         elif c.more_seconds and (c.more_rounds or 0) <= max(2 * c.rounds, _CLOSE_ROUNDS):
             needs += [(c.more_seconds, own)] * (not c.within)
-        elif c.group and _looks_large(c):
-            needs.append((_CLOSE_ROUNDS * seconds(c.cell, state), own))
+        elif c.group and (size := _large_size(c)):
+            rounds = min(_ROUNDS_FOR_SIZE_1 / size, _CLOSE_ROUNDS)
+            needs.append((rounds * seconds(c.cell, state), own))
     chosen: set[Cell] = set()
     for cost, own in sorted(needs, key=lambda need: need[0]):
         if (left := left - cost) >= 0:
@@ -66,10 +69,12 @@ def _decidable(cells: Sequence[Cell], found: Analysis, state: RunState, left: fl
     return [cell for cell in cells if cell in chosen]
 
 
-def _looks_large(c: Comparison) -> bool:
-    """The rounds of a named group's cases are so short that one wild round can hide a change."""
+def _large_size(c: Comparison) -> float:
+    """Its change as a logarithm, if that looks large. The rounds of a named group's cases are so
+    short that one wild round can hide a change."""
+    size = abs(math.log1p((c.change_pct or 0) / 100))
     is_open = c.verdict == "inconclusive" and c.rounds < 2 * _CLOSE_ROUNDS
-    return is_open and abs(math.log1p((c.change_pct or 0) / 100)) > math.log(_LARGE_RATIO)
+    return size if is_open and size > math.log(_LARGE_RATIO) else 0
 
 
 def narrowly_decided(found: Analysis) -> list[Cell]:

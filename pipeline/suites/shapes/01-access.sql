@@ -58,9 +58,11 @@ SELECT SUM(product_id) FROM item FORCE INDEX (by_product);
 SELECT COUNT(*) FROM purchase WHERE coupon < 0;
 
 -- case access-count-all: Counts all rows of a table.
+-- parallel: MySQL 8 counts with several threads
 SELECT COUNT(*) FROM item;
 
 -- case access-count-small: Counts the rows of a tiny table, where starting the count is the cost.
+-- parallel: MySQL 8 counts with several threads
 SELECT COUNT(*) FROM region;
 
 -- case access-min-max: Takes the least and the greatest value from the ends of an index.

@@ -65,6 +65,7 @@ SELECT COUNT(*) FROM product a JOIN product b ON a.weight < b.weight
   WHERE a.id <= {{ 100 * scale }};
 
 -- case join-cross: Counts a product of three tables with no condition.
+-- parallel: MySQL 8 counts with several threads
 SELECT COUNT(*) FROM region a, region b, region c;
 
 -- case join-batched-keys: Sorts the outer rows' keys before it looks them up.

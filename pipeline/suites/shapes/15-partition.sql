@@ -32,6 +32,7 @@ SELECT id FROM hashed ORDER BY id LIMIT 2000;
 SELECT SUM(amount) FROM ranged;
 
 -- case partition-count: Counts the rows of every partition.
+-- parallel: MySQL 8 counts with several threads
 -- needs: innodb
 SELECT COUNT(*) FROM ranged;
 

@@ -44,6 +44,7 @@ RENAME TABLE emptied TO renamed;
 -- after: RENAME TABLE renamed TO emptied
 
 -- case ddl-add-index: Builds a secondary index.
+-- parallel: MySQL 8 builds indexes with several threads
 -- waits: for the disk
 ALTER TABLE changing ADD KEY by_code (code, k);
 -- check: SELECT COUNT(*) FROM changing FORCE INDEX (by_code) WHERE code > '8'
@@ -57,6 +58,7 @@ ALTER TABLE made ADD added INT NOT NULL DEFAULT 7;
 -- after: DROP TABLE made
 
 -- case ddl-rebuild: Rebuilds a table in place.
+-- parallel: MySQL 8 builds indexes with several threads
 -- waits: for the disk
 ALTER TABLE changing FORCE;
 -- check: SELECT COUNT(*), SUM(k) FROM changing

@@ -38,8 +38,6 @@ class _Slot(NamedTuple):
 
 
 class CaseClient(SysbenchClient):
-    starts_programs = False
-
     def __init__(
         self,
         target: Target,
@@ -48,7 +46,10 @@ class CaseClient(SysbenchClient):
         expected: Answer | None,
         *,
         writes: bool,
+        parallel: bool,
     ) -> None:
+        # A thread that the server starts would inherit the one core that its parent is held on.
+        self.starts_programs = parallel
         self._folder, self._expected, self._writes = folder, expected, writes
         self._threads = target.threads
         (folder / "case.lua").write_text(f"return {literal(dict(plan))}\n")

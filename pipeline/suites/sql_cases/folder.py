@@ -13,7 +13,7 @@ import jinja2
 _BLOCK = re.compile(r"^-- (?:data|case ([\w-]+): (.*))$", re.M)
 _KEY = re.compile(r"^-- ([a-z]+):(.*)$", re.M)
 _KEYS = {"needs", "session", "other", "before", "check", "after"}
-_KEYS |= {"protocol", "values", "waits", "compare"}
+_KEYS |= {"protocol", "values", "waits", "compare", "parallel"}
 # The further lines of a statement are indented, so a routine's body can hold semicolons.
 _END = re.compile(r";\s*\n(?=\S)|;\s*$")
 _READS = re.compile(r"\(|(SELECT|WITH|SHOW|SET|EXPLAIN|HANDLER|EXECUTE)\b")
@@ -42,6 +42,8 @@ class Block:
     waits: bool = False
     # Whether servers may differ in all but the number of its rows.
     counts_only: bool = False
+    # Whether a server may start threads for it.
+    parallel: bool = False
 
     @property
     def writes(self) -> bool:
@@ -98,6 +100,7 @@ def _block(name: str | None, about: str | None, text: str) -> Block:
         protocol="".join(keys["protocol"]) or "text",
         values=tuple(json.loads(f"[{','.join(keys['values'])}]")),
         waits=bool(keys["waits"]),
+        parallel=bool(keys["parallel"]),
         counts_only=keys["compare"] == ("count",),
     )
 

@@ -150,7 +150,9 @@ class SqlCase(Usual):
 
     def client(self, target: Target, folder: Path, seed: int) -> Client:
         plan = self._plan | {"seconds": target.seconds or self.seconds}
-        return CaseClient(target, folder, plan, self.expected, writes=self.writes)
+        return CaseClient(
+            target, folder, plan, self.expected, writes=self.writes, parallel=self.block.parallel
+        )
 
     def cause(self, output: str) -> str:
         return first_error(output)
