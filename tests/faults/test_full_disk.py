@@ -69,6 +69,7 @@ def test_a_build_that_fills_the_disk_is_not_cached_and_works_once_there_is_room(
     assert "Built " in sqldyno(*words).stderr
 
 
+@pytest.mark.slow
 def test_a_restore_that_fills_the_disk_stops_the_run_and_fails_no_sample(disk, monkeypatch):
     monkeypatch.setenv("SQLDYNO_CACHE", str(disk.path))
     with background("bench", *small("--rounds", 3, "--time", 0.5)) as job:

@@ -70,6 +70,7 @@ def test_a_cell_finds_nothing_that_the_one_before_it_did(condition, statement, c
     assert len(starts(bench(*TURNS, "--suite", checking(condition, statement), *words))) == count
 
 
+@pytest.mark.slow
 def test_putting_rows_back_does_not_undo_what_a_template_did():
     settings = ["--set", "init_sql=CREATE OR REPLACE TABLE own ENGINE=MyISAM SELECT 1 AS a"]
     words = ["--engine", "myisam", "--threads", "1,2", "--rounds", 1]
@@ -87,6 +88,7 @@ def test_a_scripts_data_is_loaded_once_unless_it_depends_on_the_threads(rows, lo
     assert sqldyno("bench", *words).stderr.count("Preparing") == loads
 
 
+@pytest.mark.slow
 def test_a_side_that_failed_though_its_client_ended_well_is_not_kept():
     words = ["--suite", lua("sqldyno.sleep(0.001)"), "--threads", "1,2", "--rounds", 1]
     run = bench(*TURNS, *words, status=1)

@@ -18,11 +18,12 @@ def behaviour(warmup=0.1, busy=0.98, query_seconds=1e-4, memory_bytes=GB):
 
 def choose(*seen, threads=4, fixed_rate=False, **settings):
     cell = Cell("sysbench", "case", "innodb", threads)
+    workload = SimpleNamespace(
+        fixed_rate=fixed_rate, finite=False, min_seconds=None, self_paced=False
+    )
     return schedules.choose(
         Experiment(**settings),
-        CellWork(
-            cell, {"a": SimpleNamespace(fixed_rate=fixed_rate, finite=False, min_seconds=None)}
-        ),
+        CellWork(cell, {"a": workload}),
         2,
         [behaviour(), *seen],
         free_memory=8 * GB,

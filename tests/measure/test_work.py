@@ -129,6 +129,7 @@ def test_inserts_that_are_only_queued_are_other_work():
     assert "delayed=LOW_PRIORITY only queued 0 rows an event" in text
 
 
+@pytest.mark.slow
 def test_a_better_plan_is_called_and_the_rest_of_its_mix_is_not_credited():
     Path("shop.toml").write_text(SHOP)
     words = ["--case", "mix", "--vary", "hint=IGNORE,FORCE", "--threads", 1, "--rounds", 4]

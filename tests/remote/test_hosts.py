@@ -122,6 +122,7 @@ def test_a_run_with_local_files_survives_cuts_and_ends_as_a_local_one_would(lab)
     assert pitbull.relay.bytes - sent < 100_000
 
 
+@pytest.mark.slow
 def test_jobs_queue_across_accounts_and_outlive_their_clients(lab, terrier, monkeypatch):
     pitbull = lab.machines["pitbull"]
     with background("bench", *quick("--rounds", "1000", *PACKAGED, "--host", "pitbull")) as client:

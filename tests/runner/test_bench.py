@@ -63,6 +63,7 @@ def test_tcp_works_and_its_password_is_not_recorded():
     assert not [word for word in run["samples"][0]["commands"]["client"] if "password" in word]
 
 
+@pytest.mark.slow
 def test_templates_that_choose_different_engines_are_each_measured_on_their_own():
     run = bench("--template", "myisam", "--template", "innodb", "--rounds", 1)
     myisam, innodb = run["samples"]

@@ -54,6 +54,7 @@ def test_two_revisions_are_built_relinked_and_compared(repository):
     assert run["variants"][1]["build"]["revision"] == repository.git("rev-parse", "main")
 
 
+@pytest.mark.slow
 def test_variants_of_one_build_share_a_layout_and_each_round_has_another(repository, monkeypatch):
     seeds, link = [], Build.link_shuffled
     monkeypatch.setattr(Build, "link_shuffled", lambda *a: (seeds.append(a[1]), link(*a)))
@@ -64,11 +65,13 @@ def test_variants_of_one_build_share_a_layout_and_each_round_has_another(reposit
     assert seeds == [first, first, second, second]
 
 
+@pytest.mark.slow
 def test_a_patch_is_measured_against_the_unpatched_revision(repository):
     Path("back.patch").write_text(repository.git("diff", "main", "main~1") + "\n")
     assert server_ids(bench("--rev", "main", "--patch", "back.patch", "--rounds", 1)) == ["3", "2"]
 
 
+@pytest.mark.slow
 def test_bench_with_no_variant_flag_measures_the_latest_build(repository, monkeypatch):
     monkeypatch.delenv("SQLDYNO_CACHE")
     built = document("build", "--rev", 2)
@@ -80,6 +83,7 @@ def test_bench_with_no_variant_flag_measures_the_latest_build(repository, monkey
     assert variant["build"]["key"] == built["key"]
 
 
+@pytest.mark.slow
 def test_a_run_is_not_resumed_on_a_build_that_has_changed(repository, monkeypatch):
     monkeypatch.delenv("SQLDYNO_CACHE")
     variant, _ = bench("--rev", 2, "--vary", "sort_buffer_size=1M,2M", "--rounds", 1)["variants"]

@@ -44,6 +44,7 @@ def test_a_guided_build_is_trained_on_its_workload_once_and_can_be_repeated():
 
 
 @pytest.mark.xdist_group("shapes")
+@pytest.mark.slow
 def test_a_training_on_shapes_names_the_cases_that_the_server_lacks():
     mine = profile('suite = "shapes"\ncase = ["join-star", "derived-lateral", "write-delete"]')
     said = " ".join(sqldyno("build", "--profile", mine).stderr.split())

@@ -101,6 +101,7 @@ def test_faults_are_found_and_told_without_values_while_chance_is_no_fault():
     assert not {"alice", "bob", "carol"} & set(everything.replace("'", " ").split())
 
 
+@pytest.mark.slow
 def test_a_dump_serves_a_script_and_is_loaded_once_and_bundled_when_asked():
     Path("d.sql").write_text("CREATE TABLE kept (a INT); INSERT INTO kept VALUES (41);")
     script = lua('assert(con:query_row("SELECT a FROM kept") == "42")', prepare="")

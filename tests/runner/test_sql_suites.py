@@ -42,6 +42,7 @@ def test_a_server_that_gives_a_wrong_result_fails_that_case_and_no_other():
 
 
 @SHAPES
+@pytest.mark.slow
 def test_a_query_that_loses_its_plan_gives_a_bound_at_the_time_limit():
     switch = ["--vary", "optimizer_switch=join_cache_hashed=on,join_cache_hashed=off"]
     case = ["--case", "join-hash-large", "--option", "time_limit=0.5s"]
@@ -71,13 +72,19 @@ def test_a_server_that_drops_the_cents_of_each_payment_fails_the_consistency_che
     assert "A district's sales are the sum of the payments to it." in reason
 
 
+def test_an_analytic_query_gives_its_rows_and_its_plan():
+    (sample,) = bench("--suite", "tpch", "--case", "q1", "--option", "scale=0.01")["samples"]
+    assert sample["metrics"]["rows_sent_per_event"] == 4
+    assert [step["table"] for step in sample["plan"]] == ["lineitem"]
+
+
+@pytest.mark.slow
 def test_the_22_queries_give_the_same_rows_under_other_plans():
     switch = ["--vary", "optimizer_switch=semijoin=on,semijoin=off"]
     run = bench("--suite", "tpch", "--option", "scale=0.01", "--time", 0.1, *switch)
     assert (run["status"], len(run["comparisons"])) == ("complete", 22)
     assert not any(c["withheld"] for c in run["comparisons"])
     assert {c["plan_changed"] for c in run["comparisons"]} == {True, False}
-    assert run["samples"][0]["metrics"]["rows_sent_per_event"] == 4
 
 
 @pytest.mark.slow

@@ -55,6 +55,7 @@ def test_deleting_from_an_emptied_table_is_flagged():
     assert "idle-writes" in codes(bench("--case", "oltp_delete", "--rows", 20, "--rounds", 1))
 
 
+@pytest.mark.slow
 def test_the_servers_limits_follow_the_workload():
     run = bench(
         "--case",

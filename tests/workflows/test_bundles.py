@@ -111,6 +111,7 @@ def repeated(**flags):
     return plan.make(loader.load(flags, str(BUNDLE)))
 
 
+@pytest.mark.slow
 def test_branches_are_pinned_and_flags_replace_one_key_each(tmp_path):
     origin = GitRepository(tmp_path / "origin", answer(1))
     origin.commit({"other": ""})

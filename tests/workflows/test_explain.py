@@ -144,6 +144,7 @@ def test_all_takes_a_changed_operation_of_a_test_that_did_not_change():
     ]
 
 
+@pytest.mark.slow
 def test_a_wait_for_a_hot_row_is_named_first(shared_cache):
     script = lua(
         """

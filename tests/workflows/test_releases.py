@@ -76,6 +76,7 @@ def test_the_first_bad_release_of_one_digest_is_named_with_those_that_are_missin
     assert found["verdict"].startswith(f"{release('8.0.23')} is the first bad release.")
 
 
+@pytest.mark.slow
 def test_history_draws_the_line_across_a_list_of_servers(shared_cache):
     for name, milliseconds in {"old": 2, "new": 30}.items():
         Path(name).write_text(wrapper(milliseconds))
