@@ -7,6 +7,7 @@ minutes a run. `--beside` names the script of Percona's sysbench-tpcc, whose rat
 The exit status is 1 if a target is missed.
 """
 
+import shutil
 import statistics
 import sys
 from collections.abc import Callable, Mapping
@@ -64,20 +65,14 @@ def shapes(folder: Path, runs: int) -> bool:
 
 def tpcc(beside: Path | None) -> bool:
     work: list[object] = ["--server", "packaged", "--suite", "tpcc", "--threads", 4]
-    with empty_home():
+    with empty_home() as home:
         cold, warm = (timed("bench", *work, "--rounds", 1, "--time", 1)[1] for _ in range(2))
         met = [judge(cold - warm < 60, f"loading 2 warehouses: {cold - warm:.0f} s", "under 60 s")]
         if beside:
-            work += [
-                "--suite",
-                beside,
-                "--option",
-                "scale=2",
-                "--option",
-                "use_fk=0",
-                "--rounds",
-                6,
-            ]
+            # Under its own name, its case would have the same name as ours.
+            copy = shutil.copytree(beside.parent, home / "beside") / beside.name
+            work += ["--suite", copy.rename(copy.with_stem("beside")), "--rounds", 6]
+            work += ["--option", "scale=2", "--option", "use_fk=0"]
             ours, theirs = (f["metrics"]["tps"] for f in _whole(timed("bench", *work)[0]))
             figure = f"{ours:.0f} transactions a second, and {theirs:.0f} with {beside.name}"
             met.append(judge(ours >= theirs, figure, "at least as many"))
