@@ -7,7 +7,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,16 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+
+
+def run_parts(
+    parser: argparse.ArgumentParser, parts: Mapping[str, Callable[[], bool]], asked: Sequence[str]
+) -> int:
+    """Gives the exit status: 1 if one of those that were asked for misses a target."""
+    if unknown := set(asked) - set(parts):
+        parser.error(f"there is no part {unknown.pop()}")
+    met = [parts[name]() for name in asked]
+    return 0 if all(met) else 1
 
 
 @contextlib.contextmanager

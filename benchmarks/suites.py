@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import planted, real_source
-from benchmarks.command import empty_home, judge, parser_for, timed
+from benchmarks.command import empty_home, judge, parser_for, run_parts, timed
 from benchmarks.real_source import BASE
 
 # Quick and slow cases, reads and writes, each with a text that only its statement begins with.
@@ -103,10 +103,7 @@ def main() -> int:
         "tpcc": lambda: tpcc(asked.beside),
         "tpch": tpch,
     }
-    if unknown := set(asked.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()}")
-    met = [parts[name]() for name in asked.parts]
-    return 0 if all(met) else 1
+    return run_parts(parser, parts, asked.parts)
 
 
 if __name__ == "__main__":
