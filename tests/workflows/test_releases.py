@@ -70,7 +70,7 @@ def work():
 def test_the_first_bad_release_of_one_digest_is_named_with_those_that_are_missing(channel):
     ends = ["--good", release("8.0.20"), "--bad", release("8.0.23"), *work()]
     digest = next(each.id for each in api.digest("q.sql").digests if "SLEEP" in each.statement)
-    found = document("bisect", *ends, "--case", digest, "--rounds", 2, "--margin", 50)
+    found = document("bisect", *ends, "--case", digest, "--margin", 50)
     assert (found["outcome"], found["culprit"]["id"]) == ("culprit", release("8.0.23"))
     assert found["unavailable"] == [release("8.0.21"), release("8.0.22")]
     assert found["verdict"].startswith(f"{release('8.0.23')} is the first bad release.")
