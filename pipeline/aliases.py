@@ -11,7 +11,7 @@ from typing import Any
 MOVED = {
     "analysis.bisection": "Outcome=SearchResult",
     "analysis.luck": "analysis.first_rule check=lucky_rounds",
-    "builds.building": "builds.builder",
+    "builds.building": "builds.builder builds.workspaces",
     "builds.job": "Job=BuildJob",
     "experiment.bundled": "experiment.bundle_inputs",
     "experiment.loading": "experiment.loader",

@@ -13,6 +13,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.model.errors import InputError, Interrupted, SqldynoError, from_os_error, suggest
@@ -21,8 +22,6 @@ from pipeline.model.progress import Progress
 from pipeline.system import cache_lock, disk
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from pipeline.analysis import Analysis, Comparison, Group
     from pipeline.builds import Build
     from pipeline.experiment.plan import Plan
@@ -336,22 +335,32 @@ def fetch(
 def build(
     plan: Plan | None = None,
     *,
+    output: str | Path | None = None,
     no_queue: bool = False,
     progress: Progress = _SILENT,
     **settings: Any,
 ) -> list[Build]:
-    """Build what `source`, `rev`, `patch` and `profile` name, or all that a plan needs."""
+    """Build what `source`, `rev`, `patch` and `profile` name, or all that a plan needs.
+
+    `output` names a tarball to write a single build to.
+    """
     from pipeline import builds
+    from pipeline.builds import tarball
     from pipeline.runner import builder
     from pipeline.system.queue import reserve_machine
 
     with _job():
         wanted = _builds(_given(plan, settings), progress)
         variants = [variant for variant in wanted.variants if variant.source]
+        if file := Path(output).expanduser() if output else None:
+            tarball.check(file, len(variants))
         with reserve_machine("a build", progress, skip=no_queue):
             made = builder.build_all(variants, wanted.experiment.jobs, progress)
             if made:
                 builds.remember(made[-1])
+            if file:
+                progress.status(f"Writing {file}")
+                progress.note(f"Wrote {file.name}. {tarball.write(made[0], file)}")
             return made
 
 

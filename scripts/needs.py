@@ -47,8 +47,12 @@ def _here(task: str, asked: Any) -> set[str]:
     for each in (chosen, *chosen.variant):
         if any(getattr(each, key) for key in BUILT_BY):
             found |= BUILD
-    if task == "build" and any(load_profile(name).guided for name in chosen.profile):
+    names = (*chosen.profile, *(each.profile for each in chosen.variant if each.profile))
+    profiles = list(map(load_profile, names))
+    if task == "build" and any(profile.guided for profile in profiles):
         found.add("bench")  # for its training
+    if any(profile.bolt for profile in profiles):
+        found.add("bolt")
     if chosen.data or any(each.data for each in chosen.variant):
         found.add("connect")  # the client loads a dump
     if "sql-bench" in chosen.suite:

@@ -169,3 +169,75 @@ configure_file(scripts/install.sh scripts/mariadb-install-db COPYONLY)
         "sql-bench/limits/mysql.cfg": "",
         **{f"storage/{name}/CMakeLists.txt": "" for name in engines},
     }
+
+
+def version_file(version):
+    parts = zip(("MAJOR", "MINOR", "PATCH"), version.split("."), strict=True)
+    return "".join(f"MYSQL_VERSION_{name}={number}\n" for name, number in parts)
+
+
+def mysql_like_project():
+    """Like MySQL 9, it wants curl, and its server needs a component and a library of the tree."""
+    rules = """\
+cmake_minimum_required(VERSION 3.10)
+project(tiny C CXX)
+if(NOT WITH_CURL STREQUAL none OR WITH_MYSQLX)
+  message(FATAL_ERROR "-DWITH_CURL=system, but missing system libraries.")
+endif()
+add_library(protobuf-lite SHARED sql/answer.c)
+add_executable(mysqld sql/mysqld.cc sql/plugins.c)
+target_link_libraries(mysqld protobuf-lite -Wl,--no-as-needed aio numa)
+install(TARGETS mysqld DESTINATION bin)
+add_library(component_reference_cache MODULE sql/answer.c)
+add_library(component_example MODULE broken.c)
+set_target_properties(component_reference_cache component_example PROPERTIES PREFIX "")
+"""
+    engines = ("innobase", "myisam", "heap")
+    return {
+        **answer(1),
+        "CMakeLists.txt": rules,
+        "MYSQL_VERSION": version_file("9.7.2"),
+        "LICENSE": "",
+        "sql/mysqld.cc": _MAIN.replace("int answer", 'extern "C" int answer'),
+        "sql/plugins.c": "".join(f"int builtin_{name}_plugin = 1;" for name in engines),
+        "broken.c": "#error only what the server needs is to be built\n",
+        "cmake/curl.cmake": "",
+        "cmake/os/Linux.cmake": 'MESSAGE(FATAL_ERROR "GCC 5.3 or newer is required")',
+        "components/reference_cache/CMakeLists.txt": "",
+        "plugin/x/CMakeLists.txt": "",
+        "extra/icu/icudt77l/unames.icu": "",
+        **{f"storage/{name}/CMakeLists.txt": "" for name in engines},
+    }
+
+
+def old_project():
+    """Like MariaDB 5.1: autotools, C and C++ of that age, and a script that reads no EXTRA_*."""
+    server = """\
+#include <stdio.h>
+#define LINE "\\n"
+extern "C" int answer(void);
+int main() { char *text = (void *) 0; int wide = answer(); char narrow[] = { wide };
+  printf("%d"LINE, narrow[0] + !!text); return 0; }
+"""
+    return {
+        "configure.ac": (
+            "AC_INIT([MariaDB Server], [5.1.50-MariaDB], [], [mysql])\n"
+            "AM_INIT_AUTOMAKE([foreign subdir-objects])\nAC_PROG_CC\nAC_PROG_CXX\n"
+            'test "$with_plugin_maria" = yes && AC_DEFINE([ARIA], [10])\n'
+            "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n"
+        ),
+        "Makefile.am": (
+            "libexec_PROGRAMS = mysqld\nmysqld_SOURCES = sql/mysqld.cc sql/answer.c sql/other.c\n"
+        ),
+        "sql/mysqld.cc": server,
+        "sql/answer.c": "int shared;\ninline int one(void) { return 1; }\n"
+        "int answer(void) { return ARIA + one(); }\n",
+        "sql/other.c": "int shared;\n",
+        "storage/maria/plug.in": "",
+        "BUILD/SETUP.sh": 'test "$1" = --just-configure && just_configure=1\n',
+        "BUILD/compile-max": '#!/bin/sh\n. BUILD/SETUP.sh\nextra_flags="-O3"\n. BUILD/FINISH.sh\n',
+        "BUILD/FINISH.sh": (
+            'cflags="$extra_flags"\ncxxflags="$extra_flags"\nconfigure="./configure"\n'
+            'autoreconf -fi\nCFLAGS="$cflags" CXXFLAGS="$cxxflags" $configure\n'
+        ),
+    }

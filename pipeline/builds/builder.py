@@ -1,39 +1,43 @@
 """Find a build in the cache, or make, check and publish it."""
 
 import dataclasses
-import os
-import re
 import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pipeline import sources
 from pipeline.builds import (
+    bolt,
     cache,
     cmake,
-    cmake_options,
+    flavours,
     guided,
     in_source,
     layout,
+    libraries,
+    prerequisites,
     relink,
     toolchain,
     transcript,
     verify,
+    workspaces,
 )
 from pipeline.builds.cache import Build
+from pipeline.builds.flavours import Traits
 from pipeline.builds.job import BuildJob, Compiled
 from pipeline.builds.profiles import Profile
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_duration
 from pipeline.sources import Tree
-from pipeline.system import disk, files, locks, paths
-from pipeline.system.scratch import scratch, short_root
+from pipeline.system import disk, files, locks
+from pipeline.system.scratch import scratch
 
 # Raise it when the same tree and profile would now give another installation.
 _RECIPE = 1
+# The server, the facts for its record, and the command that links it again.
+_Installed = tuple[Path, dict[str, Any], list[str] | None]
 
 
 def build(
@@ -47,20 +51,28 @@ def build(
     """`training` runs the [train] table of a profile that has one."""
     if profile.guided != bool(training):
         raise SqldynoError(f"Profile {profile.name} and its training must be given together.")
-    tools = toolchain.versions(profile)
-    key = _key(tree, profile, tools, *([training.identity] if training else []))
-    what = f"{tree.label} with profile {profile.name}"
-    if not (found := cache.load(key)):
-        workspace = _workspaces() / f"{_family(profile)}-{files.key_of(tools)[:8]}"
-        workspace.mkdir(parents=True, exist_ok=True)
+    traits, what = flavours.of_tree(tree.id), f"{tree.label} with profile {profile.name}"
+    if not toolchain.finds(profile, profile.cc) or not toolchain.finds(profile, profile.cxx):
+        prerequisites.check_tree(tree, profile)
+    tools, found_here = toolchain.versions(profile), libraries.found(profile)
+    trained = [training.identity] if training else []
+    key = _key(tree, profile, tools, found_here, traits.recipe, *trained)
+    released = _key(tree, profile, tools, *trained)
+    if not (found := cache.load(key) or _if_complete(cache.load(released), traits, found_here)):
+        prerequisites.check_tree(tree, profile)
+        workspace = workspaces.folder(profile, traits, tools)
         if locks.is_held(workspace):
             progress.waiting(f"Waiting for another build with profile {profile.name}.")
         with locks.holding(workspace):
             if not (found := cache.load(key)):
                 progress.note(f"Building {what}.")
-                jobs = jobs or _default_jobs()
-                place = _plainly_named(workspace)
-                job = BuildJob(tree, profile, place, _log(key), jobs, progress, _cold_seconds(jobs))
+                jobs = jobs or workspaces.default_jobs(traits)
+                place = workspaces.plainly_named(workspace)
+                seconds = workspaces.cold_seconds(traits, jobs)
+                job = BuildJob(tree, profile, place, _log(key), jobs, progress, seconds)
+                job.libraries = found_here
+                if not profile.bolt:  # else the build that it starts from says so
+                    prerequisites.announce(job)
                 made = _make(job, key, tools, training)
                 progress.note(f"Built {what} in {format_duration(made.record['seconds'])}.")
                 return made
@@ -71,14 +83,12 @@ def build(
     return dataclasses.replace(found, record={**found.record, **_origin(tree, profile)})
 
 
-def estimate(profile: Profile) -> tuple[float, int]:
-    """Rough seconds and bytes for one uncached MariaDB revision."""
-    scale = 4 if profile.debug else 1
-    if profile.guided:  # both compiles are whole, and the instrumented one is slower
-        return 2.3 * _cold_seconds(_default_jobs()), 2_000_000_000
-    if any(_workspaces().glob(f"{_family(profile)}-*/configured.json")):
-        return 60.0, scale * 90_000_000
-    return _cold_seconds(_default_jobs()), 900_000_000 + scale * 300_000_000
+def _if_complete(build: Build | None, traits: Traits, found_here: dict[str, str]) -> Build | None:
+    """A build of format 1 has no libraries in its key, and lacks the server's own modules."""
+    if not build or traits.modules:
+        return None
+    wanted = found_here.keys() & traits.features
+    return build if wanted <= set(libraries.linked(build.server) or ()) else None
 
 
 def _key(tree: Tree, profile: Profile, *more: object) -> str:
@@ -89,45 +99,11 @@ def _log(key: str) -> Path:
     return cache.root() / "logs" / f"{key}.log"
 
 
-def _workspaces() -> Path:
-    return paths.cache().resolve() / "workspaces"
-
-
-def _plainly_named(workspace: Path) -> Path:
-    """The servers' own build rules give paths to a shell unquoted, so a space needs a link."""
-    if re.fullmatch(r"[\w./+-]+", str(workspace), re.ASCII):
-        return workspace
-    link = short_root() / f"build-{files.key_of(workspace)}"
-    link.unlink(missing_ok=True)
-    link.symlink_to(workspace)
-    return link
-
-
-def _family(profile: Profile) -> str:
-    """Profiles that differ in their training alone share their instrumented build."""
-    return files.key_of(_RECIPE, profile.content | ({"train": {}} if profile.guided else {}))
-
-
-def _cold_seconds(jobs: int) -> float:
-    return 60 + 1400 / min(jobs, len(os.sched_getaffinity(0)))
-
-
-def _default_jobs() -> int:
-    """One a core, if each can have the gigabyte that the largest files take."""
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(1, min(len(os.sched_getaffinity(0)), memory // 10**9))
-
-
 def _build_system(job: BuildJob) -> Callable[[BuildJob], Compiled]:
     if job.profile.build_script:
         return in_source.build_script
-    names = set(sources.paths_in(job.tree.id))
-    # In 5.1, CMakeLists.txt is for Windows only; configure.cmake came with CMake for Unix.
-    has_autoconf = names & {"configure.ac", "configure.in"} and "configure.cmake" not in names
-    if "CMakeLists.txt" in names and not has_autoconf:
-        return cmake.compile_tree
-    if has_autoconf or "configure" in names:
-        return in_source.autotools
+    if job.traits.build_system:
+        return cmake.compile_tree if job.traits.build_system == "cmake" else in_source.autotools
     raise InputError(
         f"{job.tree.label} has no CMakeLists.txt, configure.ac or configure at its top.",
         "Give --source the top folder of a server's source.",
@@ -137,7 +113,7 @@ def _build_system(job: BuildJob) -> Callable[[BuildJob], Compiled]:
 def _counts(job: BuildJob, tools: dict[str, str], training: guided.Training) -> Path:
     """Build with instrumentation and train, unless that has been done."""
     profile = guided.counting(job)
-    key = _key(job.tree, profile, tools)
+    key = _key(job.tree, profile, tools, job.libraries, job.traits.recipe)
     counts = guided.counts_folder(job, files.key_of(key, job.profile.train, training.identity))
     if not counts.is_dir():
         if not (instrumented := cache.load(key)):
@@ -150,41 +126,60 @@ def _counts(job: BuildJob, tools: dict[str, str], training: guided.Training) -> 
     return counts
 
 
+def _compiled(
+    job: BuildJob, tools: dict[str, str], training: guided.Training | None, draft: Path
+) -> _Installed:
+    if training:
+        job.profile = guided.using(job, _counts(job, tools, training))
+    compiled = _build_system(job)(job)
+    job.progress.status(f"Checking the build of {job.tree.label}")
+    if training:
+        guided.check_used(job, compiled)
+    real = transcript.parse(compiled.transcript, compiled.server.name)
+    with disk.watched():
+        server = layout.install(compiled, cmake.modules_of(job), draft)
+        facts = verify.verify(job, compiled.source, server, real)
+        return server, facts, relink.keep_inputs(job, compiled, real, draft)
+
+
+def _laid_out(job: BuildJob, training: guided.Training, draft: Path) -> _Installed:
+    profile = bolt.input_profile(job.profile)
+    before = build(job.tree, profile, jobs=job.jobs, progress=job.progress, training=training)
+    job.progress.note("Training the server again, for BOLT.")
+    job.commands, job.warnings = [*before.record["commands"]], [*before.record["warnings"]]
+    job.expected_seconds = None
+    return bolt.optimise(job, before, training, draft), before.record, None
+
+
 def _make(
     job: BuildJob, key: str, tools: dict[str, str], training: guided.Training | None = None
 ) -> Build:
     began, content = time.monotonic(), job.profile.content
     try:
-        if training:
-            job.profile = guided.using(job, _counts(job, tools, training))
         files.write_atomically(job.log, "")
         if (damaged := cache.root() / key).exists():
             job.progress.warn(f"The cached build in {damaged} is damaged; making it again.")
             shutil.rmtree(damaged, ignore_errors=True)
-        compiled = _build_system(job)(job)
-        job.progress.status(f"Checking the build of {job.tree.label}")
-        if training:
-            guided.check_used(job, compiled)
-        real = transcript.parse(compiled.transcript, compiled.server.name)
-        wanted = cmake_options.wanted_plugins(job.profile)
-        with scratch("build") as folder, disk.watched():
+        with scratch("build") as folder:
             draft = folder / "prefix"
-            dynamic = {name for name, how in wanted.items() if how == "dynamic"}
-            server = layout.install(compiled, dynamic, draft)
-            facts = verify.verify(job, compiled.source, server, real)
-            link_command = relink.keep_inputs(job, compiled, real, draft)
+            server, facts, link_command = (
+                _laid_out(job, training, draft)
+                if training and job.profile.bolt
+                else _compiled(job, tools, training, draft)
+            )
             record = {
+                **facts,
                 "key": key,
                 **_origin(job.tree, job.profile),
                 "profile_content": content,
                 "toolchain": tools,
-                **facts,
                 "commands": job.commands,
                 "seconds": round(time.monotonic() - began, 2),
                 "warnings": job.warnings,
             }
-            shutil.move(job.log, draft / "build.log")
-            cache.publish(key, server, record, link_command)
+            with disk.watched():
+                shutil.move(job.log, draft / "build.log")
+                cache.publish(key, server, record, link_command)
     except (SqldynoError, OSError) as error:
         disk.check(error)
         if isinstance(error, SqldynoError | disk.Full):

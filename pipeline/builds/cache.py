@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from pipeline.builds import relink
+from pipeline.builds import relink, transcript
 from pipeline.model.errors import SqldynoError
 from pipeline.system import files, paths
 
@@ -35,6 +35,13 @@ class Build:
     @property
     def can_shuffle(self) -> bool:
         return self.link_command is not None
+
+    @property
+    def shuffles(self) -> str | None:
+        """What a shuffled link moves: `functions` or `files`. Each has a cost of its own."""
+        flags = transcript.effective(self.record["flags"]["cxx"] or self.record["flags"]["c"] or ())
+        apart = flags.get("-ffunction-sections") == "-ffunction-sections"
+        return ("functions" if apart else "files") if self.can_shuffle else None
 
     def link_shuffled(self, seed: int, output: Path) -> None:
         """Write the same server with its code in another order. One seed gives one order."""

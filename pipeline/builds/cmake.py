@@ -25,7 +25,8 @@ def compile_tree(job: BuildJob) -> Compiled:
         before = json.loads(state.read_bytes())
         changed = sources.changes(before["tree"], job.tree.id)
     # Without this file the next build starts afresh, so it may be killed anywhere below.
-    state.unlink(missing_ok=True)
+    if changed != {}:
+        state.unlink(missing_ok=True)
     job.progress.status(f"Checking out {job.tree.label}")
     sources.checkout(job.tree, source)
 
@@ -37,15 +38,15 @@ def compile_tree(job: BuildJob) -> Compiled:
         changed is None
         or shadowing
         or before.get("command") != command
+        or before.get("libraries") != job.libraries
         or not (objects / "build.ninja").exists()
         # CMake's cache would keep the last revision's defaults and test results.
         or any(map(_BUILD_RULES.search, changed))
     ):
+        state.unlink(missing_ok=True)
         shutil.rmtree(objects, ignore_errors=True)
         objects.mkdir()
         toolchain.check(job.profile, objects)
-        if options.get("DOWNLOAD_BOOST") == "ON":
-            job.progress.note(f"CMake downloads Boost, once, into {options['WITH_BOOST']}.")
         warnings = _without_effect(job, job.run("Configuring", command, objects), source)
     else:
         warnings = before["warnings"]
@@ -56,9 +57,8 @@ def compile_tree(job: BuildJob) -> Compiled:
             job.run("Configuring", command, objects)
     for warning in warnings:
         job.warn(warning)
-    files.write_atomically(
-        state, json.dumps({"tree": job.tree.id, "command": command, "warnings": warnings})
-    )
+    configured = {"tree": job.tree.id, "command": command, "libraries": job.libraries}
+    files.write_atomically(state, json.dumps({**configured, "warnings": warnings}))
     return run_ninja(job, source, objects, {"CCACHE_NODIRECT": "1"} if shadowing else {})
 
 
@@ -100,16 +100,22 @@ def _without_effect(job: BuildJob, output: str, source: Path) -> list[str]:
     return [f"These options had no effect on this CMake tree: {' '.join(idle)}"] if idle else []
 
 
+def modules_of(job: BuildJob) -> set[str]:
+    """The profile's dynamic plugins, and the modules that such a server cannot do without."""
+    wanted = cmake_options.wanted_plugins(job.profile)
+    return {name for name, how in wanted.items() if how == "dynamic"} | {*job.traits.modules}
+
+
 def run_ninja(job: BuildJob, source: Path, objects: Path, env: process.Environment) -> Compiled:
-    """Build the server, the tools that set up a datadir, and the profile's dynamic plugins."""
+    """Build the server, the tools that set up a datadir, and its modules."""
     listing = process.run(["ninja", "-t", "targets", "all"], cwd=objects).stdout
     linked = re.findall(r"(?m)^(.+): \w+_(EXECUTABLE|MODULE_LIBRARY)_LINKER", listing)
     programs = {PurePath(path).name: path for path, kind in linked if kind == "EXECUTABLE"}
     server = next((programs[name] for name in layout.SERVERS if name in programs), None)
     if not server:
         raise job.failure("It has no mariadbd or mysqld target.", "Check --source.")
-    wanted = cmake_options.wanted_plugins(job.profile)
-    modules = [path for path, _ in linked if wanted.get(layout.plugin_of(Path(path))) == "dynamic"]
+    wanted = modules_of(job)
+    modules = [path for path, _ in linked if layout.plugin_of(Path(path)) in wanted]
     tools = [programs[name] for name in layout.TOOLS if name in programs]
     command = ["ninja", f"-j{job.jobs}", server, *tools, *modules]
     job.run("Compiling", command, objects, {**env, "NINJA_STATUS": "[%f/%t] "})

@@ -3,33 +3,11 @@
 import shlex
 from pathlib import Path
 
-from pipeline.builds import configure_line, plugins, toolchain
+from pipeline.builds import configure_line, flavours, plugins, toolchain
+from pipeline.builds.flavours import Traits
 from pipeline.builds.profiles import Profile
 from pipeline.system import paths
 
-_EVERY_SERVER = {
-    "WITH_UNIT_TESTS": "OFF",
-    "WITH_EMBEDDED_SERVER": "OFF",
-    "WITH_SSL": "system",
-    # In a Debug build it makes every new compiler warning an error.
-    "MYSQL_MAINTAINER_MODE": "OFF",
-}
-_MARIADB = {
-    "WITH_WSREP": "OFF",
-    "WITH_MARIABACKUP": "OFF",
-    "WITH_SYSTEMD": "no",
-    "UPDATE_SUBMODULES": "OFF",
-    "WITH_ZLIB": "system",
-    # The bundled ones are downloaded during the build.
-    "WITH_PCRE": "system",
-    "WITH_LIBFMT": "system",
-}
-_MYSQL = {"WITH_ROUTER": "OFF"}
-# MySQL 8 needs shared libraries from its own tree, which the installation keeps in lib/.
-_OWN_LIBRARIES = {"CMAKE_BUILD_RPATH": "$ORIGIN/../lib"}
-# Left out even of --with-plugins=max: they take long, or need libraries of their own.
-_HEAVY = ("rocksdb", "tokudb", "mroonga", "spider", "connect", "columnstore", "s3", "oqgraph")
-_LIGHT = ("perfschema", "sphinx", "archive", "blackhole", "federated", "federatedx", "feedback")
 # They make the layout of the code a result in itself, which a shuffled link would destroy.
 _LAYOUT_FLAGS = ("-flto", "-fprofile-", "-fauto-profile", "-fbranch-probabilities")
 
@@ -48,30 +26,37 @@ def layout_matters(flags: list[str]) -> bool:
     return any(flag.startswith(_LAYOUT_FLAGS) for flag in flags)
 
 
-def options(profile: Profile, source: Path) -> dict[str, str]:
+def asked_by(profile: Profile) -> dict[str, str]:
     asked: dict[str, str] = {}
-    wanted = wanted_plugins(profile)
-    for name, how in wanted.items():
+    for name, how in wanted_plugins(profile).items():
         asked.update(plugins.cmake_options(name, how))
     for option in profile.configure_line:
         asked.update(configure_line.variables(option))
-    asked.update(profile.cmake)
+    return asked | profile.cmake
+
+
+def boost_folder() -> Path:
+    return paths.cache() / "sources/boost"
+
+
+def options(profile: Profile, source: Path) -> dict[str, str]:
+    traits, asked, wanted = flavours.of_folder(source), asked_by(profile), wanted_plugins(profile)
     build_type = asked.get("CMAKE_BUILD_TYPE", "Debug" if profile.debug else "Release")
-    lean = _OWN_LIBRARIES
-    if (source / "storage/maria").is_dir():
-        lean = {**_EVERY_SERVER, **_MARIADB}
-        everything = asked.keys() & {"WITH_MAX", "WITH_MAX_NO_NDB", "WITH_ALL"}
-        for name in _HEAVY if everything else _HEAVY + _LIGHT:
-            if name not in wanted and f"WITH_{name.upper()}_STORAGE_ENGINE" not in asked:
-                lean.update(plugins.cmake_options(name, "no"))
-        if "dynamic" not in wanted.values():
-            lean["WITHOUT_DYNAMIC_PLUGINS"] = "ON"
-    elif (source / "sql/mysqld.cc").is_file():
-        lean = {**_EVERY_SERVER, **_MYSQL, **_OWN_LIBRARIES, **_boost(source)}
-    return {**_compilers(profile, build_type), **lean, **asked}
+    lean = dict(traits.cmake)
+    everything = asked.keys() & {"WITH_MAX", "WITH_MAX_NO_NDB", "WITH_ALL"}
+    for name in traits.large_plugins + ([] if everything else traits.spare_plugins):
+        if name not in wanted and f"WITH_{name.upper()}_STORAGE_ENGINE" not in asked:
+            lean.update(plugins.cmake_options(name, "no"))
+    if "dynamic" not in wanted.values():
+        lean.update(traits.without_modules)
+    if traits.boost_script:
+        lean.update(DOWNLOAD_BOOST="ON", WITH_BOOST=str(boost_folder()))
+    elif (source / "boost").is_dir():
+        lean["WITH_BOOST"] = str(source / "boost")
+    return {**_compilers(profile, build_type, traits), **lean, **asked}
 
 
-def _compilers(profile: Profile, build_type: str) -> dict[str, str]:
+def _compilers(profile: Profile, build_type: str, traits: Traits) -> dict[str, str]:
     found = {"CMAKE_BUILD_TYPE": build_type}
     for language, compiler, flags in (
         ("C", profile.cc, profile.all_cflags),
@@ -79,7 +64,8 @@ def _compilers(profile: Profile, build_type: str) -> dict[str, str]:
     ):
         found[f"CMAKE_{language}_COMPILER"] = compiler
         found[f"CMAKE_{language}_COMPILER_LAUNCHER"] = "".join(toolchain.launcher())
-        found[f"CMAKE_{language}_FLAGS"] = shlex.join(flags)
+        dialect = toolchain.dialect(traits, language)
+        found[f"CMAKE_{language}_FLAGS"] = shlex.join([*dialect, *flags])
         if any(flag.startswith("-O") for flag in flags):
             # The build type's own -O would come after the profile's, and win.
             rest = {"DEBUG": "-g", "RELWITHDEBINFO": "-g -DNDEBUG"}.get(build_type.upper())
@@ -93,13 +79,3 @@ def _compilers(profile: Profile, build_type: str) -> dict[str, str]:
     if architecture := toolchain.cross_architecture(profile):
         found["CMAKE_LIBRARY_ARCHITECTURE"] = architecture
     return found
-
-
-def _boost(source: Path) -> dict[str, str]:
-    """MySQL 5.7 to 8.2 need one exact Boost. The mysql-boost tarballs and later trees have it."""
-    if (source / "boost").is_dir():
-        return {"WITH_BOOST": str(source / "boost")}
-    script = source / "cmake/boost.cmake"
-    if script.is_file() and b"DOWNLOAD_BOOST" in script.read_bytes():
-        return {"DOWNLOAD_BOOST": "ON", "WITH_BOOST": str(paths.cache() / "sources/boost")}
-    return {}

@@ -11,10 +11,13 @@ _ERROR = re.compile(
 )
 _LAST_RESORT = re.compile(r"^FAILED: |\*\*\*")
 _MISSING = re.compile(r"(?i)not? ?f(ou|i)nd|cannot find|No such file|missing|requires|required")
+_DOWNLOAD = re.compile(r"(?is)download.*?((?:https?|ftp)://[^\s'\"]+)")
 _PACKAGES = {
     r"openssl|\bssl\b|-lssl|-lcrypto": "libssl-dev",
     r"gnutls": "libgnutls28-dev",
     r"curses|termcap": "libncurses-dev",
+    r"libedit|readline": "libedit-dev",
+    r"curl": "libcurl4-openssl-dev",
     r"zlib|-lz\b": "zlib1g-dev",
     r"pcre": "libpcre2-dev",
     r"libfmt|\bfmt\b": "libfmt-dev",
@@ -49,11 +52,24 @@ def first_error(log: str) -> str:
     return "\n".join(line[:300] for line in lines[-6:])
 
 
+def is_in_code(error: str) -> bool:
+    return bool(
+        re.search(r":\d+: (fatal )?error:|undefined (reference|symbol)|multiple def", error)
+    )
+
+
 def remedy(error: str, *, i386: bool) -> str:
     if "Illegal instruction" in error:
         return WRONG_PROCESSOR
     if "Killed" in error:
         return "The compiler probably ran out of memory. Try fewer --jobs."
+    if re.search(r"or newer is required|requires the language dialect|Unsupported compiler", error):
+        return "The compiler is too old. Name a newer one as cc and cxx in a profile."
+    if address := _DOWNLOAD.search(error):
+        return (
+            f"The build could not download {address[1]}. Fetch that file yourself, and give the "
+            "tree its place, or a system library instead, in the profile's [cmake] table."
+        )
     # Only the complaint counts: the path of the file that raised it could match by chance.
     complaint = re.sub(r"(?m)^(CMake Error at .*|\S+:\d+:(\d+:)?)", "", error)
     if _MISSING.search(complaint):

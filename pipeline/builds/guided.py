@@ -4,13 +4,14 @@ GCC finds a function's counts by the paths of its object and its source. So both
 workspace, and ccache must not rewrite the paths.
 """
 
+import contextlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
 from pipeline.builds.cache import Build
-from pipeline.builds.job import BuildJob, Compiled
+from pipeline.builds.job import BuildError, BuildJob, Compiled
 from pipeline.builds.profiles import Profile
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.system import files
@@ -54,25 +55,37 @@ def counts_folder(job: BuildJob, key: str) -> Path:
 
 
 def train(job: BuildJob, instrumented: Build, training: Training, counts: Path) -> None:
-    fresh, logs = _fresh(job), job.log.with_suffix(".training")
+    fresh = _fresh(job)
+    with training_logs(job) as logs:
+        training.run(instrumented, logs, lambda: shutil.rmtree(fresh, ignore_errors=True))
+        said = "".join(map(files.read_log, logs.rglob("server.log")))
+        if not any(fresh.rglob("*.gcda")) or "profiling:" in said:
+            raise no_counts(job, logs)
+    shutil.rmtree(counts.parent, ignore_errors=True)
+    files.publish(fresh, counts)
+
+
+@contextlib.contextmanager
+def training_logs(job: BuildJob) -> Iterator[Path]:
+    """The folder for the logs of a training run. It stays if the training fails."""
+    logs = job.log.with_suffix(".training")
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)
     try:
-        training.run(instrumented, logs, lambda: shutil.rmtree(fresh, ignore_errors=True))
-    except InputError:
+        yield logs
+    except (InputError, BuildError):
         raise
     except SqldynoError as error:
         raise job.failure(f"Training failed: {error.cause}", error.remedy, log=logs) from error
-    said = "".join(map(files.read_log, logs.rglob("server.log")))
-    if not any(fresh.rglob("*.gcda")) or "profiling:" in said:
-        raise job.failure(
-            "The instrumented server did not write all its counts.",
-            "Check that the disk has room, and that the server ends through exit().",
-            log=logs,
-        )
-    shutil.rmtree(counts.parent, ignore_errors=True)
-    files.publish(fresh, counts)
     shutil.rmtree(logs)
+
+
+def no_counts(job: BuildJob, logs: Path) -> BuildError:
+    return job.failure(
+        "The instrumented server did not write all its counts.",
+        "Check that the disk has room, and that the server ends through exit().",
+        log=logs,
+    )
 
 
 def check_used(job: BuildJob, compiled: Compiled) -> None:

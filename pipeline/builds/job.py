@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.builds import diagnosis, toolchain
+from pipeline.builds import diagnosis, flavours, toolchain
 from pipeline.builds.profiles import Profile
 from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
@@ -45,10 +45,19 @@ class BuildJob:
     expected_seconds: float | None
     commands: list[list[str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # The system libraries that are there to be found.
+    libraries: dict[str, str] = field(default_factory=dict)
+    # What to say of an error in the code, if the compiler is newer than the tree.
+    compiler_advice: str = ""
+
+    @property
+    def traits(self) -> flavours.Traits:
+        return flavours.of_tree(self.tree.id)
 
     def warn(self, text: str) -> None:
-        self.warnings.append(text)
-        self.progress.warn(text)
+        if text not in self.warnings:
+            self.warnings.append(text)
+            self.progress.warn(text)
 
     def run(
         self, doing: str, argv: process.Argv, cwd: Path, env: process.Environment | None = None
@@ -76,7 +85,10 @@ class BuildJob:
     def explain(self, doing: str, output: str) -> BuildError:
         error = diagnosis.first_error(output)
         i386 = bool(toolchain.cross_architecture(self.profile))
-        return self.failure(f"{doing} failed:\n{error}", diagnosis.remedy(error, i386=i386))
+        remedy = diagnosis.remedy(error, i386=i386)
+        if not remedy and diagnosis.is_in_code(error):
+            remedy = self.compiler_advice
+        return self.failure(f"{doing} failed:\n{error}", remedy)
 
     def failure(self, cause: str, remedy: str = "", log: Path | None = None) -> BuildError:
         return BuildError(

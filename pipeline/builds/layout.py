@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from pipeline.builds import elf, plugins
+from pipeline.builds import elf, flavours, plugins
 from pipeline.builds.job import Compiled
 
 SERVERS = ("mariadbd", "mysqld")
@@ -53,6 +53,8 @@ def install(compiled: Compiled, dynamic: set[str], prefix: Path) -> Path:
         found = [shared.pop(name) for name in elf.read(needing.pop()).libraries if name in shared]
         _copy(found, prefix / "lib")
         needing += found
+    for path in filter(elf.is_elf, prefix.rglob("*")):
+        elf.forget_folder(path, objects)
 
     _copy((objects / "scripts" / name for name in _INSTALL_SCRIPTS), prefix / "scripts")
     for top in (source, objects):
@@ -62,6 +64,10 @@ def install(compiled: Compiled, dynamic: set[str], prefix: Path) -> Path:
             _copy(share.glob("charsets/*.xml"), prefix / "share/charsets")
             for messages in share.glob("*/errmsg.sys"):
                 _copy([messages], prefix / "share" / messages.parent.name)
+    for pattern, place in flavours.of_folder(source).folders.items():
+        for folder in filter(Path.is_dir, source.glob(pattern)):
+            shutil.copytree(folder, prefix / place / folder.name, dirs_exist_ok=True)
+    _copy((source / name for name in ("COPYING", "LICENSE")), prefix)
     _install_sql_bench(source / "sql-bench", prefix / "sql-bench")
     return server
 

@@ -15,6 +15,12 @@ def internal(name: str) -> str:
     return _IN_BUILD_FILES.get(name, name)
 
 
+def in_configure(name: str, words: set[str]) -> str:
+    """As a configure script with these words knows it: Aria, for one, was Maria until 5.2."""
+    spellings = (each for each in (name, *_CANONICAL) if canonical(each) == name)
+    return next((each for each in spellings if f"with_plugin_{each}" in words), internal(name))
+
+
 def in_tree(source: Path) -> set[str]:
     folders = (*source.glob("storage/*/"), *source.glob("plugin/*/"))
     found = {canonical(folder.name) for folder in folders}

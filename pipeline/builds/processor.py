@@ -1,7 +1,6 @@
 """Whether this processor can run the code that some compiler flags ask for."""
 
 import re
-import shutil
 from collections.abc import Sequence
 
 from pipeline.builds import toolchain
@@ -20,7 +19,7 @@ _SIZES = ("-m32", "-m64")
 
 def check(profile: Profile, real_flags: Sequence[str] = ()) -> None:
     """`real_flags` are those that a build was seen to use, which its scripts may have added."""
-    if not shutil.which(profile.cc, path=toolchain.environment(profile).get("PATH")):
+    if not toolchain.finds(profile, profile.cc):
         return  # a plan needs no compiler, and a build asks for it
     asked = {tuple(profile.all_cflags), tuple(profile.all_cxxflags)}
     for flags in {tuple(real_flags)} if real_flags else asked:

@@ -72,6 +72,7 @@ class _File(tomlfile.Strict):
     configure_line: Annotated[Words, AfterValidator(_without_prefix)] = ()
     build_script: Annotated[Words, AfterValidator(_inside_the_tree)] = ()
     train: Annotated[dict[str, Any], AfterValidator(_training)] | None = None
+    bolt: bool = False
 
 
 class Profile(_File):
@@ -81,7 +82,8 @@ class Profile(_File):
     def content(self) -> dict[str, Any]:
         """All that shapes a build."""
         labels = {"name", "description", "extends"}
-        return self.model_dump(mode="json", exclude=labels | (set() if self.guided else {"train"}))
+        unused = {"train": not self.guided, "bolt": not self.bolt}
+        return self.model_dump(mode="json", exclude=labels | {k for k in unused if unused[k]})
 
     @property
     def guided(self) -> bool:
@@ -108,7 +110,10 @@ def load_profile(name_or_path: str | Path) -> Profile:
         data = {"name": Path(text).name, "build_script": [text]}
         return tomlfile.validate(Profile, data, lambda _: text)
     path = paths.find_named("build_profiles", text, ".toml", "profile").resolve()
-    return Profile(name=path.stem, **_resolved([path]))
+    profile = Profile(name=path.stem, **_resolved([path]))
+    if profile.bolt and not profile.guided:
+        raise InputError(f"{path}: bolt needs a training run.", 'Add [train], or extend "pgo".')
+    return profile
 
 
 def _resolved(chain: list[Path]) -> dict[str, Any]:

@@ -1,8 +1,12 @@
 """The compilers and tools of a build, and the environment they run in."""
 
 import os
+import re
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
+from pipeline.builds.flavours import Traits, Version
 from pipeline.builds.profiles import Profile
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.system import files, packages, paths, process
@@ -16,6 +20,12 @@ _AMBIENT = (
 _AMBIENT_PREFIXES = ("CMAKE_", "CCACHE_", "EXTRA_", "LC_", "GIT_")
 _I386 = "i386-linux-gnu"
 I386_PACKAGES = ("libssl-dev", "libncurses-dev", "zlib1g-dev", "libpcre2-dev", "libcrypt-dev")
+# The defaults of GCC 4, and as warnings what later versions have made errors.
+_OLD_DIALECT = {
+    "C": "-std=gnu99 -fgnu89-inline -fcommon -Wno-error=implicit-int -Wno-error=int-conversion "
+    "-Wno-error=implicit-function-declaration -Wno-error=incompatible-pointer-types",
+    "CXX": "-std=gnu++98 -fpermissive",
+}
 
 
 def versions(profile: Profile) -> dict[str, str]:
@@ -23,13 +33,37 @@ def versions(profile: Profile) -> dict[str, str]:
     env = environment(profile)
     found = {"libc": f"{os.confstr('CS_GNU_LIBC_VERSION')} {os.uname().machine}"}
     tools = {"cc": profile.cc, "cxx": profile.cxx}
-    tools.update({name: name for name in ("ld", "mold", "cmake") if packages.which(name)})
+    tools.update({name: name for name in ("ld", "mold", "cmake") if finds(profile, name)})
     for name, program in tools.items():
         found[name] = process.run([program, "--version"], env=env).stdout.partition("\n")[0]
     if native := [f for f in (*profile.all_cflags, *profile.cxxflags) if f.endswith("=native")]:
         # A cache can be shared between machines, and `native` means something else on each.
         found["native"] = files.key_of(sorted(macros(profile, native).splitlines()))
     return found
+
+
+def finds(profile: Profile, program: str) -> bool:
+    return bool(shutil.which(program, path=profile.env.get("PATH")))
+
+
+def compiler_of(profile: Profile) -> tuple[str, Version]:
+    """`GCC` or `Clang` for the C++ compiler, and its version. Empty for another, or for none."""
+    if finds(profile, profile.cxx):
+        command = [profile.cxx, "-dM", "-E", "-xc++", os.devnull]
+        said = process.run(command, env=environment(profile), check=False).stdout
+        defined = dict(re.findall(r"#define __(\w+)__ (\d+)\n", said))
+        for name, parts in {
+            "Clang": ("clang_major", "clang_minor", "clang_patchlevel"),
+            "GCC": ("GNUC", "GNUC_MINOR", "GNUC_PATCHLEVEL"),
+        }.items():
+            if parts[0] in defined:
+                return name, tuple(int(defined.get(part, 0)) for part in parts)
+    return "", ()
+
+
+def dialect(traits: Traits, language: str) -> list[str]:
+    """For `C` or `CXX`. These flags come first, so that a profile's or a script's own win."""
+    return _OLD_DIALECT[language].split() if traits.old_dialect else []
 
 
 def macros(profile: Profile, flags: list[str]) -> str:
@@ -62,6 +96,13 @@ def cross_architecture(profile: Profile) -> str | None:
     sizes = [flag for flag in profile.all_cxxflags if flag in ("-m32", "-m64")]
     is_multiarch = os.uname().machine == "x86_64" and Path("/usr/lib/x86_64-linux-gnu").is_dir()
     return _I386 if sizes[-1:] == ["-m32"] and is_multiarch else None
+
+
+def i386_remedy(names: Iterable[str]) -> str:
+    return (
+        "32-bit builds need, on Debian or Ubuntu: sudo dpkg --add-architecture i386 && "
+        f"sudo apt-get update && {packages.install_command('g++-multilib', *names)}"
+    )
 
 
 def launcher() -> list[str]:
@@ -98,10 +139,5 @@ def check(profile: Profile, folder: Path) -> None:
         cause = f"{compiler} cannot build an empty program with profile {profile.name}:\n{said}"
         lacks_files = "No such file" in done.stderr or "cannot find" in done.stderr
         if "-m32" in flags and lacks_files:
-            libraries = (f"{name}:i386" for name in I386_PACKAGES)
-            raise SqldynoError(
-                cause,
-                "32-bit builds need, on Debian or Ubuntu: sudo dpkg --add-architecture i386 && "
-                f"sudo apt-get update && {packages.install_command('g++-multilib', *libraries)}",
-            )
+            raise SqldynoError(cause, i386_remedy(f"{name}:i386" for name in I386_PACKAGES))
         raise InputError(cause, "Correct the profile's flags. Beyond x86, use --profile native.")

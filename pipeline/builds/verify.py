@@ -5,7 +5,17 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pipeline.builds import cmake_options, diagnosis, elf, layout, plugins, processor, transcript
+from pipeline.builds import (
+    cmake_options,
+    diagnosis,
+    elf,
+    layout,
+    libraries,
+    plugins,
+    prerequisites,
+    processor,
+    transcript,
+)
 from pipeline.builds.job import BuildJob
 from pipeline.builds.transcript import Transcript
 from pipeline.model.errors import suggest
@@ -28,6 +38,8 @@ def verify(job: BuildJob, source: Path, server: Path, real: Transcript) -> dict[
     _check_flags(job, real)
     modules = {layout.plugin_of(path) for path in server.parents[1].glob("lib/plugin/*")}
     _check_plugins(job, source, binary.plugins, modules)
+    if lacking := set(job.traits.modules) - modules:
+        job.warn(f"The server may not start: the build made no {', '.join(sorted(lacking))}.")
     built = binary.plugins | modules
     storage = {"partition", *(plugins.canonical(path.name) for path in source.glob("storage/*/"))}
     flags = real.typical("c++") or real.typical("c")
@@ -39,10 +51,21 @@ def verify(job: BuildJob, source: Path, server: Path, real: Transcript) -> dict[
         "elf_class": binary.bits,
         "engines": [_ENGINES.get(n, n) for n in sorted(built & (storage | set(_ENGINES)))],
         "plugins": sorted(built),
+        "features": _features(job, server),
+        "libraries": {"found": job.libraries, "linked": list(binary.libraries)},
         "flags": {"c": real.typical("c"), "cxx": real.typical("c++"), "link": real.link_flags},
         "optimised": None if flags is None else settings.get("-O", "-O0") not in ("-O0", "-Og"),
         "assertions": None if flags is None else not switched_off,
     }
+
+
+def _features(job: BuildJob, server: Path) -> list[str]:
+    linked = libraries.linked(server) or {}
+    # Many trees take only liburing where they find it beside libaio.
+    covered = {*linked, *(["aio"] if "uring" in linked else [])}
+    if lacking := [name for name in job.traits.features if name not in covered]:
+        job.warn(prerequisites.unlike_a_release(lacking, job.profile))
+    return libraries.features(linked)
 
 
 def _check_flags(job: BuildJob, real: Transcript) -> None:
@@ -77,7 +100,7 @@ def _check_plugins(job: BuildJob, source: Path, linked: frozenset[str], modules:
     unchecked = []
     for name, how in cmake_options.wanted_plugins(job.profile).items():
         got = "static" if name in linked else "dynamic" if name in modules else "no"
-        if got == how:
+        if got == how or (got == "no" and name in {*job.traits.absent_plugins} - present):
             continue
         if got == "no" and not linked and (how == "static" or name not in present):
             unchecked.append(name)

@@ -109,6 +109,9 @@ class VariantFacts:
     client_options: dict[str, str] = field(default_factory=dict)
     # The names of the dumps that were loaded into it.
     dumps: tuple[str, ...] = ()
+    # The system libraries that it loads, of those that builds look for, and the features they give.
+    libraries: dict[str, str] | None = None
+    features: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,14 @@ def fetch_all(variants: Sequence[Variant], progress: Progress) -> list[sources.T
 def build_all(
     variants: Sequence[Variant], jobs: int | None, progress: Progress
 ) -> list[builds.Build]:
-    """All trees are fetched first, so that a wrong revision shows before the first long build."""
+    """All trees are fetched first, so that a mistake shows before the first long build."""
     profiles = {each.profile: each.load_profile() for each in variants}
     trainings = {name: check(profile, progress) for name, profile in profiles.items()}
+    for each in variants:
+        builds.check_source(each.load_source(), each.rev, profiles[each.profile])
     wanted = list(zip(fetch_all(variants, progress), (v.profile for v in variants), strict=True))
+    for tree, name in wanted[1:]:  # the first one's build checks it
+        builds.check_tree(tree, profiles[name])
     made = {
         (tree, name): builds.build(
             tree, profiles[name], jobs=jobs, progress=progress, training=trainings[name]

@@ -21,8 +21,9 @@ def resolve(
     check_capacity(to_build)
     for variant, build in zip(to_build, build_all(to_build, jobs, progress), strict=True):
         found[variant.name] = ready(variant, build)
-    # All or none: a shuffled link is a little slower than the linker's own order.
-    shuffled = len(found) > 1 and all(v.build and v.build.can_shuffle for v in found.values())
+    # All alike or none: a shuffled link is a little slower than the linker's own order.
+    ways = {variant.build and variant.build.shuffles for variant in found.values()}
+    shuffled = len(found) > 1 and len(ways) == 1 and None not in ways
     return [replace(found[variant.name], shuffled=shuffled) for variant in variants]
 
 

@@ -33,7 +33,9 @@ def preview(plan: Plan) -> dict[str, Any]:
     for profile in () if experiment.unread_bundle else profiles.values():
         builder.check(profile, Progress())
     warnings = [] if experiment.unread_bundle else _too_large(plan)
-    costs, cells = list(map(builds.estimate, profiles.values())), list(map(vars, plan.cells))
+    origins = {v.describe_server(): v.load_source() for v in plan.variants if v.source}
+    costs = [builds.estimate(profile, origins[name]) for name, profile in profiles.items()]
+    cells = list(map(vars, plan.cells))
     datasets = {
         files.key_of(workload.data_key(threads)): workload.data_bytes
         for workload in plan.workloads

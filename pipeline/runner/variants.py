@@ -82,6 +82,7 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
             raise
         except SqldynoError:
             pass  # its first round fails in the same way, and records why with a log that stays
+    linked = builds.linked_libraries(installation.binary)
     return VariantFacts(
         variant.name,
         flavour=installation.flavour,
@@ -99,4 +100,6 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
         env=variant.env,
         client_options=variant.variables,
         dumps=tuple(dump.path.name for dump in variant.dumps),
+        libraries=linked,
+        features=tuple(builds.features_of(linked or ())),
     ), warnings

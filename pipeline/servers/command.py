@@ -51,7 +51,7 @@ def command(
         f"--pid-file={folder / 'mysqld.pid'}",
         f"--secure-file-priv={folder}",
         *installation.dialect.no_table_links,
-        *installation.dialect.no_other_listeners,
+        *installation.no_other_listeners,
         *network,
     ]
 

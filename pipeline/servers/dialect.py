@@ -147,6 +147,11 @@ class Dialect:
         return ["--mysqlx=OFF"] if self._since(mysql=(8, 0)) else []
 
     @property
+    def takes_language(self) -> bool:
+        """Whether its error messages are named by --language, and not by --lc-messages-dir."""
+        return self.version < (5, 5)
+
+    @property
     def no_table_links(self) -> list[str]:
         """Makes MyISAM and Aria ignore DATA DIRECTORY. From 8.0 on, that is the default."""
         return [] if self._since(mysql=(8, 0, 2)) else ["--skip-symbolic-links"]

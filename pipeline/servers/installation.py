@@ -14,6 +14,7 @@ from pipeline.system import packages, paths, process
 from pipeline.system.scratch import scratch
 
 _REMEDY = "Give a mariadbd or mysqld binary, or the folder that it is installed under."
+_MESSAGES = "english/errmsg.sys"
 # Asked for their version, these scripts would start or stop the machine's own server instead.
 _LAUNCHERS = re.compile(r"[-_](safe|multi)$|^safe_mysqld$|\.server$|^(mysql|mariadb)$")
 
@@ -52,15 +53,24 @@ class Installation:
 
     def locations(self) -> list[str]:
         """Options that let the binary, or a copy of it elsewhere, find its files."""
-        messages = self.shared("english/errmsg.sys")
+        messages = self.shared(_MESSAGES)
         charsets = self.shared("charsets/Index.xml")
         found = {
             "basedir": self.basedir,
             "lc-messages-dir": messages and messages.parents[1],
+            "language": messages.parent if messages and self.dialect.takes_language else None,
             "character-sets-dir": charsets and charsets.parent,
             "plugin-dir": _first(self.basedir, dialect.PLUGIN_FOLDERS),
         }
         return [f"--{name}={path}" for name, path in found.items() if path and name in self.known]
+
+    @property
+    def no_other_listeners(self) -> list[str]:
+        """A build without the X plugin refuses its option, unless that is marked as loose."""
+        return [
+            option if option[2:].partition("=")[0] in self.known else f"--loose-{option[2:]}"
+            for option in self.dialect.no_other_listeners
+        ]
 
     @functools.cached_property
     def libraries(self) -> list[str]:
@@ -97,9 +107,15 @@ def find_installation(path: Path) -> Installation:
     version = re.search(r"\bVer ((\d+)\.(\d+)\.(\d+)\S*) for ", banner)
     if not version:
         raise InputError(f"{path} is not a MariaDB or MySQL server{_quoted(banner)}", _REMEDY)
+    flavour: Flavour = "mariadb" if "mariadb" in version[1].lower() else "mysql"
+    numbers = tuple(int(part) for part in version.groups()[1:])
+    # An old server gives up, even before its help, if it does not find its error messages.
+    patterns = (f"{folder}/{_MESSAGES}" for folder in dialect.SHARE_FOLDERS)
+    messages = Dialect(flavour, numbers).takes_language and _first(binary.parent.parent, patterns)
+    language = [f"--language={messages.parent}"] if messages else []
     # Even --help opens the datadir, so it must not be left to find the machine's own.
     with scratch("help", short=True) as empty:
-        text = _ask(binary, f"--datadir={empty}", "--verbose", "--help")
+        text = _ask(binary, f"--datadir={empty}", *language, "--verbose", "--help")
     known = {
         name.lower().replace("_", "-"): bool(equals)
         for name, equals in re.findall(r"^  (?:-., )?--([\w-]+)(=)?", text, re.M)
@@ -111,16 +127,16 @@ def find_installation(path: Path) -> Installation:
     found = Installation(
         binary=binary,
         basedir=binary.parent.parent,
-        flavour="mariadb" if "mariadb" in version[1].lower() else "mysql",
+        flavour=flavour,
         version=version[1],
-        version_info=tuple(int(part) for part in version.groups()[1:]),
+        version_info=numbers,
         assertions="-debug" in version[1],
         bits={b"\x7fELF\x01": 32, b"\x7fELF\x02": 64}.get(header),
         groups=tuple(groups[1].lower().split()),
         known=known,
         defaults=dict(re.findall(r"^([\w-]+) +(\S+)$", table, re.M)),
     )
-    if not found.shared("english/errmsg.sys") and "basedir" in found.defaults:
+    if not found.shared(_MESSAGES) and "basedir" in found.defaults:
         # A wrapper, or a binary that was copied away from its files, knows where they are.
         return replace(found, basedir=Path(found.defaults["basedir"]))
     return found

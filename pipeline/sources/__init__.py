@@ -4,7 +4,7 @@ from pipeline.sources.choice import choose, is_source_name, split_rev
 from pipeline.sources.commits import commits_between
 from pipeline.sources.fetcher import fetch, unpack
 from pipeline.sources.patches import check_patch
-from pipeline.sources.store import Damaged, changes, checkout, paths_in
+from pipeline.sources.store import Damaged, changes, checkout, paths_in, text_of
 from pipeline.sources.tree import Commit, Source, Tree
 
 __all__ = [
@@ -21,5 +21,6 @@ __all__ = [
     "is_source_name",
     "paths_in",
     "split_rev",
+    "text_of",
     "unpack",
 ]

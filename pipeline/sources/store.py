@@ -193,5 +193,9 @@ def paths_in(tree_id: str) -> list[str]:
     return split(git("ls-tree", "-r", "-z", "--name-only", tree_id))
 
 
+def text_of(tree_id: str, path: str) -> str:
+    return git("cat-file", "blob", f"{tree_id}:{path}").stdout
+
+
 def split(finished: process.Finished) -> list[str]:
     return finished.stdout.split("\0")[:-1]

@@ -15,6 +15,7 @@ PURPOSES = {
     "connect": "To connect to a server by hand",
     "build": "To build from source",
     "old-trees": "For Bazaar and autotools trees",
+    "bolt": "For profiles that use BOLT",
     "sql-bench": "To run sql-bench",
     "explain": "For the profiles of `explain`",
     "remote": "To use --host from here",

@@ -88,6 +88,27 @@ def test_durability_settings_warn_when_their_meaning_differs(base, new, warned):
     assert codes(run) == ["durability-differs"] * warned
 
 
+SSL, AIO = {"libraries": {"ssl": "libssl.so.3"}}, "innodb_use_native_aio"
+NATIVE, SIMULATED = ({"variables": {AIO: value}} for value in ("ON", "OFF"))
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "said"),
+    [
+        (SSL | {"features": ("NUMA placement",)}, SSL, "only base has NUMA placement"),
+        (SSL, {"libraries": {"ssl": "libssl.so.1.1"}}, "new loads libssl.so.1.1 and base loads"),
+        (NATIVE, SIMULATED, "simulates asynchronous I/O in new alone"),
+        (NATIVE, SIMULATED | {"options": ("--innodb-use-native-aio=0",)}, None),
+        (SSL | {"features": ("NUMA placement",)}, {}, None),
+        (SSL, {"libraries": {}}, None),
+    ],
+)
+def test_servers_that_differ_in_their_features_or_libraries_are_named(base, new, said):
+    run = with_facts(HEALTHY, base=base, new=new)
+    assert codes(run) == ["features-differ"] * bool(said)
+    assert not said or said in message(run)
+
+
 def test_durability_does_not_matter_to_reads_or_where_it_is_what_is_compared():
     base, new = ({"variables": {"innodb_doublewrite": value}} for value in ("ON", "OFF"))
     run = with_facts(HEALTHY, base=base, new=new)

@@ -38,9 +38,9 @@ class Trainer:
             run(instrumented.server)
 
 
-def guided(trainer):
+def guided(trainer, name="pgo"):
     tree = fetch(write(Path.cwd() / "server", PROJECT))
-    return builds.build(tree, profile("pgo"), jobs=2, progress=Said(), training=trainer)
+    return builds.build(tree, profile(name), jobs=2, progress=Said(), training=trainer)
 
 
 def hot_code():
@@ -74,6 +74,23 @@ def test_each_step_of_a_guided_build_is_cached():
 
     assert guided(other).key != made.key
     assert [(each.key, each.cached) for each in other.seen] == [(first.seen[0].key, True)]
+
+
+def test_bolt_lays_out_the_very_build_that_pgo_and_lto_made():
+    stacked, before = guided(Trainer(), "pgo-lto-bolt"), guided(Trainer(), "pgo-lto")
+    assert (answer_of(stacked), stacked.can_shuffle, before.cached) == (1, False, True)
+    sections = run("readelf", "--wide", "--sections", stacked.server)
+    assert (".bolt.org.text" in sections, ".bolt.instr" in sections) == (True, False)
+    assert stacked.record["profile_content"] == profile("pgo-lto-bolt").content
+    assert stacked.record["flags"] == before.record["flags"]
+
+
+def test_bolt_needs_a_training_that_leaves_counts():
+    guided(Trainer(), "pgo-lto")
+    with pytest.raises(builds.BuildError, match="did not write all its counts"):
+        guided(Trainer(starts=False), "pgo-lto-bolt")
+    with pytest.raises(InputError, match="bolt needs a training run"):
+        profile("bolt = true")
 
 
 def test_a_training_that_leaves_no_counts_fails_the_build():

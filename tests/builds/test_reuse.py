@@ -92,3 +92,17 @@ def test_a_killed_build_is_never_used_and_two_at_once_make_one(tmp_path):
     rivals = [subprocess.Popen(BUILD_IN_A_PROCESS, stdout=subprocess.PIPE) for _ in range(2)]
     assert sorted(rival.communicate()[0].strip() for rival in rivals) == [b"False", b"True"]
     assert answer_of(build({})) == 2
+
+
+def test_an_interrupted_build_goes_on_from_where_it_stopped(tmp_path):
+    hold, held = write(tmp_path, {"hold": ""}) / "hold", tmp_path / "held"
+    pause = f"touch {held}; while [ -e {hold} ]; do sleep 0.05; done"
+    rules = "add_custom_command(TARGET mysqld PRE_LINK COMMAND sh ${CMAKE_SOURCE_DIR}/pause)"
+    write(Path.cwd() / "server", {**cmake_project(rules), "pause": pause})
+    with subprocess.Popen(BUILD_IN_A_PROCESS) as killed:
+        eventually(held.exists)
+        killed.kill()
+    hold.unlink()
+    made = build({})
+    assert answer_of(made) == 1
+    assert not re.search(r"\$ cmake|Building C object", log_of(made))

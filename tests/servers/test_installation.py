@@ -6,6 +6,7 @@ import pytest
 
 from pipeline.model.errors import InputError
 from pipeline.servers import find_installation
+from tests.projects import write
 
 
 def test_flavour_and_version_come_from_the_binary_and_not_its_name(mariadb, tmp_path):
@@ -35,6 +36,33 @@ def test_a_prefix_and_its_binary_are_one_installation(mariadb):
 def test_what_is_no_server_is_bad_input(path, cause):
     with pytest.raises(InputError, match=cause):
         find_installation(Path(path))
+
+
+def stand_in(version, options, check=""):
+    """It answers only what a server is asked before it is started."""
+    listed = "".join(f"  --{name}=name\n" for name in ("datadir", *options))
+    script = f"""#!/bin/sh
+        case "$*" in *--version) echo "mysqld  Ver {version} for linux"; exit;; esac
+        {check}
+        echo "The following groups are read: mysqld\n{listed}"
+    """
+    files = {"bin/mysqld": script, "share/english/errmsg.sys": ""}
+    return find_installation(write(Path.cwd() / version, files))
+
+
+def test_a_server_from_before_5_5_is_told_its_language_folder():
+    refuses = 'case "$*" in *--language=*/english*) ;; *) echo "No messagefile"; exit 1;; esac'
+    old, new = (
+        stand_in("5.1.63", ["language"], refuses),
+        stand_in("5.5.8", ["language", "lc-messages-dir"]),
+    )
+    assert old.locations() == [f"--language={old.basedir}/share/english"]
+    assert new.locations() == [f"--lc-messages-dir={new.basedir}/share"]
+
+
+def test_a_mysql_without_the_x_plugin_is_not_stopped_by_its_option():
+    assert stand_in("9.7.2", []).no_other_listeners == ["--loose-mysqlx=OFF"]
+    assert stand_in("8.4.2", ["mysqlx"]).no_other_listeners == ["--mysqlx=OFF"]
 
 
 def test_a_server_with_instructions_that_this_processor_lacks_is_explained():

@@ -9,6 +9,7 @@ from typing import Any
 from pipeline import analysis
 from pipeline.analysis.series import collect, log_ratios
 from pipeline.analysis.verdicts import DOUBTS, TOO_FEW_EVENTS
+from pipeline.builds import MissingPrerequisite
 from pipeline.measure.rounds import reason_of
 from pipeline.model.errors import InputError, Interrupted, SqldynoError
 from pipeline.model.history import History, Point
@@ -161,7 +162,7 @@ class Pairs:
             for commit, variant in zip((old, new), plan.variants, strict=True):
                 try:
                     installations.resolve([variant], plan.experiment.jobs, self.quiet)
-                except Damaged:
+                except (Damaged, MissingPrerequisite):
                     raise  # no fault of the commit's, so it is not noted as broken
                 except releases.NotOffered as error:
                     return self._give_up(entry, commit, SqldynoError(error.cause, error.remedy))
