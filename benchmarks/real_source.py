@@ -1,4 +1,4 @@
-"""A git history made from the distribution's MariaDB source, for benchmarks to add commits to."""
+"""A git history made from a server's source, for benchmarks to add commits to."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -18,21 +18,20 @@ def git(repository: Path, *arguments: str) -> str:
     return process.run(["git", *identity, *arguments], cwd=repository, env=env).stdout.strip()
 
 
-def built_in(folder: Path) -> Path:
+def built_in(folder: Path, source: str = "distro") -> Path:
     """The repository, with its base built. `folder` also keeps the cache and the runs."""
     folder = folder.resolve()
     os.environ |= {"SQLDYNO_CACHE": str(folder / "cache"), "SQLDYNO_HOME": str(folder / "home")}
-    create(repository := folder / "server")
+    create(repository := folder / "server", source)
     timed("build", "--source", repository, "--rev", BASE)
     return repository
 
 
-def create(repository: Path) -> None:
+def create(repository: Path, source: str = "distro") -> None:
     """Make a repository whose first commit, tagged `base`, is the source. One that exists stays."""
     if (repository / ".git").exists() and git(repository, "tag", "--list", BASE):
         return
-    source, _ = sources.choose("distro", rev_given=False)
-    tree = sources.fetch(source, None, None, Progress())
+    tree = sources.fetch(sources.choose(source, rev_given=False)[0], None, None, Progress())
     sources.checkout(tree, repository)
     git(repository, "init", "--quiet", "--initial-branch=main")
     # The tree's own rules would convert line endings, and ignore files that it needs.
@@ -41,7 +40,7 @@ def create(repository: Path) -> None:
     # An automatic repack would run in the background of the measurements.
     git(repository, "config", "gc.auto", "0")
     git(repository, "add", "--all", "--force")
-    git(repository, "commit", "--quiet", "--message", tree.subject)
+    git(repository, "commit", "--quiet", "--message", tree.subject or tree.label)
     git(repository, "tag", BASE)
 
 
