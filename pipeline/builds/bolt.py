@@ -15,8 +15,6 @@ from pipeline.builds.cache import Build
 from pipeline.builds.job import BuildJob
 from pipeline.builds.profiles import Profile
 
-# Without the relocations, BOLT could not move one function to another's place.
-_RELOCATIONS = "-Wl,--emit-relocs"
 _USED = r"\b[1-9]\d* out of \d+ functions in the binary .* have non-empty execution profile"
 _LAYOUT = (
     "--reorder-blocks=ext-tsp",
@@ -41,7 +39,7 @@ def program(profile: Profile) -> Path | None:
 
 def input_profile(profile: Profile) -> Profile:
     """That of the build which BOLT starts from."""
-    ldflags = tuple(dict.fromkeys([*profile.ldflags, _RELOCATIONS]))
+    ldflags = tuple(dict.fromkeys([*profile.ldflags, guided.RELOCATIONS]))
     name = f"{profile.name}-before-bolt"
     return profile.model_copy(update={"name": name, "bolt": False, "ldflags": ldflags})
 

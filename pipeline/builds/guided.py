@@ -5,6 +5,7 @@ workspace, and ccache must not rewrite the paths.
 """
 
 import contextlib
+import dataclasses
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +16,9 @@ from pipeline.builds.job import BuildError, BuildJob, Compiled
 from pipeline.builds.profiles import Profile
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.system import files
+
+# Without them in the binary, BOLT could not move one function to another's place.
+RELOCATIONS = "-Wl,--emit-relocs"
 
 
 class Training(Protocol):
@@ -31,10 +35,19 @@ class Training(Protocol):
         """
 
 
+def before_training(profile: Profile) -> Profile:
+    """What shapes the counts. GCC takes them before LTO, so builds with and without share them."""
+    flags = {
+        key: tuple(f for f in getattr(profile, key) if not f.startswith(("-flto", RELOCATIONS)))
+        for key in ("flags", "cflags", "cxxflags", "ldflags")
+    }
+    name = f"{profile.name}-instrumented"
+    return profile.model_copy(update={**flags, "name": name, "train": None})
+
+
 def counting(job: BuildJob) -> Profile:
     flags = (f"-fprofile-generate={_fresh(job)}", "-fprofile-update=prefer-atomic")
-    changes = {"name": f"{job.profile.name}-instrumented", "train": None}
-    return _with(job, flags, {}).model_copy(update=changes)
+    return _with(dataclasses.replace(job, profile=before_training(job.profile)), flags, {})
 
 
 def using(job: BuildJob, counts: Path) -> Profile:
@@ -46,7 +59,10 @@ def using(job: BuildJob, counts: Path) -> Profile:
         "-Wno-missing-profile",
     )
     # ccache would not find the counts, and so could not tell when they change.
-    return _with(job, flags, {"CCACHE_DISABLE": "1"})
+    profile = _with(job, flags, {"CCACHE_DISABLE": "1"})
+    # GNU ld puts the program's own path in place of the %.
+    link_map = ("-Wl,-Map=%.map",) if _is_lto(profile) else ()
+    return profile.model_copy(update={"ldflags": (*profile.ldflags, *link_map)})
 
 
 def counts_folder(job: BuildJob, key: str) -> Path:
@@ -89,11 +105,18 @@ def no_counts(job: BuildJob, logs: Path) -> BuildError:
 
 
 def check_used(job: BuildJob, compiled: Compiled) -> None:
-    """GCC sets hot code apart only if it found counts. Under LTO, objects hold no code yet."""
-    if any(flag.startswith("-flto") for flag in job.profile.all_cxxflags):
-        return
-    if not any(b".text.hot" in path.read_bytes() for path in compiled.objects.rglob("*.o")):
+    """GCC sets hot code apart only if it found counts. Under LTO, only the link's map shows it."""
+    if _is_lto(job.profile):
+        link_map = Path(f"{compiled.server}.map")
+        used = not link_map.exists() or b"\n .text.hot" in link_map.read_bytes()
+    else:
+        used = any(b".text.hot" in path.read_bytes() for path in compiled.objects.rglob("*.o"))
+    if not used:
         job.warn("No code was marked hot, so the compiler may not have used the training's counts.")
+
+
+def _is_lto(profile: Profile) -> bool:
+    return any(flag.startswith("-flto") for flag in profile.all_cxxflags)
 
 
 def _fresh(job: BuildJob) -> Path:

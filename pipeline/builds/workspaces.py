@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from pipeline.builds import flavours
+from pipeline.builds import flavours, guided
 from pipeline.builds.flavours import Traits
 from pipeline.builds.profiles import Profile
 from pipeline.sources import Source
@@ -60,6 +60,8 @@ def _root() -> Path:
 
 
 def _family(profile: Profile, traits: Traits) -> str:
-    """Profiles that differ in their training alone share their instrumented build."""
-    content = {**profile.content, "train": {}} if profile.guided else profile.content
+    """Guided profiles that can share their instrumented build also share their workspace."""
+    content = profile.content
+    if profile.guided:
+        content = {**guided.before_training(profile).content, "train": {}}
     return files.key_of(1, content, traits.flavour)

@@ -76,6 +76,14 @@ def test_each_step_of_a_guided_build_is_cached():
     assert [(each.key, each.cached) for each in other.seen] == [(first.seen[0].key, True)]
 
 
+def test_lto_uses_the_counts_of_the_same_profile_without_it():
+    trainer = Trainer()
+    guided(trainer, "pgo-mix")
+    made = guided(trainer, "pgo-lto")
+    assert len(trainer.seen) == 1
+    assert not any("counts" in warning for warning in made.record["warnings"])
+
+
 def test_bolt_lays_out_the_very_build_that_pgo_and_lto_made():
     stacked, before = guided(Trainer(), "pgo-lto-bolt"), guided(Trainer(), "pgo-lto")
     assert (answer_of(stacked), stacked.can_shuffle, before.cached) == (1, False, True)
@@ -105,8 +113,10 @@ class Misnaming(Trainer):
             path.rename(path.with_name(f"other-{path.name}"))
 
 
-def test_counts_that_the_compiler_does_not_find_cause_a_warning():
-    assert any("may not have used" in each for each in guided(Misnaming()).record["warnings"])
+@pytest.mark.parametrize("name", ["pgo", "pgo-lto"])
+def test_counts_that_the_compiler_does_not_find_cause_a_warning(name):
+    warnings = guided(Misnaming(), name).record["warnings"]
+    assert any("may not have used" in each for each in warnings)
 
 
 def test_a_guided_profile_is_never_built_untrained():
