@@ -13,15 +13,16 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.model.errors import InputError, Interrupted, SqldynoError, from_os_error, suggest
 from pipeline.model.experiment import SETTINGS, Experiment
 from pipeline.model.progress import Progress
-from pipeline.system import cache_lock, disk
+from pipeline.system import cache_lock, disk, paths
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from pipeline.analysis import Analysis, Comparison, Group
     from pipeline.builds import Build
     from pipeline.experiment.plan import Plan
@@ -352,7 +353,7 @@ def build(
     with _job():
         wanted = _builds(_given(plan, settings), progress)
         variants = [variant for variant in wanted.variants if variant.source]
-        if file := Path(output).expanduser() if output else None:
+        if file := paths.expand(str(output)) if output else None:
             tarball.check(file, len(variants))
         with reserve_machine("a build", progress, skip=no_queue):
             made = builder.build_all(variants, wanted.experiment.jobs, progress)

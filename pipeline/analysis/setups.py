@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from pipeline.analysis import features
 from pipeline.analysis.findings import Finding, about_cells, about_variants, listed
 from pipeline.analysis.result import Comparison
 from pipeline.model.run import CHARSET, CellFacts, VariantFacts
@@ -27,7 +28,6 @@ _DURABILITY = (
 )
 _WRITES = re.compile(r"Com_(insert|update|delete|replace|load|create|alter|drop|truncate|rename)")
 _TEXT_OPTION = re.compile(r"--(loose.)?(character.set|collation).server")
-_NATIVE_IO = re.compile(r"--(\w+.)*innodb.use.native.aio")
 # Layout alone moved throughput by up to 1.4%, and an estimate adds its own noise to that.
 _LAYOUT_PCT = 2.0
 
@@ -39,10 +39,10 @@ def check(
     planned: Sequence[CellFacts] = (),
 ) -> Iterator[Finding]:
     yield from _builds(variants)
+    yield from features.check(variants)
     cases = [sample for sample in samples if sample.status == "ok" and not sample.within]
     writing = {s.cell for s in cases if not s.counters or any(map(_WRITES.match, s.counters))}
     for candidate in variants[1:]:
-        yield from _features(variants[0], candidate)
         if not (planned and all(CHARSET in facts.workload for facts in planned)):
             yield from _text_defaults(variants[0], candidate)
         for caveat in _durability(variants[0], candidate) if writing or not cases else ():
@@ -60,32 +60,6 @@ def _builds(variants: Sequence[VariantFacts]) -> Iterator[Finding]:
     if names := [variant.name for variant in variants if variant.assertions]:
         cause = f"A server was built with assertions on: {listed(names)}."
         yield about_variants("assertions", f"{cause} {remedy}", names)
-
-
-def _features(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Finding]:
-    """A server that lacks a library does without its feature, and says nothing."""
-    differences = []
-    if baseline.libraries is not None and candidate.libraries is not None:
-        for one, other in ((baseline, candidate), (candidate, baseline)):
-            if own := [name for name in one.features if name not in other.features]:
-                differences.append(f"only {one.name} has {' and '.join(own)}")
-        differences += [
-            f"{candidate.name} loads {file} and {baseline.name} loads {baseline.libraries[name]}"
-            for name, file in candidate.libraries.items()
-            if baseline.libraries.get(name, file) != file
-        ]
-    # A server also falls back on simulated I/O where the kernel refuses it the real thing.
-    chosen = any(_NATIVE_IO.match(o) for o in {*baseline.options} ^ {*candidate.options})
-    native = {_setting(side, "innodb_use_native_aio"): side.name for side in (baseline, candidate)}
-    if not chosen and native.keys() == {True, False}:
-        differences.append(f"InnoDB simulates asynchronous I/O in {native[False]} alone")
-    if differences:
-        message = (
-            f"The servers differ in their features or libraries: {'; '.join(differences)}."
-            " That may be a cause of any change. To rule it out, build both on this machine,"
-            " with one profile."
-        )
-        yield about_variants("features-differ", message, [candidate.name])
 
 
 def _setting(variant: VariantFacts, name: str) -> str | bool | None:
@@ -162,7 +136,7 @@ def _layout(
         places,
         "The binaries differ and their layouts were not shuffled; where the linker happened to"
         " put the code can cause a change of about 1% by itself.",
-        "To rule that out, install mold and build both with --rev or --patch, without LTO or PGO.",
+        "To rule that out, install mold and build both with one profile, without LTO or PGO.",
     )
 
 
@@ -170,7 +144,7 @@ def _training(
     variants: Sequence[VariantFacts], comparisons: Sequence[Comparison]
 ) -> Iterator[Finding]:
     guided = {
-        variant.name: variant.binary_sha256
+        variant.name: (variant.build or {}).get("counts") or variant.binary_sha256
         for variant in variants
         if (variant.build or {}).get("profile_content", {}).get("train") is not None
     }

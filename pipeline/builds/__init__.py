@@ -5,7 +5,7 @@ from pipeline.builds.cache import Build, at, latest, load, remember
 from pipeline.builds.job import BuildError
 from pipeline.builds.libraries import features as features_of
 from pipeline.builds.libraries import linked as linked_libraries
-from pipeline.builds.prerequisites import MissingPrerequisite, check_source, check_tree
+from pipeline.builds.prerequisites import MissingPrerequisite, check_ahead, check_source
 from pipeline.builds.processor import check as check_processor
 from pipeline.builds.profiles import DEFAULT_PROFILE, Profile, load_profile
 from pipeline.builds.workspaces import estimate
@@ -18,9 +18,9 @@ __all__ = [
     "Profile",
     "at",
     "build",
+    "check_ahead",
     "check_processor",
     "check_source",
-    "check_tree",
     "estimate",
     "features_of",
     "latest",

@@ -14,6 +14,7 @@ from pipeline.builds import guided
 from pipeline.builds.cache import Build
 from pipeline.builds.job import BuildJob
 from pipeline.builds.profiles import Profile
+from pipeline.system import process
 
 _USED = r"\b[1-9]\d* out of \d+ functions in the binary .* have non-empty execution profile"
 _LAYOUT = (
@@ -35,6 +36,14 @@ def program(profile: Profile) -> Path | None:
         if (named := re.fullmatch(r"llvm-bolt(?:-(\d+))?", path.name))
     }
     return found[max(found)] if found else None
+
+
+def version(profile: Profile) -> dict[str, str]:
+    """For the cache key. Empty for a profile without BOLT."""
+    if not (bolt := profile.bolt and program(profile)):
+        return {}
+    said = process.run([bolt, "--version"]).stdout.splitlines()
+    return {"bolt": next((line.strip() for line in said if "version" in line), "")}
 
 
 def input_profile(profile: Profile) -> Profile:

@@ -55,6 +55,7 @@ def build(
     if not toolchain.finds(profile, profile.cc) or not toolchain.finds(profile, profile.cxx):
         prerequisites.check_tree(tree, profile)
     tools, found_here = toolchain.versions(profile), libraries.found(profile)
+    tools |= bolt.version(profile)
     trained = [training.identity] if training else []
     key = _key(tree, profile, tools, found_here, traits.recipe, *trained)
     released = _key(tree, profile, tools, *trained)
@@ -87,8 +88,8 @@ def _if_complete(build: Build | None, traits: Traits, found_here: dict[str, str]
     """A build of format 1 has no libraries in its key, and lacks the server's own modules."""
     if not build or traits.modules:
         return None
-    wanted = found_here.keys() & traits.features
-    return build if wanted <= set(libraries.linked(build.server) or ()) else None
+    lacking = libraries.lacking(traits, libraries.linked(build.server) or ())
+    return None if found_here.keys() & lacking else build
 
 
 def _key(tree: Tree, profile: Profile, *more: object) -> str:
@@ -129,8 +130,8 @@ def _counts(job: BuildJob, tools: dict[str, str], training: guided.Training) -> 
 def _compiled(
     job: BuildJob, tools: dict[str, str], training: guided.Training | None, draft: Path
 ) -> _Installed:
-    if training:
-        job.profile = guided.using(job, _counts(job, tools, training))
+    if counts := training and _counts(job, tools, training):
+        job.profile = guided.using(job, counts)
     compiled = _build_system(job)(job)
     job.progress.status(f"Checking the build of {job.tree.label}")
     if training:
@@ -139,6 +140,8 @@ def _compiled(
     with disk.watched():
         server = layout.install(compiled, cmake.modules_of(job), draft)
         facts = verify.verify(job, compiled.source, server, real)
+        if counts:  # two builds can come from one training run
+            facts["counts"] = files.key_of(files.checksums(counts))
         return server, facts, relink.keep_inputs(job, compiled, real, draft)
 
 
@@ -148,7 +151,8 @@ def _laid_out(job: BuildJob, training: guided.Training, draft: Path) -> _Install
     job.progress.note("Training the server again, for BOLT.")
     job.commands, job.warnings = [*before.record["commands"]], [*before.record["warnings"]]
     job.expected_seconds = None
-    return bolt.optimise(job, before, training, draft), before.record, None
+    server = bolt.optimise(job, before, training, draft)
+    return server, {**before.record, "counts": None, "version": verify.version(job, server)}, None
 
 
 def _make(

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -71,6 +72,13 @@ def load(key: str) -> Build | None:
             server = prefix / "bin" / entry["server"]
             return Build(key, prefix, server, entry["record"], link_command=entry["link"])
     return None
+
+
+def records() -> Iterator[dict[str, Any]]:
+    """Of all the builds, without checking their files."""
+    for path in root().glob(f"*/{_RECORD}"):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            yield json.loads(path.read_bytes())["record"]
 
 
 def at(path: Path) -> Build | None:

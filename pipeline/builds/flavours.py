@@ -29,6 +29,7 @@ class Library:
     header: str
     package: str
     feature: str = ""
+    header_only: bool = False
 
 
 @dataclass(frozen=True)

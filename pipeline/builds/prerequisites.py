@@ -1,10 +1,11 @@
 """What a tree needs of this machine, checked before the tree is configured."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pipeline.builds import bolt, cmake_options, flavours, libraries, toolchain
+from pipeline.builds import bolt, cache, cmake_options, flavours, libraries, toolchain
 from pipeline.builds.flavours import Traits
 from pipeline.builds.job import BuildError, BuildJob
 from pipeline.builds.profiles import Profile
@@ -21,8 +22,25 @@ class MissingPrerequisite(BuildError):
 
 def check_source(source: Source, rev: str | None, profile: Profile) -> None:
     """A folder's needs can be read at once, while storing a large one takes half a minute."""
-    if source.is_local and not rev and Path(source.url).is_dir():
-        check(flavours.of_folder(Path(source.url)), profile, Path(source.url).name)
+    if source.is_local and not rev and (top := Path(source.url)).is_dir():
+        with _unless_built("source", str(source)):
+            check(flavours.of_folder(top), profile, top.name)
+
+
+def check_ahead(tree: Tree, profile: Profile) -> None:
+    """For a tree that has to wait for the builds before it."""
+    with _unless_built("tree", tree.id):
+        check_tree(tree, profile)
+
+
+@contextlib.contextmanager
+def _unless_built(key: str, value: str) -> Iterator[None]:
+    """A cached build needs nothing. If this one is not cached after all, its build checks again."""
+    try:
+        yield
+    except MissingPrerequisite:
+        if not any(record.get(key) == value for record in cache.records()):
+            raise
 
 
 def check_tree(tree: Tree, profile: Profile) -> None:
@@ -74,8 +92,7 @@ def announce(job: BuildJob) -> None:
 
 def _absent_features(traits: Traits, profile: Profile) -> list[str]:
     """The libraries of a release's features that this build will not find."""
-    here = libraries.found(profile) if traits.features else {}
-    return [name for name in traits.features if name not in here]
+    return libraries.lacking(traits, libraries.found(profile)) if traits.features else []
 
 
 def unlike_a_release(names: list[str], profile: Profile) -> str:

@@ -40,7 +40,7 @@ def write(build: Build, path: Path) -> str:
     level = {"compresslevel": 6} if _SUFFIXES[suffix] == "gz" else {}
     try:
         with scratch("tarball") as extra:
-            for name, library in _system_libraries(build).items():
+            for name, library in (shipped := _system_libraries(build)).items():
                 shutil.copy(library, extra / name)
             with tarfile.open(draft, f"w:{_SUFFIXES[suffix]}", **level) as archive:  # type: ignore[call-overload]
                 for part in sorted(build.prefix.iterdir()):
@@ -56,7 +56,7 @@ def write(build: Build, path: Path) -> str:
         raise SqldynoError(cause, "The build is cached. Make room, and try again.") from error
     finally:
         draft.unlink(missing_ok=True)
-    return _needs(build)
+    return _needs(build, set(shipped))
 
 
 def _system_libraries(build: Build) -> dict[str, Path]:
@@ -78,12 +78,14 @@ def _anyones(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     return entry
 
 
-def _needs(build: Build) -> str:
+def _needs(build: Build, shipped: set[str]) -> str:
     library, _, machine = build.record["toolchain"]["libc"].rpartition(" ")
     needs = f"It runs on {machine} Linux with {library} or later."
     flags = build.record["flags"]["cxx"] or build.record["flags"]["c"] or ()
     if march := [flag for flag in flags if flag.startswith("-march=")]:
         needs += f" The processor must have all that {march[-1]} meant here."
-    if not any("$ORIGIN" in folder for folder in elf.read(build.server).search_path):
+    # The server's search path does not serve its modules, nor what its libraries load in turn.
+    server = elf.read(build.server)
+    if shipped - {*server.libraries} or not any("$ORIGIN" in each for each in server.search_path):
         needs += " Start it with LD_LIBRARY_PATH set to its lib folder."
     return needs

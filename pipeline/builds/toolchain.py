@@ -20,10 +20,10 @@ _AMBIENT = (
 _AMBIENT_PREFIXES = ("CMAKE_", "CCACHE_", "EXTRA_", "LC_", "GIT_")
 _I386 = "i386-linux-gnu"
 I386_PACKAGES = ("libssl-dev", "libncurses-dev", "zlib1g-dev", "libpcre2-dev", "libcrypt-dev")
-# The defaults of GCC 4, and as warnings what later versions have made errors.
+# The defaults of GCC 4, without the warnings that later versions have made errors.
 _OLD_DIALECT = {
-    "C": "-std=gnu99 -fgnu89-inline -fcommon -Wno-error=implicit-int -Wno-error=int-conversion "
-    "-Wno-error=implicit-function-declaration -Wno-error=incompatible-pointer-types",
+    "C": "-std=gnu99 -fgnu89-inline -fcommon -Wno-implicit-int -Wno-int-conversion "
+    "-Wno-implicit-function-declaration -Wno-incompatible-pointer-types",
     "CXX": "-std=gnu++98 -fpermissive",
 }
 

@@ -47,7 +47,7 @@ def verify(job: BuildJob, source: Path, server: Path, real: Transcript) -> dict[
     settings = transcript.effective(flags or ())
     switched_off = any(settings.get(off, "").startswith(off) for off in ("-DNDEBUG", "-DDBUG_OFF"))
     return {
-        "version": _version(job, server),
+        "version": version(job, server),
         "elf_class": binary.bits,
         "engines": [_ENGINES.get(n, n) for n in sorted(built & (storage | set(_ENGINES)))],
         "plugins": sorted(built),
@@ -61,9 +61,7 @@ def verify(job: BuildJob, source: Path, server: Path, real: Transcript) -> dict[
 
 def _features(job: BuildJob, server: Path) -> list[str]:
     linked = libraries.linked(server) or {}
-    # Many trees take only liburing where they find it beside libaio.
-    covered = {*linked, *(["aio"] if "uring" in linked else [])}
-    if lacking := [name for name in job.traits.features if name not in covered]:
+    if lacking := libraries.lacking(job.traits, linked):
         job.warn(prerequisites.unlike_a_release(lacking, job.profile))
     return libraries.features(linked)
 
@@ -117,7 +115,7 @@ def _check_plugins(job: BuildJob, source: Path, linked: frozenset[str], modules:
         job.warn(f"The binary names no plugins, so these went unchecked: {', '.join(unchecked)}.")
 
 
-def _version(job: BuildJob, server: Path) -> str:
+def version(job: BuildJob, server: Path) -> str:
     """Also shows that the binary loads and that this processor can run it."""
     output = job.workspace / "version.txt"
     output.unlink(missing_ok=True)

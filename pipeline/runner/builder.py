@@ -21,10 +21,11 @@ def build_all(
     profiles = {each.profile: each.load_profile() for each in variants}
     trainings = {name: check(profile, progress) for name, profile in profiles.items()}
     for each in variants:
-        builds.check_source(each.load_source(), each.rev, profiles[each.profile])
+        if not each.patch_file:
+            builds.check_source(each.load_source(), each.rev, profiles[each.profile])
     wanted = list(zip(fetch_all(variants, progress), (v.profile for v in variants), strict=True))
     for tree, name in wanted[1:]:  # the first one's build checks it
-        builds.check_tree(tree, profiles[name])
+        builds.check_ahead(tree, profiles[name])
     made = {
         (tree, name): builds.build(
             tree, profiles[name], jobs=jobs, progress=progress, training=trainings[name]

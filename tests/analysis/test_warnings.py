@@ -101,12 +101,25 @@ NATIVE, SIMULATED = ({"variables": {AIO: value}} for value in ("ON", "OFF"))
         (NATIVE, SIMULATED | {"options": ("--innodb-use-native-aio=0",)}, None),
         (SSL | {"features": ("NUMA placement",)}, {}, None),
         (SSL, {"libraries": {}}, None),
+        (SSL, {"libraries": {"ssl": SSL["libraries"]["ssl"] + "t64"}}, None),
+        (SSL | {"features": ("native I/O (libaio)",)}, SSL | NATIVE, None),
+        (SSL, SSL | {"options": ("--optimizer-switch=" + "index_merge=off," * 20,)}, None),
     ],
 )
 def test_servers_that_differ_in_their_features_or_libraries_are_named(base, new, said):
     run = with_facts(HEALTHY, base=base, new=new)
     assert codes(run) == ["features-differ"] * bool(said)
     assert not said or said in message(run)
+
+
+def test_a_build_that_simulates_its_io_is_named_unless_that_was_asked_for():
+    built = SSL | SIMULATED | {"build": {"key": "k"}}
+    alone = noisy_run({"own": 0})
+    assert codes(with_facts(alone, own=built)) == ["simulated-io"]
+    assert (
+        codes(with_facts(alone, own=built | {"options": ("--skip-innodb-use-native-aio",)})) == []
+    )
+    assert codes(with_facts(alone, own=built | NATIVE)) == []
 
 
 def test_durability_does_not_matter_to_reads_or_where_it_is_what_is_compared():

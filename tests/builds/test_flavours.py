@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import builds, sources
+from pipeline import api, builds, sources
 from pipeline.builds import BuildError, MissingPrerequisite, cmake_options, elf, flavours
+from pipeline.model.errors import InputError
 from pipeline.system import packages, paths
 from tests.builds.built import answer_of, build, profile
 from tests.projects import (
@@ -49,7 +50,7 @@ def test_a_mysql_tree_builds_with_all_that_its_server_needs_and_no_warning():
 @pytest.mark.parametrize(
     ("files", "named", "features", "old"),
     [
-        (mariadb_like_project() | DEBIANS_MARIADB, "MariaDB 11.8.9", "aio numa uring", False),
+        (mariadb_like_project() | DEBIANS_MARIADB, "MariaDB 11.8.9", "aio uring", False),
         (
             {"storage/maria/x": "", "VERSION": version_file("10.5.23")},
             "MariaDB 10.5.23",
@@ -98,7 +99,7 @@ def test_one_message_lists_every_missing_package_before_anything_is_configured(t
     text = without_programs(tmp_path, "bison") + 'flags = "-nostdinc"'
     with pytest.raises(MissingPrerequisite) as failure:
         build(mariadb_like_project() | DEBIANS_MARIADB, text)
-    names = "bison libncurses-dev libssl-dev libedit-dev libaio-dev libnuma-dev liburing-dev"
+    names = "bison libncurses-dev libssl-dev libedit-dev libaio-dev liburing-dev"
     assert failure.value.cause.endswith(f"missing: {', '.join(names.split())}.")
     assert failure.value.remedy.endswith(f"--no-install-recommends {names}")
     assert not (paths.cache() / "workspaces").exists()
@@ -118,6 +119,21 @@ def test_a_library_that_the_profile_supplies_is_not_asked_for():
         builds.check_source(source, None, profile('flags = "-nostdinc"'))
     for line in ('cmake.WITH_SSL = "/opt/ssl"', 'env.CMAKE_PREFIX_PATH = "/opt"'):
         builds.check_source(source, None, profile(f'flags = "-nostdinc"\n{line}'))
+
+
+def test_a_mistyped_flag_is_not_taken_for_missing_packages():
+    with pytest.raises(InputError, match="cannot build an empty program"):
+        build(mariadb_like_project() | DEBIANS_MARIADB, 'flags = "-fno-omit-frame-pointr"')
+
+
+def test_a_cached_build_needs_nothing_any_more():
+    write(folder := cmake_options.boost_folder(), {"boost_1_77_0.tar.bz2": ""})
+    source = str(write(Path.cwd() / "tree", mysql_like_project() | {"cmake/boost.cmake": BOOST}))
+    api.build(source=source)
+    shutil.rmtree(folder)
+    assert api.build(source=source)[0].cached
+    with pytest.raises(MissingPrerequisite):
+        api.build(source=source, profile="m64")
 
 
 def test_a_compiler_that_is_too_old_for_the_tree_is_named_at_once():

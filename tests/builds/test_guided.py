@@ -78,9 +78,9 @@ def test_each_step_of_a_guided_build_is_cached():
 
 def test_lto_uses_the_counts_of_the_same_profile_without_it():
     trainer = Trainer()
-    guided(trainer, "pgo-mix")
-    made = guided(trainer, "pgo-lto")
+    plain, made = guided(trainer, "pgo-mix"), guided(trainer, "pgo-lto")
     assert len(trainer.seen) == 1
+    assert made.record["counts"] == plain.record["counts"]
     assert not any("counts" in warning for warning in made.record["warnings"])
 
 

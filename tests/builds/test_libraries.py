@@ -39,6 +39,10 @@ def test_a_library_that_appears_gives_another_build_which_finds_it(tmp_path):
     assert after.record["libraries"]["found"]["snappy"] == "libsnappy.so.77"
 
 
+def test_headers_are_enough_of_a_library_that_needs_no_file():
+    assert "fmt" in builds.libraries.found(profile("m32"))
+
+
 def test_a_server_without_native_io_says_so_each_time_that_it_is_used():
     build(without_native_io())
     assert build({}, said=(said := Said())).cached
@@ -92,6 +96,7 @@ def test_a_tarball_runs_without_the_cache_and_with_its_own_libraries(tmp_path):
     [
         ({"output": "server.zip"}, "End it in .tar.gz"),
         ({"output": "nowhere/server.tgz"}, "Cannot write"),
+        ({"output": "~nobody-has-this/server.tgz"}, "Cannot write"),
         ({"output": "server.tgz", "profile": ["m64", "lto"]}, "holds one build, but 2"),
     ],
 )
