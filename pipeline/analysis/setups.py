@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pipeline.analysis import features
+from pipeline.analysis import features, tls
 from pipeline.analysis.findings import Finding, about_cells, about_variants, listed
 from pipeline.analysis.result import Comparison
 from pipeline.model.run import CHARSET, CellFacts, VariantFacts
@@ -40,6 +40,7 @@ def check(
 ) -> Iterator[Finding]:
     yield from _builds(variants)
     yield from features.check(variants)
+    yield from tls.check(variants, samples)
     cases = [sample for sample in samples if sample.status == "ok" and not sample.within]
     writing = {s.cell for s in cases if not s.counters or any(map(_WRITES.match, s.counters))}
     for candidate in variants[1:]:

@@ -162,7 +162,7 @@ def work_identity(workload: Workload) -> object:
 def check_varied(experiment: Experiment, variants: Sequence[Variant]) -> None:
     """Refuse a --vary that cannot have an effect, where that is plain without a server."""
     engines = () if OWN_ENGINE in experiment.engine else experiment.engine
-    for key, values in experiment.vary.items():
+    for key, values in experiment.varied_options.items():
         distinct = list(dict.fromkeys(values))
         if key not in variants[0].vary:
             _check_numbers(key, distinct if key.startswith(CLIENT_OPTION) else ())

@@ -95,7 +95,7 @@ def _entries(
 
 
 def _content(entry: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in entry.items() if value and key != "name"}
+    return {k: v for k, v in entry.items() if (v or v is False) and k != "name"}
 
 
 def _without(options: Collection[str], table: Mapping[str, Any]) -> dict[str, Any]:

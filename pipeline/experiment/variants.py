@@ -11,7 +11,8 @@ from pipeline.experiment.withholding import for_any_server
 from pipeline.formats.redaction import Redactor
 from pipeline.measure import dumps
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, Experiment, VariantEntry
+from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, TLS, Experiment, VariantEntry
+from pipeline.model.units import truth
 from pipeline.system import paths, settings
 
 PACKAGED, LATEST_BUILD = "packaged", "latest-build"
@@ -71,7 +72,31 @@ def expand(experiment: Experiment, notes: list[str], *, unpatched: bool = True) 
         bases = _servers_by_templates(experiment, notes, unpatched)
     combinations = list(itertools.product(*experiment.vary.values()))
     varied = [dict(zip(experiment.vary, values, strict=True)) for values in combinations]
-    return named([replace(base, vary=own) for base in bases for own in varied], experiment.names)
+    found = named([replace(base, vary=own) for base in bases for own in varied], experiment.names)
+    found = [_with_tls(variant, experiment) for variant in found]
+    if not any(variant.tls for variant in found):
+        return found
+    # Against a socket, TLS would be charged with the cost of TCP as well.
+    if not experiment.tcp and any(not each.tls and each.tcp is None for each in found):
+        notes.append("The variants without TLS connect over TCP too, so that only TLS differs.")
+    return [replace(each, tls=bool(each.tls), tcp=each.tcp is not False) for each in found]
+
+
+def _with_tls(variant: Variant, experiment: Experiment) -> Variant:
+    if TLS in variant.vary.keys() - experiment.varied_options.keys():
+        if (chosen := truth(variant.vary[TLS])) is None:
+            cause = f"--vary {TLS}: '{variant.vary[TLS]}' is neither on nor off."
+            raise InputError(cause, "To compare protocols, give --tls and vary tls_version.")
+        vary = {key: value for key, value in variant.vary.items() if key != TLS}
+        variant = replace(variant, tls=chosen, vary=vary)
+    elif variant.tls is None and experiment.tls:
+        variant = replace(variant, tls=True)
+    if variant.tls and variant.tcp is False:
+        raise InputError(
+            f"The variant '{variant.name}' has TLS, which needs TCP, but says tcp = false.",
+            "Give it tls = false as well, or leave its tcp out.",
+        )
+    return variant
 
 
 def to_build(experiment: Experiment, notes: list[str], unpatched: bool) -> Iterator[Variant]:
@@ -124,7 +149,8 @@ def _of_entry(entry: VariantEntry, experiment: Experiment, notes: list[str]) -> 
             f"The variant '{entry.name}' stands for more than one server or template.",
             "Give each [[variant]] one server or one revision, and the keys above them one value.",
         )
-    return replace(variant, name=entry.name, option=entry.option, tcp=entry.tcp, env=entry.env)
+    variant = replace(variant, name=entry.name, option=entry.option, env=entry.env)
+    return replace(variant, tcp=entry.tcp, tls=entry.tls)
 
 
 def _labels(variant: Variant, redactor: Redactor) -> dict[str, tuple[str, str]]:
@@ -147,6 +173,8 @@ def _labels(variant: Variant, redactor: Redactor) -> dict[str, tuple[str, str]]:
             **labels,
         }
     shown = redactor.options(variant.vary)
+    if variant.tls is not None and not variant.name:
+        shown[TLS] = "on" if variant.tls else "off"
     return labels | {
         f"vary {k}": (f"{k.removeprefix(CLIENT_OPTION)}={v}", f"{k}={v}") for k, v in shown.items()
     }

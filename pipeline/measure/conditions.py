@@ -38,6 +38,8 @@ class ReadyVariant:
     dumps: tuple[Dump, ...] = ()
     # Whether its servers must shut down cleanly, as only then do they write a training's counts.
     trains: bool = False
+    # True requires TLS of its clients, and False keeps them from it. None leaves it to them.
+    tls: bool | None = None
 
     @property
     def for_loading(self) -> "ReadyVariant":
@@ -123,6 +125,7 @@ class Conditions:
             log,
             limits=self.limits,
             tcp=self.uses_tcp(variant),
+            tls=variant.tls,
             environment=variant.env,
             binary=binary,
             cpus=self.experiment.server_cpus,

@@ -141,6 +141,7 @@ class Round:
             histogram=reading.outcome.histogram,
             plan=query_plans.of_rows(reading.outcome.plan),
             engines=side.engines,
+            tls=reading.outcome.tls,
             intervals=tuple(_rounded(interval, 3) for interval in reading.intervals),
             counters={key: value / repeats for key, value in reading.counters.items()},
             warnings=(*side.warnings, *probes.idle_writes(self.work.cell, reading.counters)),

@@ -5,6 +5,7 @@ import math
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.measure import probes
@@ -15,7 +16,7 @@ from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.model.units import format_duration
 from pipeline.servers import Server
-from pipeline.suites.protocol import Client, Outcome, Workload
+from pipeline.suites.protocol import TLS_REPORT, Client, Outcome, Workload
 from pipeline.system import files, patience, process
 
 START_SECONDS = 120
@@ -185,13 +186,18 @@ class Side:
 
     def finish(self) -> Outcome:
         self.end()
+        output = files.read_log(self._log)
         try:
-            outcome = self.client.outcome(files.read_log(self._log))
+            outcome = self.client.outcome(TLS_REPORT.sub("", output))
         except SqldynoError as error:
             raise SqldynoError(f"{error.cause} (log: {self._log})", error.remedy) from error
         if outcome.skipped:
             raise Skipped(outcome.skipped)
-        return outcome
+        if not self.server.address.certificates:
+            return outcome
+        if not (tls := TLS_REPORT.search(output)):
+            raise SqldynoError(f"The client did not show that it used TLS (log: {self._log}).")
+        return replace(outcome, tls=tls.groupdict())
 
     def _failure(self, status: int) -> SqldynoError:
         # A client sees its connection break a moment before the server's exit shows.

@@ -13,6 +13,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pipeline.model.flags import declared, many, one, switch
 from pipeline.model.metrics import deciding
 from pipeline.model.sample import Schedule
+from pipeline.model.units import truth
 from pipeline.model.values import (
     COMMAS,
     DISTINCT,
@@ -32,6 +33,8 @@ from pipeline.model.values import (
 BUILT_BY = ("source", "rev", "patch", "profile")
 # Begins the key of a varied option that is the suite's, and not the server's.
 CLIENT_OPTION = "option."
+# The key by which --vary switches TLS on and off.
+TLS = "tls"
 
 
 def _part(value: Any) -> str:
@@ -115,6 +118,11 @@ class ServerSettings(BuildSettings):
     )
     set: ServerOptions = many("A server option, on top of the template.", "KEY=VALUE", table=True)
     tcp: bool = switch("Connect over loopback TCP instead of a socket.", condition=True)
+    tls: bool = switch(
+        "Connect over loopback TCP with TLS, using private certificates.",
+        condition=True,
+        kw_only=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -122,7 +130,7 @@ class VariantSettings(ServerSettings):
     topic = "The server"
     vary: Annotated[dict[Name, Values], Check(_dotted)] = many(
         "Compare these values of a server option, a scenario's variable, or with option.KEY an "
-        r"option of the suite. \, is a comma.",
+        r"option of the suite. tls=off,on compares TLS with none. \, is a comma.",
         "KEY=V1,V2",
         table=True,
     )
@@ -246,6 +254,7 @@ class VariantEntry:
     set: ServerOptions = field(default_factory=dict)
     option: dict[Name, Text] = field(default_factory=dict, kw_only=True)
     tcp: bool | None = field(default=None, kw_only=True)
+    tls: bool | None = field(default=None, kw_only=True)
     # Added to the server's environment.
     env: Annotated[dict[str, Text], Check(_environment, after=True)] = field(
         default_factory=dict, kw_only=True
@@ -283,6 +292,12 @@ class Experiment(GateSettings, MethodSettings, WorkSettings, VariantSettings):
     @property
     def conditions(self) -> dict[str, Any]:
         return {k: v for k, v in self.given().items() if k in SETTINGS and SETTINGS[k].condition}
+
+    @property
+    def varied_options(self) -> dict[str, tuple[str, ...]]:
+        """`vary` without the switch for TLS. With other values, `tls` abbreviates tls_version."""
+        is_switch = any(truth(value) is not None for value in self.vary.get(TLS, ()))
+        return {key: values for key, values in self.vary.items() if key != TLS or not is_switch}
 
     @property
     def share(self) -> tuple[int, int]:

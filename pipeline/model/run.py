@@ -112,6 +112,7 @@ class VariantFacts:
     # The system libraries that it loads, of those that builds look for, and the features they give.
     libraries: dict[str, str] | None = None
     features: tuple[str, ...] = ()
+    tls: bool = False
 
 
 @dataclass(frozen=True)

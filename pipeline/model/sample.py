@@ -116,3 +116,5 @@ class Sample(Placed):
     rate: int = 0
     # Where the work is one query.
     plan: tuple[Access, ...] = ()
+    # The `protocol` and the `cipher` that its client had, if it used TLS.
+    tls: dict[str, str] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pipeline.analysis import Analysis, Comparison, Figures
+from pipeline.analysis import Analysis, Comparison, Figures, tls
 from pipeline.analysis.result import Sustained
 from pipeline.analysis.stalls import STALLED, WORST_SECOND
 from pipeline.model.run import CHECKSUMS, Run, VariantFacts
@@ -72,15 +72,16 @@ def roles(run: Run) -> list[tuple[str, VariantFacts]]:
 
 
 def servers(run: Run) -> list[tuple[str, str]]:
-    return [(role, described(variant)) for role, variant in roles(run)]
+    return [(role, described(variant, run)) for role, variant in roles(run)]
 
 
-def described(variant: VariantFacts) -> str:
+def described(variant: VariantFacts, run: Run | None = None) -> str:
     server = f"{variant.flavour} {variant.version}".strip()
     details = _joined(
         server != variant.name and server,
         variant.template and f"template {variant.template}",
         *variant.dumps,
+        run and tls.negotiated(variant, run.samples),
     )
     return f"{variant.name} ({details})" if details else variant.name
 

@@ -29,7 +29,7 @@ from pipeline.system.scratch import scratch
 MAX_DATA_BYTES = 250_000_000
 _NOT_KEPT = (*BUILT_BY, "server", "variant", "jobs", "tune")
 # The keys of a [[variant]] that need no pinning.
-_OWN = ("name", "set", "option", "tcp", "env", "data")
+_OWN = ("name", "set", "option", "tcp", "tls", "env", "data")
 
 
 def keep_inputs(

@@ -63,6 +63,7 @@ def _pin(variant: Variant, ready: ReadyVariant, stored: credentials.Stored) -> d
         "variables": variant.variables,
         "redacted": True,
         "tcp": variant.tcp,
+        "tls": variant.tls,
         "env": stored.redactor.options(variant.env),
         "data": list(variant.data),
     }
@@ -84,11 +85,11 @@ def plan_of(run: str, manifest: Manifest) -> Plan:
     for pin, facts in zip(manifest.pins, manifest.variants, strict=True):
         pairs, variables = pin["settings"], pin.get("variables", {})
         # The varied options come last, and one of them may have been set as well.
-        varied = experiment.vary.keys() - variables.keys()
+        varied = experiment.varied_options.keys() - variables.keys()
         first = len(pairs) - sum(not key.startswith(CLIENT_OPTION) for key in varied)
         own = {"set": dict(pairs[:first]), "vary": dict(pairs[first:]), "variables": variables}
         variant = Variant(facts.name, template=pin["template"], **own)
-        variant = replace(variant, tcp=pin.get("tcp"), env=pin.get("env", {}))
+        variant = replace(variant, tcp=pin.get("tcp"), tls=pin.get("tls"), env=pin.get("env", {}))
         variant = replace(variant, data=tuple(pin.get("data", ())))
         found.append(replace(variant, binary=facts.binary, build=pin["build"]))
     return Plan(experiment, tuple(found), tuple(facts.cell for facts in manifest.cells))

@@ -54,7 +54,8 @@ class _Seen:
         sql = [each for each in self.ready.config.init_sql if not _SETS_VARIABLE.fullmatch(each)]
         sent = work_identity(work.workloads[self.ready.name])
         dumps = [dump.checksum for dump in self.ready.dumps]
-        return facts.binary_sha256, self.variables_in(work), unseen, sql, sent, facts.env, dumps
+        around = facts.env, facts.tls, dumps
+        return facts.binary_sha256, self.variables_in(work), unseen, sql, sent, around
 
 
 def check(session: Session, facts: Sequence[VariantFacts]) -> list[Caveat]:

@@ -24,9 +24,8 @@ def ready(variant: Variant, build: builds.Build | None) -> ReadyVariant:
     config = servers.configure(installation, str(variant.template_file), variant.settings)
     capacity.check(config.asked, installation.dialect)
     found = ReadyVariant(variant.name, installation, config, build, variables=variant.variables)
-    return replace(
-        found, tcp=variant.tcp, env=variant.env, dumps=tuple(map(dumps.at, variant.data))
-    )
+    found = replace(found, tcp=variant.tcp, tls=variant.tls, env=variant.env)
+    return replace(found, dumps=tuple(map(dumps.at, variant.data)))
 
 
 def check_capacity(variants: Iterable[Variant]) -> None:
@@ -97,6 +96,7 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
         options=config.options,
         variables=variables,
         tcp=session.conditions.uses_tcp(variant),
+        tls=bool(variant.tls),
         env=variant.env,
         client_options=variant.variables,
         dumps=tuple(dump.path.name for dump in variant.dumps),

@@ -31,6 +31,8 @@ class Address:
     user: str = "root"
     password: str = field(default="", repr=False)
     database: str = DATABASE
+    # The folder with a client's certificates, if `user` must use TLS.
+    certificates: Path | None = None
 
 
 class Rejected(Exception):

@@ -1,6 +1,7 @@
 """Everything that differs between flavours and versions."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -145,6 +146,22 @@ class Dialect:
     @property
     def no_other_listeners(self) -> list[str]:
         return ["--mysqlx=OFF"] if self._since(mysql=(8, 0)) else []
+
+    @property
+    def no_tls(self) -> str:
+        """Newer servers make certificates of their own, and newer clients use them unasked."""
+        return "--tls-version=" if self._since(mysql=(8, 4)) else "--skip-ssl"
+
+    def offers_tls(self, variables: Mapping[str, str]) -> bool:
+        if self._since(mysql=(8, 4)):
+            return bool(variables.get("tls_version"))
+        return variables.get("have_ssl") == "YES"
+
+    @property
+    def require_tls(self) -> str:
+        """Takes an account."""
+        alters = self._since(mysql=(5, 7))
+        return "ALTER USER {} REQUIRE SSL" if alters else "GRANT USAGE ON *.* TO {} REQUIRE SSL"
 
     @property
     def takes_language(self) -> bool:

@@ -17,7 +17,7 @@ from typing import Any
 from pipeline.formats import option_file
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
-from pipeline.servers import confinement
+from pipeline.servers import certificates, confinement
 from pipeline.servers.config import Config
 from pipeline.servers.connection import Address
 from pipeline.servers.datadir import initialise
@@ -69,6 +69,7 @@ def leave_up(
     name: str,
     tcp: bool = False,
     facts: Mapping[str, Any] | None = None,
+    tls: bool | None = None,
 ) -> LeftServer:
     """Start a server on new data. `facts` is anything that JSON can hold, kept with its record."""
     _root().mkdir(parents=True, exist_ok=True)
@@ -82,7 +83,7 @@ def leave_up(
             _socket_folder(folder).mkdir(parents=True)
             initialise(installation, config, datadir, log)
             with start(
-                installation, config, datadir, log, tcp=tcp, folder=_socket_folder(folder)
+                installation, config, datadir, log, tcp=tcp, tls=tls, folder=_socket_folder(folder)
             ) as server:
                 left = LeftServer(
                     id=folder.name,
@@ -139,7 +140,8 @@ def _remove(folder: Path) -> None:
 def _load(folder: Path) -> LeftServer:
     try:
         record = json.loads((folder / _RECORD).read_bytes())
-        address = Address(**record["address"] | {"socket": Path(record["address"]["socket"])})
+        places = {key: record["address"].get(key) for key in ("socket", "certificates")}
+        address = Address(**record["address"] | {k: Path(v) for k, v in places.items() if v})
         warnings = tuple(Caveat(**warning) for warning in record["warnings"])
         return LeftServer(**record | {"address": address, "folder": folder, "warnings": warnings})
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -160,6 +162,8 @@ def _connect_command(installation: Installation, address: Address, folder: Path)
         route = [("host", address.host), ("port", str(address.port)), ("protocol", "tcp")]
     else:
         route = [("socket", str(address.socket))]
+    if address.certificates:
+        route += [("ssl-ca", str(address.certificates / certificates.AUTHORITY))]
     account = [("user", address.user), ("password", address.password)]
     write_atomically(folder / "client.cnf", option_file.write("client", [*route, *account]))
     names = installation.dialect.clients

@@ -15,7 +15,7 @@ import pymysql
 
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat
-from pipeline.servers import confinement, gauges, preloading
+from pipeline.servers import certificates, confinement, gauges, preloading
 from pipeline.servers.command import ENVIRONMENT, LOOPBACK, SOCKET, Limits, command, raise_limits
 from pipeline.servers.config import Config
 from pipeline.servers.connection import (
@@ -183,6 +183,8 @@ class Server:
             self.query(f"DROP USER {account}")
         self.query(f"CREATE USER {account} IDENTIFIED BY %s", [self.address.password])
         self.query(f"GRANT ALL ON *.* TO {account}")
+        if self.address.certificates:  # so the server itself checks every connection
+            self.query(self.dialect.require_tls.format(account))
 
     def _prepare(self, config: Config, limits: Limits, raised: Collection[str]) -> None:
         variables = self.variables()
@@ -202,6 +204,11 @@ class Server:
             replace(caveat, message=config.redactor.without_known(caveat.message))
             for caveat in not_obeyed(asked, self._known, variables, self._log.text())
         )
+        if self.address.certificates and not self.dialect.offers_tls(variables):
+            raise InputError(
+                self._log.explain(f"{self.dialect} started without TLS"),
+                "Check its options for TLS and SSL, or leave --tls out.",
+            )
         if self.address.port:
             self._admit_tcp_user()
         for statement in config.init_sql:
@@ -234,12 +241,14 @@ def start(
     environment: Mapping[str, str] | None = None,
     database: str = DATABASE,
     may_connect: bool = True,
+    tls: bool | None = None,
 ) -> Iterator[Server]:
     """A server that is ready for queries, and is killed at the end of the block.
 
     `binary` is a copy or a new link of the installation's. `folder` takes the socket and temporary
     files, in place of a scratch folder. It can write only there, in `datadir` and in `writable`.
-    `database` is the one that its clients start in.
+    `database` is the one that its clients start in. With `tls` they must use TLS over TCP, and if
+    that is False they cannot.
     """
     raised, warnings = raise_limits(installation, config.asked, limits)
     options = [*config.options, *(f"--{name}={value}" for name, value in raised.items())]
@@ -249,8 +258,11 @@ def start(
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, [*libraries, inherited]))
     with contextlib.ExitStack() as stack:
         folder = folder or stack.enter_context(scratch("server", short=True))
+        if tls is not None:
+            options += certificates.install(folder) if tls else [installation.dialect.no_tls]
         for attempt in range(1, _PORT_ATTEMPTS + 1):
-            address = replace(_new_address(folder / SOCKET, tcp), database=database)
+            address = _new_address(folder / SOCKET, tcp or bool(tls))
+            address = replace(address, database=database, certificates=folder if tls else None)
             argv = command(installation, options, datadir, folder, port=address.port, binary=binary)
             written = Log.from_here(log, config.redactor.without_known)
             stack.callback(written.clean)

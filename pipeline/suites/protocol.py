@@ -1,5 +1,6 @@
 """What a suite tells the pipeline. Suites describe the work; `measure` runs and times it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -14,6 +15,9 @@ from pipeline.servers import Address, Limits
 from pipeline.servers.connection import Row
 from pipeline.servers.dialect import Dialect
 from pipeline.system.process import Environment
+
+# A client that is aimed at an address with TLS prints this, with what its connection really had.
+TLS_REPORT = re.compile(r"(?m)^sqldyno tls (?P<protocol>\S+) (?P<cipher>\S+)\n")
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,7 @@ class Outcome:
     histogram: Histogram = field(default_factory=dict)
     # The rows of EXPLAIN, if the work is one query.
     plan: tuple[Row, ...] = ()
+    tls: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

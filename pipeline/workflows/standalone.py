@@ -29,6 +29,7 @@ def start(flags: Mapping[str, Any], progress: Progress, *, skip_queue: bool) -> 
             chosen.config,
             name=chosen.name,
             tcp=plan.experiment.tcp,
+            tls=chosen.tls,
             facts={"build": chosen.installation.basedir.name if cached else None},
         )
     for caveat in (*chosen.config.warnings, *left.warnings):

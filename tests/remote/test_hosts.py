@@ -278,6 +278,15 @@ def test_every_kind_of_local_source_travels(lab, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_tarball_that_a_host_builds_arrives_here(lab, tmp_path):
+    source = write(tmp_path / "folder", {**cmake_project(), **answer(7)})
+    sqldyno("build", "--host", "pitbull", "--source", source, "--output", "fast.tar.gz")
+    subprocess.run(["tar", "xf", "fast.tar.gz"], check=True)
+    (server,) = Path("fast/bin").iterdir()
+    assert int(subprocess.check_output([server])) == 7
+
+
+@pytest.mark.slow
 def test_a_waiting_bisection_keeps_the_branch_as_it_was_submitted(lab, tmp_path, monkeypatch):
     main = MAIN.replace("PACKAGED", str(servers.packaged().binary))
     # The revision's answer is the server's id, and a query takes that many milliseconds.

@@ -12,6 +12,7 @@ from pipeline.model.units import truth
 _PRIVATE = re.compile(
     r".*(dir|_(log|query|info)_file|_basename|socket|_address|_key_path)|log_error|relay_log"
     r"|(.*_)?port|hostname|wsrep_node_name|server_uu?id|timestamp|gtid_(executed|purged)"
+    r"|ssl_(ca|cert|key)"
     r"|gtid_.*_(pos|state)|secure_file_priv|version.*|(innodb|wsrep_patch)_version|build_id"
     # From the head of an imported RUN file.
     r"|Date of test|TOTALS"
@@ -56,7 +57,7 @@ def surroundings(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Ev
 
     def chosen(variant: VariantFacts) -> dict[str, str]:
         return {
-            "connection": "TCP" if variant.tcp else "socket",
+            "connection": "TLS" if variant.tls else "TCP" if variant.tcp else "socket",
             **{f"env.{name}": value for name, value in variant.env.items()},
             **{f"option.{name}": value for name, value in variant.client_options.items()},
         }

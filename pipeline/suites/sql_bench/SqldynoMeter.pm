@@ -60,6 +60,8 @@ my ($connect, $timestr) = (\&DBI::connect, \&Benchmark::timestr);
 sub check_engine {
     my $asked = $ENV{SQLDYNO_ENGINE};
     my $dbh = DBI->connect('', '', '', {PrintError => 0}) or die "$DBI::errstr\n";
+    my %tls = map { @$_ } @{$dbh->selectall_arrayref("SHOW SESSION STATUS LIKE 'Ssl%'")};
+    print "sqldyno tls $tls{Ssl_version} $tls{Ssl_cipher}\n" if $tls{Ssl_cipher};
     if (my $first = $ENV{SQLDYNO_CONNECT_COMMAND}) {
         $dbh->do($first) or die "connect_command failed: $DBI::errstr\n";
     }

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.servers import Address
+from pipeline.servers import Address, certificates
 from pipeline.suites.protocol import Client, Command, Target, Usual
 from pipeline.suites.sql_bench import meter
 from pipeline.suites.sql_bench.copies import FOLDER, SqlBenchCopy
@@ -103,4 +103,7 @@ def _data_source(address: Address) -> str:
         where = f"host={address.host};port={address.port}"
     else:
         where = f"host=localhost;mariadb_socket={address.socket}"
+    if address.certificates:
+        authority = address.certificates / certificates.AUTHORITY
+        where += f";mariadb_ssl=1;mariadb_ssl_verify_server_cert=1;mariadb_ssl_ca_file={authority}"
     return f"DBI:MariaDB:database={address.database};{where}"

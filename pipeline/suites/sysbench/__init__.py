@@ -85,8 +85,8 @@ def _checked(script: Script, request: Request) -> Sysbench:
     for name, value in request.options.items():
         if name.startswith("mysql_ssl") and truth(value) is not False:
             raise InputError(
-                f"Option {name}: the private server offers no TLS, so sysbench would run without.",
-                "Leave the option out.",
+                f"Option {name} alone would give no TLS, as the server must offer it too.",
+                "Use --tls, and choose a protocol or cipher with --set tls_version or ssl_cipher.",
             )
     known, traits = _UNREAD if script.path and not request.trusted else _describe(script, {})
     if "has_event" not in traits or "has_own_loop" in traits:

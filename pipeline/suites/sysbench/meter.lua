@@ -155,6 +155,18 @@ sysbench.cmdline.script_path, test = script, script
 if sysbench.test then sysbench.test.path = script end
 if script:find("/", 1, true) then dofile(script) else require(script) end
 
+if os.getenv("SQLDYNO_TLS") then
+   local own_init = init
+   function init()
+      local con = sysbench.sql.driver():connect()
+      local _, protocol = con:query_row("SHOW SESSION STATUS LIKE 'Ssl_version'")
+      local _, cipher = con:query_row("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
+      print(("sqldyno tls %s %s"):format(protocol, cipher))
+      con:disconnect()
+      if own_init then return own_init() end
+   end
+end
+
 sysbench.cmdline.commands = sysbench.cmdline.commands or {}
 local own = sysbench.cmdline.commands.prepare or {prepare}
 local traits = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipeline.model.metrics import AT_A_RATE
 from pipeline.model.run import IMPLIED, stated
-from pipeline.servers import Limits
+from pipeline.servers import Limits, certificates
 from pipeline.suites.protocol import Client, Command, Target, Usual
 from pipeline.suites.sysbench import failures, meter
 from pipeline.system import process
@@ -67,8 +67,27 @@ class Script:
             route |= {"mysql_host": address.host, "mysql_port": address.port}
         else:
             route["mysql_socket"] = address.socket
+        if address.certificates:
+            route["mysql_ssl"], env["SQLDYNO_TLS"] = "on", "1"
         command = self.command({**route, **options}, verb, folder)
+        if address.certificates:
+            command = _beside_certificates(command, address.certificates, folder)
         return replace(command, env={**command.env, "MYSQL_PWD": address.password or None, **env})
+
+
+def _beside_certificates(command: Command, source: Path, folder: Path) -> Command:
+    """sysbench looks for them in its working folder. A script's own folder is not ours to write
+    to, so it runs in one of links to that folder's files."""
+    links = {name: source / name for name in certificates.FOR_CLIENTS}
+    places = {folder: links}
+    if command.cwd != folder:
+        places[folder / "script"] = {path.name: path for path in command.cwd.iterdir()} | links
+        command = replace(command, cwd=folder / "script")
+    for place, own in places.items():
+        place.mkdir(exist_ok=True)
+        for name, path in own.items():
+            (place / name).symlink_to(path)
+    return command
 
 
 @dataclass(frozen=True)

@@ -89,8 +89,8 @@ def _without_servers(experiment: Experiment) -> Experiment:
     places = (*(entry.source for entry in entries), *(sources.split_rev(rev)[0] for rev in revs))
     kept: dict[str, Any] = dict.fromkeys(("rev", "server", "variant", "names"), ())
     kept["source"] = experiment.source or tuple(dict.fromkeys(filter(None, places)))
-    if any(entry.option or entry.env or entry.tcp is not None for entry in entries):
-        notes.append("The option, tcp and env of its variants are not used.")
+    if any(each.option or each.env or {each.tcp, each.tls} != {None} for each in entries):
+        notes.append("The option, tcp, tls and env of its variants are not used.")
     for key in ("patch", "profile", "template"):
         values = {getattr(entry, key) for entry in entries}
         if len(values) > 1:
