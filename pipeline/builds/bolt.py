@@ -64,7 +64,8 @@ def optimise(job: BuildJob, before: Build, training: guided.Training, prefix: Pa
 
     counting = [f"--instrumentation-file={counts}/server", "--instrumentation-file-append-pid"]
     job.run("Instrumenting", [bolt, before.server, "--instrument", *counting, "-o", server], counts)
-    instrumented = dataclasses.replace(before, prefix=prefix, server=server)
+    record = {**before.record, "bolt_counts": str(counts)}
+    instrumented = dataclasses.replace(before, prefix=prefix, server=server, record=record)
     with guided.training_logs(job) as logs:
         training.run(instrumented, logs, lambda: _empty(counts))
         if not (written := sorted(counts.iterdir())):

@@ -44,6 +44,14 @@ class Build:
         apart = flags.get("-ffunction-sections") == "-ffunction-sections"
         return ("functions" if apart else "files") if self.can_shuffle else None
 
+    @property
+    def count_folders(self) -> list[Path]:
+        """Where it writes its counts, if the compiler or BOLT has instrumented it."""
+        flags = self.record.get("profile_content", {}).get("flags", ())
+        parts = (flag.partition("=") for flag in flags)
+        named = [to for name, _, to in parts if name == "-fprofile-generate" and to[:1] == "/"]
+        return [Path(to) for to in (*named, self.record.get("bolt_counts")) if to]
+
     def link_shuffled(self, seed: int, output: Path) -> None:
         """Write the same server with its code in another order. One seed gives one order."""
         if self.link_command is None:

@@ -52,10 +52,7 @@ class ReadyVariant:
 
     @property
     def count_folders(self) -> list[Path]:
-        """Where a build that is instrumented for profile-guided optimisation writes its counts."""
-        flags = self.build.record.get("profile_content", {}).get("flags", ()) if self.build else ()
-        parts = (flag.partition("=") for flag in flags)
-        return [Path(to) for name, _, to in parts if name == "-fprofile-generate" and to[:1] == "/"]
+        return self.build.count_folders if self.build else []
 
 
 @dataclass(frozen=True)

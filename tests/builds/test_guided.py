@@ -6,6 +6,7 @@ import pytest
 
 from pipeline import builds
 from pipeline.model.errors import InputError, SqldynoError
+from pipeline.system import process
 from tests.builds.built import answer_of, build, log_of, profile
 from tests.projects import cmake_project, run, write
 from tests.sources.fetched import fetch
@@ -34,8 +35,11 @@ class Trainer:
         run(instrumented.server)
         prepared()
         self.seen.append(instrumented)
-        if self.starts:
-            run(instrumented.server)
+        if self.starts:  # confined, as a real training's server is
+            for folder in (folders := instrumented.count_folders):
+                folder.mkdir(parents=True, exist_ok=True)
+            with process.spawn([instrumented.server], log=logs / "log", writable=folders) as child:
+                assert child.wait(30) == 0
 
 
 def guided(trainer, name="pgo"):
