@@ -76,10 +76,10 @@ def between(old: str, new: str, progress: Progress) -> list[str]:
     known = {_parts(file.name.removesuffix(".size")) for file in sizes}
     for name in dict.fromkeys((package, other)):
         known |= {(name, version) for version in _offered(name, progress)}
-    # An end such as 5.7 stands for the newest of its series.
+    # An end such as 5.7 stands for the newest of its series. Of two packages, `mysql` is taken.
     inside = {
         version: f"{_SCHEME}{name}={'.'.join(map(str, version))}"
-        for name, version in known
+        for name, version in sorted(known, reverse=True)
         if first < version[: len(first)] and version[: len(last)] < last and len(version) > 2
         if name in (package, other) and (name != _BEFORE or version < _SPLIT_AT)
     }

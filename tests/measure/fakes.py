@@ -9,11 +9,13 @@ import random
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.side import Side, Skipped
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Cell
+from pipeline.servers import Address
 from pipeline.suites.protocol import Counts, Outcome, Part, Usual
 
 STEP = 1 / 1024
@@ -152,7 +154,7 @@ class Process:
 
 
 class Server:
-    pid, argv = NO_PID, ("server",)
+    pid, argv, address = NO_PID, ("server",), Address(Path("socket"))
 
     def __init__(self, client):
         self._client = client
