@@ -20,8 +20,8 @@ PROFILES = ("amd64-max", "native", "lto", "pgo", "pgo-mix", "pgo-lto", "pgo-lto-
 TARGET_PCT = 25
 # No shipped training has these statements or these tables.
 UNTRAINED = {
-    "shop": "--data shop.sql.gz --suite slow.log --threads 4 --time 0.5",
-    "tpch": "--suite tpch --option scale=0.02 --time 0.05",
+    "shop": "--data shop.sql.gz --suite slow.log --threads 4 --time 1",
+    "tpch": "--suite tpch --option scale=0.02 --time 0.1",
     "sql-bench": "--suite sql-bench --case ATIS,select --engine myisam --option size=tiny "
     "--time 0.5",
 }
@@ -53,7 +53,7 @@ def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("profiles", nargs="*", default=list(PROFILES))
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=10)
     asked = parser.parse_args()
     (folder := asked.folder.resolve()).mkdir(parents=True, exist_ok=True)
     os.environ |= {"SQLDYNO_CACHE": str(folder / "cache"), "SQLDYNO_HOME": str(folder / "home")}
