@@ -59,6 +59,8 @@ def served(name: str = "packaged") -> Iterator[servers.Server]:
 
 def fill(server: servers.Server, orders: int) -> None:
     draw = random.Random(1)
+    # A trigger or a view keeps its connection's collation, and MariaDB lacks MySQL 8's default.
+    server.query("SET NAMES utf8mb4 COLLATE utf8mb4_general_ci")
     for sql in ("CREATE DATABASE shop CHARSET utf8mb4 COLLATE utf8mb4_general_ci", "USE shop"):
         server.query(sql)
     rows = {

@@ -186,6 +186,20 @@ class Server:
         if self.address.certificates:  # so the server itself checks every connection
             self.query(self.dialect.require_tls.format(account))
 
+    def _check_tls(self, variables: Mapping[str, str]) -> None:
+        if not self.dialect.offers_tls(variables):
+            raise InputError(
+                self._log.explain(f"{self.dialect} started without TLS"),
+                "Check its options for TLS and SSL, or leave --tls out.",
+            )
+        offered = variables.get("tls_version")
+        if offered and set(offered.upper().split(",")) <= {"TLSV1", "TLSV1.0", "TLSV1.1"}:
+            raise InputError(
+                f"{self.dialect} offers only {offered}, which today's clients refuse.",
+                "Allow TLSv1.2 in tls_version. For that, MySQL 5.7 must be built with OpenSSL, "
+                "and not with yaSSL.",
+            )
+
     def _prepare(self, config: Config, limits: Limits, raised: Collection[str]) -> None:
         variables = self.variables()
         if Path(variables["pid_file"]).read_text().strip() != str(self.pid):
@@ -204,11 +218,8 @@ class Server:
             replace(caveat, message=config.redactor.without_known(caveat.message))
             for caveat in not_obeyed(asked, self._known, variables, self._log.text())
         )
-        if self.address.certificates and not self.dialect.offers_tls(variables):
-            raise InputError(
-                self._log.explain(f"{self.dialect} started without TLS"),
-                "Check its options for TLS and SSL, or leave --tls out.",
-            )
+        if self.address.certificates:
+            self._check_tls(variables)
         if self.address.port:
             self._admit_tcp_user()
         for statement in config.init_sql:

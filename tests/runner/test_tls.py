@@ -125,7 +125,11 @@ def test_every_kind_of_client_uses_tls(shared_cache):
 
 
 @pytest.mark.slow
-def test_every_mysql_release_runs_with_tls_and_without(shared_cache):
-    run = bench(*server_flags(), "--vary", "tls=off,on", "--rounds", 1)
+def test_mysql_runs_with_tls_and_without_unless_it_has_only_old_protocols(shared_cache):
+    once = ["--rows", 2000, "--time", 0.2, "--warmup", 0, "--schedule", "whole", "--rounds", 1]
+    packaged, (_, oldest, *newer) = ["--server", "packaged"], server_flags()[2:]
+    said = sqldyno("bench", "--server", oldest, "--tls", *once, status=2).stderr
+    assert "offers only TLSv1,TLSv1.1" in said
+    run = document("bench", *packaged, *newer, "--vary", "tls=off,on", *once)
     assert run["status"] == "complete"
     assert all(bool(each["tls"]) == each["variant"].endswith("on") for each in run["samples"])
