@@ -17,9 +17,9 @@ def negotiated(variant: VariantFacts, samples: Sequence[Sample]) -> str:
 
 
 def check(variants: Sequence[VariantFacts], samples: Sequence[Sample]) -> Iterator[Finding]:
-    for candidate in variants[1:]:
-        baseline = variants[0]
-        before, after = negotiated(baseline, samples), negotiated(candidate, samples)
+    had = [negotiated(variant, samples) for variant in variants]
+    for candidate, after in zip(variants[1:], had[1:], strict=True):
+        baseline, before = variants[0], had[0]
         chosen = any(map(_CHOOSES.match, {*baseline.options} ^ {*candidate.options}))
         differ = f"{baseline.name} and {candidate.name} differ in their TLS options, but"
         if chosen and not (baseline.tls or candidate.tls):
