@@ -55,6 +55,8 @@ def _here(task: str, asked: Any) -> set[str]:
         found.add("bolt")
     if chosen.data or any(each.data for each in chosen.variant):
         found.add("connect")  # the client loads a dump
+    if chosen.client_host:
+        found.add("remote")
     if "sql-bench" in chosen.suite:
         found |= {"sql-bench", "build"}  # its scripts come from a source tree
     found |= {"tpch"} & {*chosen.suite}  # not a system package, but an extra of the project

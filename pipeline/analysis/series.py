@@ -9,11 +9,11 @@ from pipeline.analysis import stalls
 from pipeline.analysis.intervals import spread
 from pipeline.analysis.result import Failure, Figures
 from pipeline.model import histogram
-from pipeline.model.metrics import METRICS, NEW_ORDERS
+from pipeline.model.metrics import METRICS, NEW_ORDERS, OF_DEPLOYMENTS
 from pipeline.model.run import CellFacts, Run
 from pipeline.model.sample import DIFFERENT_COUNT, OPEN_ROUND, Caveat, Cell, Sample, Schedule
 
-_SHOWN = ("qps", "tps", "latency_p95_ms", "server_cpu_us_per_query")
+_SHOWN = ("qps", "tps", "latency_p95_ms", "server_cpu_us_per_query", *OF_DEPLOYMENTS)
 # Kept for work that is counted, not timed.
 _COUNTED = ("queries", "connect_avg_ms")
 OWN_LATENCY = "latency_avg_ms"

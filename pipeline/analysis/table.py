@@ -7,10 +7,12 @@ from statistics import median
 from pipeline.analysis import (
     asked_metrics,
     conditions,
+    deployments,
     digests,
     first_rule,
     groups,
     mixes,
+    phases,
     rates,
     setups,
     summary,
@@ -84,6 +86,7 @@ def analyse_table(
     judge = Judge(pairs, alpha, run.stopping)
     logs = digests.Logs(pairs, table, origins)
     other_work = [*judge.check_work(logs.checked), *logs.check_work()]
+    other_work += phases.check(pairs, run.variants, run.stopping.allow_different_work)
     compared, wanted = judge.compare()
     sound = mixes.without_side_effects(list(logs.judged(compared).values()), table)
     wanted |= digests.wanting_rounds(sound)
@@ -98,6 +101,7 @@ def analyse_table(
         *asked_metrics.check(table, asked or AT_A_RATE),
         *map(Finding, run.warnings),
         *conditions.check(table, {name: origin.machine for name, origin in origins.items()}),
+        *deployments.check(table),
         *setups.check(run.variants, list(compared.values()), run.samples, run.cells),
         *trends.check(table, together),
         *first_rule.differences(earlier, alpha / (len(pairs) or 1), run.stopping.margin_pct),

@@ -25,6 +25,7 @@ def listed(folder: Path, experiment: Experiment, variants: Sequence[Variant]) ->
         "Dumps": (Path(name).name for variant in variants for name in variant.data),
         "Server templates": (variant.template_file.name for variant in variants),
         "Servers": (v.server or v.binary for v in variants if v.server != PACKAGED),
+        "Servers of replicas": (v.replica_server for v in variants if v.replica_server != PACKAGED),
         "Environment of a server": (f"{k}={v}" for each in variants for k, v in each.env.items()),
         "Sources, with their build scripts": (variant.load_source() for variant in built),
         "Patches": (variant.patch_file.name for variant in built if variant.patch_file),

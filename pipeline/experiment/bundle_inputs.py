@@ -34,10 +34,11 @@ def unpack(bundle: Path) -> Path:
 
 
 def drop_foreign_cpus(stored: dict[str, Any]) -> None:
-    lists = [stored.get(key, []) for key in ("server_cpus", "client_cpus")]
+    keys = ("server_cpus", "client_cpus", "replica_cpus")
+    lists = [stored.get(key, []) for key in keys]
     usable = list(os.sched_getaffinity(0))
     if any(cpu not in usable for cpus in lists if isinstance(cpus, list) for cpu in cpus):
-        stored.update(server_cpus=[], client_cpus=[])
+        stored.update({key: [] for key in keys})
         _note(stored, "The CPUs that the run was pinned to cannot be used here: none is pinned.")
 
 
@@ -46,7 +47,8 @@ def fit(stored: dict[str, Any], given: dict[str, Any]) -> None:
 
     Laid over it like others, they would put the pinned revisions out of force.
     """
-    stored.pop("tune", None)  # only the person at this machine may ask for it
+    for key in ("tune", "client_host"):  # only the person at this machine may ask for these
+        stored.pop(key, None)
     if "rev" not in given:
         for key in ("source", "server"):
             if key in given and _stand_in(stored, key, listed(given[key])):

@@ -96,6 +96,10 @@ def with_defaults(asked: Experiment, workloads: Sequence[Workload], notes: list[
         own := [w.case for w in workloads if w.finite and not (w.min_seconds or as_log(w))]
     ):
         notes.append(f"--time and --warmup do not apply to counted work: {', '.join(own)}.")
+    if asked.backlog and (own := [w.case for w in workloads if w.finite]):
+        notes.append(f"The backlog of {_some(own)} is all that it writes, whatever --backlog says.")
+    if asked.backlog and (asked.time or asked.warmup):
+        notes.append("--time and --warmup do not apply to a backlog.")
     if not asked.case:
         notes.append(f"No --case: using {_some([w.case for w in workloads])}.")
     if not (asked.rows and asked.tables) and (sizes := _sizes(workloads)):

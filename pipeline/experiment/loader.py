@@ -11,7 +11,7 @@ from pipeline import suites
 from pipeline.experiment import bundle_inputs
 from pipeline.formats import option_file
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, SETTINGS, Experiment
+from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, SETTINGS, Experiment, VariantEntry
 from pipeline.model.flags import spelt
 from pipeline.model.values import listed
 from pipeline.system import bundle_file, files, paths, tomlfile
@@ -95,7 +95,7 @@ def _entries(
 
 
 def _content(entry: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in entry.items() if (v or v is False) and k != "name"}
+    return {k: v for k, v in entry.items() if (v or v == 0) and k != "name"}
 
 
 def _without(options: Collection[str], table: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,12 +117,12 @@ def _read(path: Path, full: bool, is_bundle: bool) -> dict[str, Any]:
     if is_bundle:
         bundle_inputs.drop_foreign_cpus(stored)
     checked = tomlfile.validate(Experiment, stored, tomlfile.in_file(path))
-    stored |= {"vary": checked.vary} if checked.vary else {}  # with option.KEY as one key
+    stored = _undotted(stored, checked)
     if is_bundle:  # in one spelling, whoever wrote it
         stored = checked.given()
     if larger is not None:
         own = tomlfile.validate(Experiment, larger, lambda key: f"{path}: full.{key}".rstrip("."))
-        larger |= {"vary": own.vary} if own.vary else {}
+        larger = _undotted(larger, own)
     if full:
         if larger is None:
             raise InputError(f"{path} has no [full] table.", "Add one, or leave --full out.")
@@ -135,6 +135,14 @@ def _read(path: Path, full: bool, is_bundle: bool) -> dict[str, Any]:
         if folder.option in options:
             options[folder.option] = str(path.parent / paths.expand(str(options[folder.option])))
     return stored
+
+
+def _undotted(stored: Mapping[str, Any], checked: Experiment | VariantEntry) -> dict[str, Any]:
+    """With option.KEY and replica.KEY as one key each."""
+    own = {key: getattr(checked, key) for key in stored.keys() & {"set", "vary"}}
+    if isinstance(checked, Experiment) and checked.variant:
+        own["variant"] = list(map(_undotted, stored["variant"], checked.variant))
+    return {**stored} | own
 
 
 def _json(path: Path) -> dict[str, Any]:

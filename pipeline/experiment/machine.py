@@ -17,7 +17,8 @@ from pipeline.system import paths
 def check_cpus(experiment: Experiment, where: Callable[[str], str] = spelt) -> None:
     """`where` turns a setting's name into the place that a message should name."""
     usable = os.sched_getaffinity(0)
-    for key in ("server_cpus", "client_cpus"):
+    # A client host checks its own.
+    for key in ("server_cpus", "replica_cpus", *["client_cpus"] * (not experiment.client_host)):
         if missing := set(getattr(experiment, key)) - usable:
             cause = f"CPU {min(missing)} cannot be used here; choose from {sorted(usable)}"
             raise InputError(f"{where(key)}: {cause}.")
@@ -28,10 +29,18 @@ def find_servers(
 ) -> tuple[Variant, ...]:
     trusted = not experiment.unread_bundle
     found = [each if each.source else _with_server(each, notes, trusted) for each in variants]
+    found = [_with_replica_server(each, notes, trusted) for each in found]
     if not experiment.variant and not (variants[0].source or variants[0].server):
         # They may be named after the default server, which is only known now.
         found = named([replace(variant, name="") for variant in found], experiment.names)
     return tuple(found)
+
+
+def _with_replica_server(variant: Variant, notes: list[str], trusted: bool) -> Variant:
+    if not variant.replica_server:
+        return variant
+    found = _with_server(Variant("", server=variant.replica_server), notes, trusted)
+    return replace(variant, replica_binary=found.binary)
 
 
 def _with_server(variant: Variant, notes: list[str], trusted: bool) -> Variant:

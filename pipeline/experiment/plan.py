@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pipeline.experiment import bundle_code, cells, machine, old_names, variants
+from pipeline.experiment import bundle_code, cells, deployments, machine, old_names, variants
 from pipeline.experiment.variants import Variant
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
@@ -94,14 +94,13 @@ def expand(experiment: Experiment, *, unpatched: bool = True) -> Plan:
     with _naming_file(experiment):
         experiment = old_names.modernise(experiment, notes)
         found = variants.expand(experiment, notes, unpatched=unpatched)
+        found = deployments.settle(found, experiment, notes)
         if experiment.unread_bundle:
             bundle_code.refuse_held_sources(Path(experiment.unread_bundle), found)
         for name in experiment.metric:
             if METRICS[name].rank and name not in PERCENTILES:
                 cause = f"--metric: only an imported log can have {name}."
                 raise InputError(cause, f"A run measures {', '.join(PERCENTILES)}.")
-        if experiment.cold_cache and experiment.schedule == "turns":
-            raise InputError("--cold-cache needs whole runs.", "Leave out --schedule turns.")
         if experiment.fail_on_regression and len(found) < 2:
             raise InputError(
                 "--fail-on-regression needs something to compare.",
@@ -152,6 +151,7 @@ def with_cells(plan: Plan) -> Plan:
     asked, notes = plan.experiment, list(plan.notes)
     with _naming_file(asked):
         workloads = cells.workloads_of(asked, notes=notes)
+        deployments.check_work(asked, workloads)
         filled = cells.with_defaults(asked, workloads, notes)
         found = [cells.with_variables(each, filled, workloads, notes) for each in plan.variants]
         cells.check_varied(filled, found)

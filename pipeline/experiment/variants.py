@@ -11,8 +11,16 @@ from pipeline.experiment.withholding import for_any_server
 from pipeline.formats.redaction import Redactor
 from pipeline.measure import dumps
 from pipeline.model.errors import InputError
-from pipeline.model.experiment import BUILT_BY, CLIENT_OPTION, TLS, Experiment, VariantEntry
-from pipeline.model.units import truth
+from pipeline.model.experiment import (
+    BUILT_BY,
+    CLIENT_OPTION,
+    REPLICA_OPTION,
+    REPLICA_SERVER,
+    REPLICAS,
+    TLS,
+    Experiment,
+    VariantEntry,
+)
 from pipeline.system import paths, settings
 
 PACKAGED, LATEST_BUILD = "packaged", "latest-build"
@@ -32,10 +40,24 @@ class Variant(VariantEntry):
     # Of a server that needs no build: where it is, and its key if sqldyno built it earlier.
     binary: str | None = None
     build: str | None = None
+    # Where its `replica_server` is. Its `replicas` are None unless some variant has one.
+    replica_binary: str | None = None
 
     @property
     def settings(self) -> tuple[tuple[str, str | None], ...]:
         return (*self.set.items(), *self.vary.items())
+
+    @property
+    def primary_settings(self) -> tuple[tuple[str, str | None], ...]:
+        if self.replicas is None:
+            return self.settings
+        return tuple(pair for pair in self.settings if not pair[0].startswith(REPLICA_OPTION))
+
+    @property
+    def replica_settings(self) -> tuple[tuple[str, str | None], ...]:
+        """The primary's, and then their own."""
+        own = ((k, v) for k, v in self.settings if k.startswith(REPLICA_OPTION))
+        return (*self.primary_settings, *((k.removeprefix(REPLICA_OPTION), v) for k, v in own))
 
     @property
     def template_file(self) -> Path:
@@ -72,31 +94,7 @@ def expand(experiment: Experiment, notes: list[str], *, unpatched: bool = True) 
         bases = _servers_by_templates(experiment, notes, unpatched)
     combinations = list(itertools.product(*experiment.vary.values()))
     varied = [dict(zip(experiment.vary, values, strict=True)) for values in combinations]
-    found = named([replace(base, vary=own) for base in bases for own in varied], experiment.names)
-    found = [_with_tls(variant, experiment) for variant in found]
-    if not any(variant.tls for variant in found):
-        return found
-    # Against a socket, TLS would be charged with the cost of TCP as well.
-    if not experiment.tcp and any(not each.tls and each.tcp is None for each in found):
-        notes.append("The variants without TLS connect over TCP too, so that only TLS differs.")
-    return [replace(each, tls=bool(each.tls), tcp=each.tcp is not False) for each in found]
-
-
-def _with_tls(variant: Variant, experiment: Experiment) -> Variant:
-    if TLS in variant.vary.keys() - experiment.varied_options.keys():
-        if (chosen := truth(variant.vary[TLS])) is None:
-            cause = f"--vary {TLS}: '{variant.vary[TLS]}' is neither on nor off."
-            raise InputError(cause, "To compare protocols, give --tls and vary tls_version.")
-        vary = {key: value for key, value in variant.vary.items() if key != TLS}
-        variant = replace(variant, tls=chosen, vary=vary)
-    elif variant.tls is None and experiment.tls:
-        variant = replace(variant, tls=True)
-    if variant.tls and variant.tcp is False:
-        raise InputError(
-            f"The variant '{variant.name}' has TLS, which needs TCP, but says tcp = false.",
-            "Give it tls = false as well, or leave its tcp out.",
-        )
-    return variant
+    return named([replace(base, vary=own) for base in bases for own in varied], experiment.names)
 
 
 def to_build(experiment: Experiment, notes: list[str], unpatched: bool) -> Iterator[Variant]:
@@ -150,6 +148,7 @@ def _of_entry(entry: VariantEntry, experiment: Experiment, notes: list[str]) -> 
             "Give each [[variant]] one server or one revision, and the keys above them one value.",
         )
     variant = replace(variant, name=entry.name, option=entry.option, env=entry.env)
+    variant = replace(variant, replicas=entry.replicas, replica_server=entry.replica_server)
     return replace(variant, tcp=entry.tcp, tls=entry.tls)
 
 
@@ -175,8 +174,12 @@ def _labels(variant: Variant, redactor: Redactor) -> dict[str, tuple[str, str]]:
     shown = redactor.options(variant.vary)
     if variant.tls is not None and not variant.name:
         shown[TLS] = "on" if variant.tls else "off"
+    if variant.replicas is not None and not variant.name:
+        shown |= {REPLICAS: variant.replicas, REPLICA_SERVER: variant.replica_server}
     return labels | {
-        f"vary {k}": (f"{k.removeprefix(CLIENT_OPTION)}={v}", f"{k}={v}") for k, v in shown.items()
+        f"vary {k}": (f"{k.removeprefix(CLIENT_OPTION)}={v}", f"{k}={v}")
+        for k, v in shown.items()
+        if v is not None
     }
 
 

@@ -4,13 +4,18 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from pipeline.formats.redaction import Redactor, seems_unknown
-from pipeline.model.experiment import CLIENT_OPTION
+from pipeline.model.experiment import CLIENT_OPTION, REPLICA_OPTION
 from pipeline.servers.stripping import is_left_out
 
 
 def for_any_server() -> Redactor:
     """For where the server cannot be asked which options it knows."""
-    return Redactor(lambda name: seems_unknown(name) or is_left_out(name))
+
+    def is_unused(written: str) -> bool:
+        name = written.removeprefix(REPLICA_OPTION)
+        return seems_unknown(name) or is_left_out(name)
+
+    return Redactor(is_unused)
 
 
 def withhold(

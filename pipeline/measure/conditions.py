@@ -1,13 +1,14 @@
 """What is measured, and the conditions that every round of a run shares."""
 
 import os
+import signal
 import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from pipeline import servers
 from pipeline.builds import Build
@@ -15,10 +16,12 @@ from pipeline.formats.dump import SYSTEM_DATABASES
 from pipeline.measure.dumps import Dump
 from pipeline.model.digest import Replay
 from pipeline.model.experiment import Experiment
+from pipeline.model.metrics import APPLY_RATE
 from pipeline.model.progress import Progress
-from pipeline.model.sample import OWN_ENGINE, Cell, Sample
-from pipeline.suites.protocol import Workload, as_log
-from pipeline.system import patience
+from pipeline.model.sample import OWN_ENGINE, Cell, Phase, Sample
+from pipeline.servers.network import Network
+from pipeline.suites.protocol import Client, Target, Workload, as_log
+from pipeline.system import patience, process
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class ReadyVariant:
     trains: bool = False
     # True requires TLS of its clients, and False keeps them from it. None leaves it to them.
     tls: bool | None = None
+    # With any number, even 0, it is a primary and keeps a binary log. All start as `replica`.
+    replicas: int | None = None
+    replica: "ReadyVariant | None" = None
+    is_replica: bool = False
 
     @property
     def for_loading(self) -> "ReadyVariant":
@@ -64,6 +71,16 @@ class CellWork:
     has_siblings: bool = False
     # The time that a round gives it.
     seconds: float | None = None
+    # The events that its client writes for the replicas to apply, with --backlog.
+    backlog: int | None = None
+
+    @property
+    def phase(self) -> Phase | None:
+        return Phase.APPLY if self.backlog else self.workload.phase
+
+    @property
+    def metric(self) -> str:
+        return APPLY_RATE if self.backlog else self.workload.metric
 
     @property
     def workload(self) -> Workload:
@@ -89,6 +106,35 @@ class CellWork:
         return Sample(variant, round=number, host=socket.gethostname(), **fields)
 
 
+@runtime_checkable
+class RemoteChild(Protocol):
+    """Like a `process.Child`, but on the client host. No process here has its `pid`."""
+
+    pid: int
+    argv: list[str]
+
+    def send(self, number: signal.Signals) -> None: ...
+
+    def wait(self, timeout: float) -> int | None: ...
+
+    def wait_frozen(self, timeout: float) -> bool: ...
+
+    def usage(self) -> dict[str, float]: ...
+
+
+class ClientHost(Protocol):
+    network: Network
+    # Of that machine and its tools.
+    facts: dict[str, Any]
+
+    def reach(self, address: servers.Address) -> None:
+        """Raises unless it can connect to this server."""
+
+    def client(
+        self, variant: str, work: CellWork, target: Target, seed: int, log: Path
+    ) -> AbstractContextManager[tuple[Client, RemoteChild]]: ...
+
+
 @dataclass(frozen=True)
 class Conditions:
     experiment: Experiment
@@ -97,6 +143,7 @@ class Conditions:
     clock: Callable[[], float] = time.monotonic
     # The databases that the run's query logs use. None if it has no log.
     logged: tuple[bytes, ...] | None = None
+    client_host: ClientHost | None = None
 
     def __post_init__(self) -> None:
         patience.seconds(0)  # a wrong value is bad input now, and not a failed sample later
@@ -111,13 +158,24 @@ class Conditions:
         return next(filter(None, known), servers.DATABASE.encode())
 
     def serve(
-        self, variant: ReadyVariant, datadir: Path, log: Path, binary: Path | None = None
+        self,
+        variant: ReadyVariant,
+        datadir: Path,
+        log: Path,
+        binary: Path | None = None,
+        *,
+        deployed: bool = False,
+        starting: Callable[[process.Child], AbstractContextManager[object]] | None = None,
     ) -> AbstractContextManager[servers.Server]:
+        """Unless it is `deployed`, it is only for preparing or asking, and stands alone."""
         for folder in variant.count_folders:
             folder.mkdir(parents=True, exist_ok=True)
+        config, experiment, primary = variant.config, self.experiment, variant.replicas is not None
+        if primary and not deployed:  # a commit might wait for a replica that is not there
+            config = replace(config, options=(*config.options, "--skip-log-bin"))
         return servers.start(
             variant.installation,
-            variant.config,
+            config,
             datadir,
             log,
             limits=self.limits,
@@ -125,9 +183,12 @@ class Conditions:
             tls=variant.tls,
             environment=variant.env,
             binary=binary,
-            cpus=self.experiment.server_cpus,
+            cpus=experiment.replica_cpus if variant.is_replica else experiment.server_cpus,
             writable=variant.count_folders,
             database=os.fsdecode(self.database(variant)),
             # A dump or a log may hold any SQL, and some of that has a server connect elsewhere.
-            may_connect=not variant.dumps and self.logged is None,
+            may_connect=variant.is_replica or (not variant.dumps and self.logged is None),
+            network=self.client_host.network if self.client_host and deployed else Network(),
+            primary=primary and deployed,
+            starting=starting,
         )

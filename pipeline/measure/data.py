@@ -7,7 +7,7 @@ import random
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline import servers
@@ -119,6 +119,23 @@ class DataStore:
             key = files.key_of(key, self.loaded(variant, logs).name)
         return self._cached(key, make)
 
+    def for_replicas(self, variant: ReadyVariant, entry: Path, logs: Path) -> Path:
+        """A primary's data, as the replicas' version and settings want its files."""
+        if not (replica := variant.replica) or _files_of(replica) == _files_of(variant):
+            return entry
+        replica = replace(replica, config=replica.config.without_init_sql())
+
+        def make(datadir: Path) -> None:
+            _restore(entry, datadir)
+            version = replica.installation.version
+            self._conditions.progress.note(f"Converting the data for replicas on {version}.")
+            with self._conditions.serve(replica, datadir, logs / "convert-server.log") as server:
+                server.shutdown()
+
+        # A damaged entry is made again, and a script need not give the same rows then.
+        rows = files.sha256(entry / _CHECKSUMS)
+        return self._cached(files.key_of(_RECIPE, rows, replica.config.layout_key), make)
+
     @contextlib.contextmanager
     def served(self, variant: ReadyVariant, work: CellWork, logs: Path) -> Iterator[servers.Server]:
         """A server to ask questions of, on the data that the rounds start from."""
@@ -187,10 +204,32 @@ class DataStore:
         return entry
 
 
+def _files_of(variant: ReadyVariant) -> object:
+    return variant.installation.dialect, variant.config.datadir_options
+
+
 def warnings_of(entry: Path) -> list[Caveat]:
     """What of its dumps did not go in as it was written."""
     stored = entry / _WARNINGS
     return [Caveat(**each) for each in json.loads(stored.read_text())] if stored.exists() else []
+
+
+@contextlib.contextmanager
+def syncing(datadir: Path, *, cold: bool = False) -> Iterator[None]:
+    """Else the kernel writes the copies back in the middle of the measurement. That goes on during
+    the block, unless the data is to be `cold`."""
+    with process.spawn(["sync", "--file-system", datadir], log=Path(os.devnull)) as child:
+        if cold:
+            child.wait()
+            evict(datadir)
+        yield
+        if status := child.wait():
+            raise SqldynoError(f"The data was not written: sync {process.describe_exit(status)}.")
+
+
+def sync(datadir: Path, *, cold: bool = False) -> None:
+    with syncing(datadir, cold=cold):
+        pass
 
 
 def evict(datadir: Path) -> None:

@@ -1,4 +1,4 @@
-"""One variant's running server, and whether a further cell would find it as the first did."""
+"""One variant's running servers, and whether a further cell would find them as the first did."""
 
 import re
 import signal
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.measure import data, probes, tables
 from pipeline.measure.conditions import CellWork, ReadyVariant
+from pipeline.measure.replicas import Replicas
 from pipeline.servers import Server
 from pipeline.suites.protocol import Target
 from pipeline.system import files, mirror
@@ -36,10 +37,21 @@ def data_of(work: CellWork, variant: ReadyVariant) -> tuple[str, str, str]:
 
 class Deployment:
     def __init__(
-        self, variant: ReadyVariant, server: Server, copy: data.WorkingCopy, work: CellWork
+        self,
+        variant: ReadyVariant,
+        server: Server,
+        copy: data.WorkingCopy,
+        work: CellWork,
+        replicas: Replicas | None = None,
     ) -> None:
         self.variant, self.server, self.copy, self._last = variant, server, copy, work
         self._target = tables.aim(server, work.engine_on(variant), work.cell.threads)
+        if replicas:
+            for replica in replicas.servers:
+                tables.aim(replica, self._target.engine, work.cell.threads)
+                tables.make_room(replica, work.workloads[variant.name], self._target.engine)
+            replicas.attach()
+        self.replicas = replicas if variant.replicas else None
         self.engines: tuple[str, ...] = ()
         self.cells = 0
         self._preloaded = False
@@ -69,7 +81,10 @@ class Deployment:
             if target.engine in tables.VOLATILE_ENGINES:
                 tables.load(server, workload, target, logs / "prepare-client.log")
             elif not cold:
-                self._preloaded = tables.preload(server, workload.data_bytes or self.copy.size)
+                for each in (*(self.replicas.servers if self.replicas else ()), server):
+                    self._preloaded = tables.preload(each, workload.data_bytes or self.copy.size)
+            if self.replicas:
+                self.replicas.catch_up()
             self.engines = tables.engines(server)
             if "innodb" in self.engines:
                 server.count_commits()

@@ -1,17 +1,20 @@
 """Starts the real processes of one side, and keeps its server where the next cell can use it."""
 
 import contextlib
-import os
 import shutil
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pipeline.measure import data, probes, statements, tables
-from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
+from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant, RemoteChild
 from pipeline.measure.deployment import Deployment
+from pipeline.measure.replicas import Replicas, datadirs, started
 from pipeline.measure.side import Side, Skipped
 from pipeline.model.errors import SqldynoError
+from pipeline.servers import Server
+from pipeline.suites.protocol import Target
 from pipeline.system import disk, process
 from pipeline.system.scratch import scratch
 
@@ -67,37 +70,31 @@ def start_side(
             deployment, stop = kept.waiting.pop(variant.name)
             stack.push(stop)
         else:
-            deployment = stack.enter_context(
-                _deployed(conditions, store, variant, work, logs, seed)
-            )
+            deployment = stack.enter_context(deployed(conditions, store, variant, work, logs, seed))
         if reason := deployment.skip_reason(work):
-            if kept.wanted and deployment.freeze():
+            if kept.wanted and not experiment.has_replicas and deployment.freeze():
                 kept.waiting[variant.name] = deployment, stack.pop_all()
             raise Skipped(reason)
-        with contextlib.ExitStack() as own:
-            own.enter_context(disk.watched())
+        with disk.watched():
             cold = experiment.cold_cache
             target = deployment.target(work, logs, cold=cold)
             target = replace(target, repeats=repeats, cold=cold, seconds=work.seconds)
-            if remembered := kept.wanted:
+            if remembered := kept.wanted and not experiment.has_replicas:
                 deployment.remember()
-            client = workload.client(target, own.enter_context(scratch("client", short=True)), seed)
-            command, log, cpus = client.command, logs / "client.log", experiment.client_cpus
-            child = own.enter_context(
-                process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env, cpus=cpus)
-            )
-            server, clock, alone = deployment.server, conditions.clock, target.threads == 1
-            side = Side(server, workload, client, child, log, clock, one_client=alone)
-            side.engines, side.data_bytes = deployment.engines, deployment.copy.size
-            side.database = deployment.copy.path / target.address.database
-            if experiment.engine or not variant.dumps:  # a dump's tables have their own engines
-                side.warnings = tables.other_engines(deployment.engines, target.engine)
-            side.warnings += statements.directory_clauses(workload)
-            if not workload.self_paced:  # such a client waits, so the next can start meanwhile
-                side.wait_ready()
-            yield side
-            if side.failed or child.poll() != 0:
-                return
+            server, replicas = deployment.server, deployment.replicas
+            with with_client(
+                conditions, variant, work, server, target, logs, seed, replicas
+            ) as side:
+                side.engines, side.data_bytes = deployment.engines, deployment.copy.size
+                side.database = deployment.copy.path / target.address.database
+                if experiment.engine or not variant.dumps:  # a dump's tables have their own engines
+                    side.warnings = tables.other_engines(deployment.engines, target.engine)
+                side.warnings += statements.directory_clauses(workload)
+                if not workload.self_paced:  # such a client waits, so the next can start meanwhile
+                    side.wait_ready()
+                yield side
+                if side.failed or side.child.wait(0) != 0:
+                    return
         if remembered and kept.wanted and _can_go_on(deployment):
             kept.waiting[variant.name] = deployment, stack.pop_all()
         else:
@@ -112,7 +109,40 @@ def _can_go_on(deployment: Deployment) -> bool:
 
 
 @contextlib.contextmanager
-def _deployed(
+def with_client(
+    conditions: Conditions,
+    variant: ReadyVariant,
+    work: CellWork,
+    server: Server,
+    target: Target,
+    logs: Path,
+    seed: int,
+    replicas: Replicas | None = None,
+) -> Iterator[Side]:
+    """Starts a client, here or on the client host."""
+    workload, log = work.workloads[variant.name], logs / "client.log"
+    child: process.Child | RemoteChild
+    with contextlib.ExitStack() as stack:
+        if replicas:
+            stack.enter_context(replicas.followed())
+        if host := conditions.client_host:
+            client, child = stack.enter_context(host.client(variant.name, work, target, seed, log))
+        else:
+            client = workload.client(
+                target, stack.enter_context(scratch("client", short=True)), seed
+            )
+            command, cpus = client.command, conditions.experiment.client_cpus
+            child = stack.enter_context(
+                process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env, cpus=cpus)
+            )
+        own: dict[str, Any] = {"replicas": replicas, "for_phase": bool(work.phase)}
+        alone, clock = target.threads == 1, conditions.clock
+        with disk.watched():
+            yield Side(server, workload, client, child, log, clock, one_client=alone, **own)
+
+
+@contextlib.contextmanager
+def deployed(
     conditions: Conditions,
     store: data.DataStore,
     variant: ReadyVariant,
@@ -120,33 +150,43 @@ def _deployed(
     logs: Path,
     seed: int,
 ) -> Iterator[Deployment]:
-    """A fresh binary, datadir and server."""
-    prepared = store.prepared(variant, work, logs)
-    with store.borrow(prepared) as copy, scratch("binary") as folder, disk.watched():
-        binary = _fresh_binary(variant, folder, seed)
-        # Else the kernel writes the copies back in the middle of the measurement.
-        with process.spawn(["sync", "--file-system", copy.path], log=Path(os.devnull)) as sync:
-            if conditions.experiment.cold_cache:
-                sync.wait()
-                data.evict(copy.path)
-            with conditions.serve(variant, copy.path, logs / "server.log", binary) as server:
-                if status := sync.wait():
-                    raise SqldynoError(
-                        f"The data was not written: sync {process.describe_exit(status)}."
-                    )
-                yield Deployment(variant, server, copy, work)
-                if variant.trains and not copy.untouched:  # else it has been shut down
-                    server.shutdown()
+    """Fresh binaries, datadirs and servers."""
+    prepared, cold = store.prepared(variant, work, logs), conditions.experiment.cold_cache
+    with (
+        store.borrow(prepared) as copy,
+        datadirs(store, variant, prepared, logs) as others,
+        fresh_binary(variant, seed) as binary,
+        fresh_binary(variant.replica, seed) as replicas_binary,
+        disk.watched(),
+        contextlib.ExitStack() as stack,
+    ):
+        with data.syncing(copy.path, cold=cold):
+            for datadir in others if cold else ():
+                data.evict(datadir)
+            log = logs / "server.log"
+            server = stack.enter_context(
+                conditions.serve(variant, copy.path, log, binary, deployed=True)
+            )
+            replicas = stack.enter_context(
+                started(conditions, variant, server, others, logs, replicas_binary)
+            )
+        yield Deployment(variant, server, copy, work, replicas)
+        if variant.trains and not copy.untouched:  # else it has been shut down
+            server.shutdown()
 
 
-def _fresh_binary(variant: ReadyVariant, folder: Path, seed: int) -> Path | None:
+@contextlib.contextmanager
+def fresh_binary(variant: ReadyVariant | None, seed: int) -> Iterator[Path | None]:
     """Where a file lies in memory, and how it was linked, each move its speed by about 1%."""
-    if variant.installation.bits is None:
-        return None  # a copy of a wrapper script would start the same file
-    binary = folder / variant.installation.binary.name
-    if variant.shuffled and variant.build:
-        # The round's seed, so that the luck of a layout cancels between variants of one build.
-        variant.build.link_shuffled(seed, binary)
-    else:
-        shutil.copy(variant.installation.binary, binary)
-    return binary
+    # A copy of a wrapper script would start the same file.
+    if variant is None or variant.installation.bits is None:
+        yield None
+        return
+    with scratch("binary") as folder, disk.watched():
+        binary = folder / variant.installation.binary.name
+        if variant.shuffled and variant.build:
+            # The round's seed, so that the luck of a layout cancels between variants of one build.
+            variant.build.link_shuffled(seed, binary)
+        else:
+            shutil.copy(variant.installation.binary, binary)
+        yield binary

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pipeline.measure import perf
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.measure.rounds import Round
-from pipeline.measure.side import Side
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Sample
 
@@ -23,8 +22,8 @@ def profile(
     per_second = perf.frequency(seconds * min(plain.work.cell.threads, cores))
 
     @contextlib.contextmanager
-    def watch(name: str, side: Side) -> Iterator[None]:
-        with perf.recording(side.server.pid, per_second) as recordings[name]:
+    def watch(name: str, pid: int) -> Iterator[None]:
+        with perf.recording(pid, per_second) as recordings[name]:
             yield
 
     def record(sample: Sample) -> None:
@@ -33,7 +32,7 @@ def profile(
         if not sample.within:
             samples[sample.variant] = sample
 
-    replace(plain, purpose="profile", watch=watch, record=record).measure(variants, left_out=())
+    replace(plain, purpose="profile", watch_server=watch, record=record).measure(variants, ())
     for recording in recordings.values():
         if recording.failure:
             raise SqldynoError(recording.failure)

@@ -66,8 +66,9 @@ def slices_to_warm(rates: Sequence[float], within: float = LEVEL) -> int:
     return next(index for index, there in enumerate(reached) if there) + 1
 
 
-def _cache_filling(before: dict[str, float], after: dict[str, float], slice_seconds: float) -> bool:
-    grown, least = probes.changed_counters(before, after), 0.01 * slice_seconds / SLICE_SECONDS
+def cache_filling(before: dict[str, float], after: dict[str, float], least: float) -> bool:
+    """Whether misses have made a cache grow by more than this share."""
+    grown = probes.changed_counters(before, after)
     return any(
         grown.get(misses, 0) > 0 and grown.get(pages, 0) > least * after.get(pages, 0)
         for misses, pages in _CACHES
@@ -176,7 +177,7 @@ def _warm(side: Side, slice_seconds: float) -> tuple[float | None, float]:
             rates.append(side.client.counts().since(before).transactions / (side.active - began))
             ends.append(side.active)
         earlier, counters = counters, side.counters()
-        if _cache_filling(earlier, counters, slice_seconds):
+        if cache_filling(earlier, counters, 0.01 * slice_seconds / SLICE_SECONDS):
             filled = side.active
         elif is_level(rates, within):
             rough, full = (

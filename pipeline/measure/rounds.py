@@ -1,6 +1,7 @@
 """One round: a cell measured once on every variant, in turns or in whole runs."""
 
 import contextlib
+import functools
 import math
 import random
 from collections import Counter
@@ -11,6 +12,7 @@ from typing import Any, Literal
 
 from pipeline.measure import probes, query_plans
 from pipeline.measure.conditions import CellWork, ReadyVariant
+from pipeline.measure.phases import Timing
 from pipeline.measure.side import Launcher, Side, Skipped
 from pipeline.measure.window import Measurement, Window
 from pipeline.model.errors import SqldynoError
@@ -52,6 +54,10 @@ class Round:
     watch: Callable[[str, Side], contextlib.AbstractContextManager[object]] | None = None
     # Whether the servers' status counters are read.
     counted: bool = True
+    # The same as `watch`, but given only the process id of the server whose work decides.
+    watch_server: Callable[[str, int], contextlib.AbstractContextManager[object]] | None = None
+    # Takes the place of `launch` in a cell that times a phase.
+    timing: Callable[..., Timing] | None = None
     _live: dict[str, Side] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -68,10 +74,27 @@ class Round:
         """`started` are sides that go on from their pilot, in turns."""
         order = balanced_order(len(variants), self.number, self._cell_seed)
         ordered = [variants[i] for i in order if variants[i].name not in left_out]
+        if self.work.phase:
+            for variant in ordered:
+                self._time_phase(variant)
+            return
         for group in [ordered] if self.pace.schedule == "turns" else [[one] for one in ordered]:
             with contextlib.ExitStack() as stack:
                 self._live = dict(started or {})
                 self._measure_together(group, stack)
+
+    def _time_phase(self, variant: ReadyVariant) -> None:
+        assert self.timing
+        watch = self.watch_server and functools.partial(self.watch_server, variant.name)
+        with self._failing(variant.name):
+            logs = self.logs(variant.name)
+            fields = self.timing(variant, self.work, logs, self._load_seed, watch).measure()
+            self._record(variant.name, **fields | {"metrics": _rounded(fields["metrics"], 6)})
+
+    def _deciding_server(self, side: Side) -> int:
+        if side.replicas and self.experiment.judges_replicas:
+            return side.replicas.servers[0].pid
+        return side.server.pid
 
     @property
     def _interval(self) -> float:
@@ -104,6 +127,8 @@ class Round:
                     )
                     if self.watch:
                         watches.enter_context(self.watch(name, side))
+                    if self.watch_server:
+                        watches.enter_context(self.watch_server(name, self._deciding_server(side)))
             machine = probes.MachineWatch()
             turns = self._rotate(math.inf if self.pace.repeats else self.pace.seconds, windows)
             shares = machine.shares(sum(window.cpu_seconds() for window in windows.values()))
@@ -145,7 +170,8 @@ class Round:
             intervals=tuple(_rounded(interval, 3) for interval in reading.intervals),
             counters={key: value / repeats for key, value in reading.counters.items()},
             warnings=(*side.warnings, *probes.idle_writes(self.work.cell, reading.counters)),
-            commands={"server": list(side.server.argv), "client": side.child.argv},
+            commands={"server": list(side.server.argv), "client": side.child.argv}
+            | ({"replica": side.replicas.servers[0].argv} if side.replicas else {}),
         )
         within = self.work.cell.case
         for part in reading.outcome.parts:

@@ -36,7 +36,7 @@ _MOST_FOR_A_PERCENTILE = 30
 
 
 def needs_pilot(experiment: Experiment, work: CellWork, variants: int) -> bool:
-    if work.workload.self_paced:
+    if work.workload.self_paced or work.phase:
         return False
     to_find = work.workload.min_seconds if work.workload.finite else experiment.fixed_warmup is None
     to_find = to_find or (_events_needed(experiment, work) and not experiment.time)
@@ -83,6 +83,8 @@ def choose(
     free_memory: int,
     allowance: float | None = None,
 ) -> tuple[Pace, list[Caveat]]:
+    if work.phase:
+        return Pace("whole", "a frozen server's disk and timers would go on", 0, 0, 0, 1), []
     cell, warnings = work.cell, []
     asked = experiment.time or work.workload.min_seconds
     objection = against_turns(seen, free_memory, 0 if work.workload.finite else asked or 0)
@@ -96,10 +98,8 @@ def choose(
     if variants == 1:
         schedule, reason = "whole", "there is one variant"
     elif experiment.fixed_schedule:
-        schedule, reason = (
-            experiment.fixed_schedule,
-            "--cold-cache needs them" if experiment.cold_cache else "asked",
-        )
+        needed = experiment.needs_whole_runs
+        schedule, reason = experiment.fixed_schedule, needed[1] if needed else "asked"
         if schedule == "turns" and objection:
             message = f"{cell}: turns may mislead, as {objection}. Try --schedule whole."
             warnings.append(Caveat("turns-invalid", message))
@@ -141,10 +141,10 @@ def choose(
     warmup = experiment.fixed_warmup
     if warmup is None:
         # The slowest variant's, so that all have done the same time of work when measuring starts.
-        needed = [pilot.MAX_SECONDS if one.warmup is None else one.warmup for one in seen]
+        times = [pilot.MAX_SECONDS if one.warmup is None else one.warmup for one in seen]
         # A slight climb is the machine's noise, unless every variant shows it.
-        needed.append(min((one.full_warmup for one in seen), default=0))
-        warmup = round(max([least_warmup(seconds), *needed]), 2)
+        times.append(min((one.full_warmup for one in seen), default=0))
+        warmup = round(max([least_warmup(seconds), *times]), 2)
         if any(one.warmup is None for one in seen):
             message = f"{cell}: the rate was not level after {warmup:.0f} s. Try a longer --warmup."
             warnings.append(Caveat("not-warm", message))

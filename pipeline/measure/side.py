@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.measure import probes
-from pipeline.measure.conditions import CellWork, ReadyVariant
+from pipeline.measure.conditions import CellWork, ReadyVariant, RemoteChild
 from pipeline.measure.hangs import HangDetector
 from pipeline.measure.placement import Placement
+from pipeline.measure.replicas import Replicas
 from pipeline.model.errors import SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.model.units import format_duration
@@ -41,14 +42,21 @@ class Side:
         server: Server,
         workload: Workload,
         client: Client,
-        child: process.Child,
+        child: process.Child | RemoteChild,
         log: Path,
         clock: Callable[[], float],
         *,
         one_client: bool = False,
+        replicas: Replicas | None = None,
+        for_phase: bool = False,
     ) -> None:
+        """A client that works `for_phase` has a set number of events, or is stopped early."""
         self.server, self.client, self.child = server, client, child
         self.workload, self._log, self._clock = workload, log, clock
+        self.replicas, self._is_finite = replicas, workload.finite or for_phase
+        self._remote = child if isinstance(child, RemoteChild) else None
+        # These have whole runs, and a frozen server would add to their lag or their latency.
+        self._freezes_server = not (replicas or self._remote or for_phase)
         self.warnings: list[Caveat] = []
         self.engines: tuple[str, ...] = ()
         self.data_bytes = 0
@@ -75,14 +83,23 @@ class Side:
     def freeze(self) -> None:
         if self.running:
             # The server too: left running, it would flush during another side's turn.
-            self.server.child.send(signal.SIGSTOP)
+            self._freeze_server()
             self.child.send(signal.SIGSTOP)
             stopped = self.child.wait_frozen(self._freeze_limit)
             now = self._clock()
             self._active += now - self.since
             self.running, self.since = False, now
-            if not (stopped and self.server.child.wait_frozen(self._freeze_limit)):
-                raise self._stuck("server" if stopped else "client")
+            if not stopped:
+                raise self._stuck("client")
+            self._await_server()
+
+    def _freeze_server(self) -> None:
+        if self._freezes_server:
+            self.server.child.send(signal.SIGSTOP)
+
+    def _await_server(self) -> None:
+        if self._freezes_server and not self.server.child.wait_frozen(self._freeze_limit):
+            raise self._stuck("server")
 
     def _stuck(self, which: str) -> SqldynoError:
         return SqldynoError(
@@ -103,12 +120,12 @@ class Side:
         """Run for this long, and stay running. Raises if the client or the server has failed."""
         self.resume()
         status = self.child.wait(seconds)
-        if status == 0 and self.workload.finite:
+        if status == 0 and self._is_finite:
             self.ended = True
             self.freeze()
         elif status is not None:
             raise self._failure(status)
-        elif self.workload.finite and self._detector.is_due(self.active):
+        elif self._is_finite and self._detector.is_due(self.active):
             self._detector.look(self.active, self.client.counts().queries)
 
     def take_turn(self, seconds: float) -> None:
@@ -126,7 +143,14 @@ class Side:
         self.freeze()
 
     def usage(self) -> dict[str, float]:
-        return probes.usage("server", self.server.pid) | probes.usage("client", self.child.pid)
+        client = self._remote.usage() if self._remote else probes.usage("client", self.child.pid)
+        replicas = self.replicas.usage() if self.replicas else {}
+        return probes.usage("server", self.server.pid) | client | replicas
+
+    @property
+    def on_this_machine(self) -> tuple[str, ...]:
+        """The first words of those figures of `usage`."""
+        return ("server", "replica") if self._remote else ("server", "replica", "client")
 
     def sizes(self) -> dict[str, float]:
         on_disk = probes.sizes_on_disk(self.database) if self.database else {}
@@ -140,7 +164,7 @@ class Side:
 
     def counters(self) -> dict[str, float]:
         with self.server_awake():
-            return self.server.counters()
+            return self.replicas.primary_counters() if self.replicas else self.server.counters()
 
     @contextlib.contextmanager
     def server_awake(self) -> Iterator[None]:
@@ -149,9 +173,13 @@ class Side:
         try:
             yield
         finally:  # one that does not answer must not run on beside the other sides
-            self.server.child.send(signal.SIGSTOP)
-        if not self.server.child.wait_frozen(self._freeze_limit):
-            raise self._stuck("server")
+            self._freeze_server()
+        self._await_server()
+
+    def close_window(self) -> None:
+        self.client.close_window(self.since)
+        if self.replicas:
+            self.replicas.note_end_of_load(self.since)
 
     def wait_ready(self) -> None:
         if self.start_seconds is not None:
@@ -193,6 +221,8 @@ class Side:
             raise SqldynoError(f"{error.cause} (log: {self._log})", error.remedy) from error
         if outcome.skipped:
             raise Skipped(outcome.skipped)
+        if self.replicas:
+            outcome = replace(outcome, metrics=outcome.metrics | self.replicas.finish())
         if not self.server.address.certificates:
             return outcome
         if not (tls := TLS_REPORT.search(output)):

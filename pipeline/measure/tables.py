@@ -44,10 +44,14 @@ def heap_bytes(workload: Workload) -> int:
     return 8 * workload.data_bytes
 
 
-def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
-    if target.engine in VOLATILE_ENGINES:
+def make_room(server: Server, workload: Workload, engine: str) -> None:
+    if engine in VOLATILE_ENGINES:
         larger = "CAST(GREATEST(@@max_heap_table_size, %s) AS UNSIGNED)"
         server.query(f"SET GLOBAL max_heap_table_size = {larger}", (heap_bytes(workload),))
+
+
+def load(server: Server, workload: Workload, target: Target, log: Path) -> None:
+    make_room(server, workload, target.engine)
     with scratch("load", short=True) as folder:
         if not (command := workload.prepare(target, folder)):
             return
@@ -115,6 +119,24 @@ def listed(server: Server) -> list[tuple[str, str]]:
         f"WHERE engine IS NOT NULL AND {_OWN}"
     )
     return [(f"{_quoted(db)}.{_quoted(name)}", str(engine).lower()) for db, name, engine in rows]
+
+
+def contents(server: Server) -> dict[str, tuple[int, int]]:
+    """Each table's rows and checksum. CHECKSUM TABLE can differ between versions on equal rows."""
+    server.query("SET time_zone = '+00:00', sql_mode = ''")  # they change how values read
+    columns: dict[str, list[str]] = {name: [] for name, _ in listed(server)}
+    for database, table, column in server.query(
+        "SELECT table_schema, table_name, column_name FROM information_schema.columns "
+        f"WHERE {_OWN} ORDER BY ordinal_position"
+    ):
+        value = f"IFNULL(CRC32(CAST({_quoted(column)} AS BINARY)), '-')"
+        columns.get(f"{_quoted(database)}.{_quoted(table)}", []).append(value)
+    found = {}
+    for name, own in columns.items():
+        checksum = f"IFNULL(SUM(CRC32(CONCAT_WS(',', {', '.join(own)}))), 0)"
+        ((rows, total),) = server.query(f"SELECT COUNT(*), {checksum} FROM {name}")
+        found[name] = rows, int(total)
+    return found
 
 
 def other_engines(found: Sequence[str], engine: str) -> list[Caveat]:

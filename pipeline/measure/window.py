@@ -51,7 +51,7 @@ class Window:
 
     def cpu_seconds(self) -> float:
         used = self.used()
-        return used.get("server_cpu_seconds", 0) + used.get("client_cpu_seconds", 0)
+        return sum(used.get(f"{who}_cpu_seconds", 0) for who in self._side.on_this_machine)
 
     def tick(self) -> None:
         """Note the work done so far, if an interval has passed."""
@@ -62,7 +62,7 @@ class Window:
     def close(self) -> Measurement:
         """Let the client end, and give the figures."""
         side, (opened, first), seconds = self._side, self._marks[0], self.seconds
-        side.client.close_window(side.since)
+        side.close_window()
         if len(self._marks) > 1 and side.active - self._marks[-1][0] < self._interval / 4:
             self._marks.pop()  # too short a rest to stand alone
         else:
@@ -91,6 +91,8 @@ class Window:
             **(work.per_event(outcome, counters, self._reading, innodb) if self._counters else {}),
             **outcome.metrics,
         }
+        if side.replicas:  # the server's count includes the log that it sent to them
+            metrics.pop("bytes_sent_per_event", None)
         if not done.transactions:  # a client that counts only queries
             for name in ("tps", "transactions", "ignored_errors", "errors_per_second"):
                 del metrics[name]

@@ -32,6 +32,8 @@ class Interrupted(KeyboardInterrupt):
 
 
 def from_os_error(error: OSError) -> SqldynoError:
+    if isinstance(error, ConnectionError) and not error.errno:
+        return SqldynoError(f"The work stopped, as {error}.", "Mend that, and try again.")
     return SqldynoError(
         f"{error.filename or 'The system'}: {error.strerror or error}.",
         "Free space with `sqldyno clean`, or move state with SQLDYNO_HOME."

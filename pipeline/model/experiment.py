@@ -33,8 +33,11 @@ from pipeline.model.values import (
 BUILT_BY = ("source", "rev", "patch", "profile")
 # Begins the key of a varied option that is the suite's, and not the server's.
 CLIENT_OPTION = "option."
-# The key by which --vary switches TLS on and off.
-TLS = "tls"
+# Begins the key of a server option that is for the replicas alone.
+REPLICA_OPTION = "replica."
+# The keys by which --vary changes the deployment, and no option of the server.
+TLS, REPLICAS, REPLICA_SERVER = "tls", "replicas", "replica_server"
+REPLICA_COUNT = whole(0, 16)
 
 
 def _part(value: Any) -> str:
@@ -53,12 +56,13 @@ def _engine(name: str) -> str:
     return name
 
 
-def _dotted(vary: Any) -> Any:
-    """TOML reads vary.option.KEY as a table in a table."""
-    if not (isinstance(vary, dict) and isinstance(vary.get("option"), dict)):
-        return vary
-    own = {f"{CLIENT_OPTION}{key}": values for key, values in vary["option"].items()}
-    return {key: values for key, values in vary.items() if key != "option"} | own
+def _dotted(table: Any) -> Any:
+    """TOML reads option.KEY and replica.KEY as a table in a table."""
+    for prefix in (CLIENT_OPTION, REPLICA_OPTION):
+        if isinstance(table, dict) and isinstance(inner := table.get(prefix[:-1]), dict):
+            own = {f"{prefix}{key}": value for key, value in inner.items()}
+            table = {key: value for key, value in table.items() if value is not inner} | own
+    return table
 
 
 def _environment(table: dict[str, str]) -> dict[str, str]:
@@ -74,7 +78,7 @@ Threads = Annotated[int, whole(1, 10_000)]
 Rate = Annotated[int, whole(1, 10_000_000)]
 Values = Annotated[tuple[Annotated[Text, FILLED], ...], Check(listed), FILLED]
 # A value of None is a bare option, such as skip-log-bin.
-ServerOptions = dict[Name, Text | None]
+ServerOptions = Annotated[dict[Name, Text | None], Check(_dotted)]
 
 
 @dataclass(frozen=True)
@@ -129,10 +133,45 @@ class ServerSettings(BuildSettings):
 class VariantSettings(ServerSettings):
     topic = "The server"
     vary: Annotated[dict[Name, Values], Check(_dotted)] = many(
-        "Compare these values of a server option, a scenario's variable, or with option.KEY an "
-        r"option of the suite. tls=off,on compares TLS with none. \, is a comma.",
+        "Compare these values of a server option, a scenario's variable, with option.KEY an "
+        "option of the suite, or with replica.KEY one of the replicas. KEY can also be tls, "
+        r"replicas or replica_server. \, is a comma.",
         "KEY=V1,V2",
         table=True,
+    )
+
+
+@dataclass(frozen=True)
+class DeploymentSettings:
+    topic = "Replicas and a separate client"
+    replicas: Annotated[int, REPLICA_COUNT] | None = one(
+        "Give each variant this many replicas, and measure their lag too. --set replica.KEY=VALUE "
+        "is an option for them alone.",
+        "N",
+        condition=True,
+        kw_only=True,
+    )
+    replica_server: Name | None = one(
+        "The replicas' server, named as for --server (default: the primary's).",
+        "SERVER",
+        path=True,
+        condition=True,
+        kw_only=True,
+    )
+    replica_cpus: Cpus = one(
+        "Pin the replicas to these CPUs.", "CPUS", condition=True, default=(), kw_only=True
+    )
+    backlog: Annotated[int, whole(1, 10**9)] | None = one(
+        "Write this many events while the replicas wait, and measure how fast they apply them.",
+        "N",
+        condition=True,
+        kw_only=True,
+    )
+    client_host: Name | None = one(
+        "Send the load from this machine, named as for --host.",
+        "HOST",
+        condition=True,
+        kw_only=True,
     )
 
 
@@ -140,8 +179,8 @@ class VariantSettings(ServerSettings):
 class WorkSettings:
     topic = "The work (a cell is one case, engine, thread count and rate)"
     suite: Names = many(
-        "sysbench (the default), shapes, tpcc, tpch, sql-bench, a name from scenarios/, a .lua, "
-        ".toml or .smack file, or a slow log, general log or file of SQL to replay.",
+        "sysbench (the default), shapes, tpcc, tpch, lifecycle, sql-bench, a name from scenarios/, "
+        "a .lua, .toml or .smack file, or a slow log, general log or file of SQL to replay.",
         path=True,
     )
     data: Names = many(
@@ -261,10 +300,12 @@ class VariantEntry:
     )
     # Loaded after the experiment's own dumps.
     data: Names = field(default=(), kw_only=True)
+    replicas: Annotated[int, REPLICA_COUNT] | None = field(default=None, kw_only=True)
+    replica_server: Name | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
-class Experiment(GateSettings, MethodSettings, WorkSettings, VariantSettings):
+class Experiment(GateSettings, MethodSettings, WorkSettings, DeploymentSettings, VariantSettings):
     __pydantic_config__: ClassVar = {"extra": "forbid"}
     description: str = ""
     variant: tuple[VariantEntry, ...] = ()
@@ -285,7 +326,7 @@ class Experiment(GateSettings, MethodSettings, WorkSettings, VariantSettings):
         """As a file would say it: without the keys that have their default."""
         keys, usual = self.to_dict(), Experiment().to_dict()
         keys["variant"] = [
-            {k: v for k, v in entry.items() if v or v is False} for entry in keys["variant"]
+            {k: v for k, v in entry.items() if v or v == 0} for entry in keys["variant"]
         ]
         return {key: value for key, value in keys.items() if value != usual[key]}
 
@@ -295,9 +336,32 @@ class Experiment(GateSettings, MethodSettings, WorkSettings, VariantSettings):
 
     @property
     def varied_options(self) -> dict[str, tuple[str, ...]]:
-        """`vary` without the switch for TLS. With other values, `tls` abbreviates tls_version."""
+        """`vary` without the deployment's keys. With other values, `tls` means tls_version."""
         is_switch = any(truth(value) is not None for value in self.vary.get(TLS, ()))
-        return {key: values for key, values in self.vary.items() if key != TLS or not is_switch}
+        others = {REPLICAS, REPLICA_SERVER, *[TLS] * is_switch}
+        return {key: values for key, values in self.vary.items() if key not in others}
+
+    @property
+    def has_replicas(self) -> bool:
+        """Whether any variant has."""
+        varied = (count.strip("0 ") for count in self.vary.get(REPLICAS, ()))
+        return any((self.replicas, *varied, *(entry.replicas for entry in self.variant)))
+
+    @property
+    def judges_replicas(self) -> bool:
+        """Whether only figures of the replicas decide."""
+        return bool(self.metric) and all(name.startswith("replica_") for name in self.metric)
+
+    @property
+    def needs_whole_runs(self) -> tuple[str, str] | None:
+        """The flag that rules turns out, if any, and why."""
+        if self.cold_cache:
+            return "--cold-cache", "--cold-cache needs them"
+        if self.has_replicas:
+            return "--replicas", "replicas lag by the wall clock"
+        if self.client_host:
+            return "--client-host", "a turn cannot be ended on two machines at once"
+        return None
 
     @property
     def share(self) -> tuple[int, int]:
@@ -308,7 +372,7 @@ class Experiment(GateSettings, MethodSettings, WorkSettings, VariantSettings):
     @property
     def fixed_schedule(self) -> Schedule | None:
         """None leaves the choice to the pilot."""
-        if self.cold_cache:
+        if self.needs_whole_runs:
             return "whole"
         return None if self.schedule == "auto" else self.schedule
 

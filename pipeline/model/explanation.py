@@ -17,6 +17,8 @@ Calls = tuple[str, ...]
 UNKNOWN = "[unknown]"
 # Follows the name of a function of the kernel's, or stands alone where those are hidden.
 KERNEL = "[kernel]"
+# What the measured figures are of: one query, or the whole of a timed phase.
+PER_QUERY, PER_PHASE = "per query", "in all"
 
 
 class Wait(StrEnum):
@@ -110,3 +112,4 @@ class Explanation:
     # Of a digest: its text, and the steps of its plan on the baseline and on the candidate.
     statement: str = ""
     plans: tuple[tuple[str, str], ...] = ()
+    per: str = PER_QUERY

@@ -26,7 +26,10 @@ class Flag:
 
 
 def one(text: str, value: str | None = None, *, default: object = None, **traits: Any) -> Any:
-    return field(default=default, metadata={Flag: Flag(str, text, value, **traits)})
+    kw_only = traits.pop("kw_only", False)
+    return field(
+        default=default, kw_only=kw_only, metadata={Flag: Flag(str, text, value, **traits)}
+    )
 
 
 def many(text: str, value: str | None = None, *, kw_only: bool = False, **traits: Any) -> Any:

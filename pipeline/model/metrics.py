@@ -58,6 +58,14 @@ PERCENTILES = {f"latency_p{rank:g}_ms".replace(".", ""): rank for rank in (50, 9
 # It decides at a fixed rate, as the throughput is the same on every variant that keeps up.
 AT_A_RATE = "latency_p95_ms"
 NEW_ORDERS, RESULT = "new_orders_per_minute", "result_checksum"
+LAG, CATCH_UP = "replica_lag_max_seconds", "replica_catch_up_seconds"
+APPLY_RATE, REPLICATED = "replica_apply_tps", "replicated_transactions"
+# The time between two readings of a server's position in the binary log.
+POSITION_SECONDS = 0.02
+RECOVERED, DIRTY, STEADY_RATE = "recovered_log_bytes", "dirty_bytes", "steady_qps"
+ROUND_TRIP, LINK_USED = "round_trip_ms", "link_used_pct"
+# The reports show those of these that a run has.
+OF_DEPLOYMENTS = (LAG, CATCH_UP, RECOVERED, DIRTY, STEADY_RATE, ROUND_TRIP)
 SIZES_ON_DISK = {"disk_bytes": _bytes("disk space"), "table_bytes": _bytes("table space")}
 
 METRICS = {
@@ -119,6 +127,21 @@ METRICS = {
             "write_bytes": _bytes(f"{side} writing", total=True),
         }.items()
     },
+    # Of the replica that did worst. The CPU time is that of all together.
+    LAG: _amount("s", "lag", POSITION_SECONDS, total=True),
+    CATCH_UP: _amount("s", "time to catch up", POSITION_SECONDS, total=True),
+    APPLY_RATE: Metric("transactions/s", "higher", at="applying"),
+    REPLICATED: Metric("transactions"),
+    "replica_cpu_seconds": _amount("s", "replica CPU time", 0.001, total=True),
+    # What a recovery, a shutdown and a warm-up had to do.
+    RECOVERED: Metric("bytes", floor=4096),
+    DIRTY: Metric("bytes", floor=4096),
+    STEADY_RATE: Metric("queries/s"),
+    "acknowledged_commits": Metric("commits"),
+    "lost_commits": Metric("commits"),
+    # Between a client host and the server: the idle link's, and its share in the fuller direction.
+    ROUND_TRIP: Metric("ms"),
+    LINK_USED: Metric("%"),
     # Shares of the whole machine's CPU time while the sample was measured.
     "other_cpu_pct": _amount("%", "other load", 0.1),
     "steal_pct": _amount("%", "steal time", 0.1),
@@ -133,6 +156,8 @@ _SHORT_NAMES = {
     "memory": "server_peak_rss_bytes",
     "written": "server_write_bytes_per_event",
     "disk": "disk_bytes",
+    "lag": LAG,
+    "catch_up": CATCH_UP,
 }
 
 

@@ -113,6 +113,9 @@ class VariantFacts:
     libraries: dict[str, str] | None = None
     features: tuple[str, ...] = ()
     tls: bool = False
+    # The number of its replicas, and what the first of them turned out to be.
+    replicas: int = 0
+    replica: "VariantFacts | None" = None
 
 
 @dataclass(frozen=True)

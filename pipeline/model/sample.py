@@ -1,6 +1,7 @@
 """One measurement, and the cell of the result table that it belongs to."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
 from pipeline.model.histogram import Histogram
@@ -30,6 +31,17 @@ GAUGES = {
 # Suites of fixed programs that time and count their own operations. It goes by name, as that is
 # all that an imported result says of its suite.
 _PROGRAMS = ("sql-bench",)
+
+
+class Phase(StrEnum):
+    """Work of the server's own that is timed in place of a client's."""
+
+    STARTUP = "startup"
+    SHUTDOWN = "shutdown"
+    RECOVERY = "recovery"
+    WARMUP = "warmup"
+    # The replicas apply a backlog.
+    APPLY = "apply"
 
 
 @dataclass(frozen=True)
@@ -118,3 +130,5 @@ class Sample(Placed):
     plan: tuple[Access, ...] = ()
     # The `protocol` and the `cipher` that its client had, if it used TLS.
     tls: dict[str, str] = field(default_factory=dict)
+    # A value of Phase, if that is what was timed.
+    phase: str = ""

@@ -1,4 +1,4 @@
 """Carries a plan to a host, and its runs back.
 
-`agent`, `cleanup`, `host_files`, `jobs`, `slurm` and `source_copies` run on the host.
+`cleanup`, `host_files`, `jobs`, `slurm` and `source_copies` run on the host.
 """

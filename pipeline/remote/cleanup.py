@@ -4,7 +4,8 @@ import shutil
 import time
 from pathlib import Path
 
-from pipeline.remote import agent, jobs, source_copies
+from pipeline.hosts import agent
+from pipeline.remote import jobs, source_copies
 from pipeline.system import files
 
 # A submission has this long between sending a file and starting the job that uses it.

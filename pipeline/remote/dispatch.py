@@ -12,10 +12,11 @@ from pipeline import sources
 from pipeline.experiment import loader
 from pipeline.experiment.plan import Plan, with_cells
 from pipeline.experiment.withholding import for_any_server
+from pipeline.hosts import routes
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.model.units import counted
-from pipeline.remote import hosts, registry, submissions, uploads
+from pipeline.remote import registry, submissions, uploads
 from pipeline.remote.job_client import JobClient
 from pipeline.remote.registry import Job
 from pipeline.system import cache_lock
@@ -48,7 +49,7 @@ class Detached(Exception):
 
 
 def anew(request: JobRequest, progress: Progress) -> JobClient:
-    chosen = hosts.choose(request.hosts)
+    chosen = routes.choose(request.hosts)
     places, values, cells = sum(host.setting.parts for host in chosen), dict(request.values), None
     if request.split and request.task != "bench":
         raise InputError(f"The work of {request.task} cannot be shared out.", "Leave out --split.")
@@ -81,7 +82,7 @@ def again(
     if request.split:
         raise InputError("A run stays shared out as it was.", "Leave out --split.")
     loader.load({"budget": request.values.get("budget")})
-    job, run = found or submissions.find(name, hosts.choose(request.hosts), progress)
+    job, run = found or submissions.find(name, routes.choose(request.hosts), progress)
     parts = job.parts_named(run, request.hosts)
     each = {p.id: {**request.values, "run": p.id if run == job.id else run} for p in parts}
     now = submissions.now()

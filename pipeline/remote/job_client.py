@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pipeline.hosts.install import install
+from pipeline.hosts.link import Link, Unreachable
+from pipeline.hosts.routes import Host
 from pipeline.model.errors import SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.remote import jobs, registry, transfer
-from pipeline.remote.hosts import Host
-from pipeline.remote.install import install
-from pipeline.remote.link import Link, Unreachable
 from pipeline.remote.registry import Job, JobPart
 from pipeline.system import files, paths
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from pipeline.hosts.link import Link
 from pipeline.model.errors import SqldynoError
 from pipeline.remote import overview, split_runs
 from pipeline.remote.job_client import JobClient, PartResult
-from pipeline.remote.link import Link
 from pipeline.remote.registry import Job, JobPart
 
 

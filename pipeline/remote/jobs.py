@@ -13,8 +13,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from pipeline.hosts import agent, installed
 from pipeline.model.errors import InputError
-from pipeline.remote import agent, host_files, slurm
+from pipeline.remote import host_files, slurm
 from pipeline.system import files, locks, process, watchdog
 
 REQUEST, STARTED, ENDED, CANCELLED = "request.json", "started.json", "ended.json", "cancelled"
@@ -56,7 +57,7 @@ def start(job: str, request: dict[str, Any]) -> None:
         (place / LOG).touch()
         files.write_atomically(place / REQUEST, json.dumps(request))
         started = {"attempt": request["attempt"], "log": (place / LOG).stat().st_size}
-        argv = [*host_files.python(request["trees"], request["entry"]), job]
+        argv = [*installed.python(request["trees"], request["entry"]), job]
         if (options := request["sbatch"]) is not None:
             number = slurm.submit(place, argv, options, node=_text(place / NODE))
             files.write_atomically(place / STARTED, json.dumps(started | {"slurm": number}))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.hosts.link import Link
+from pipeline.hosts.routes import Host
 from pipeline.model.progress import Progress
 from pipeline.remote import jobs, registry, submissions
-from pipeline.remote.hosts import Host
 from pipeline.remote.job_client import on_hosts, update_part
-from pipeline.remote.link import Link
 from pipeline.remote.registry import Job
 
 # Of the jobs that have ended, only this many are listed.

@@ -8,8 +8,8 @@ from typing import Any
 
 import pydantic
 
+from pipeline.hosts.routes import Host
 from pipeline.model.errors import InputError
-from pipeline.remote.hosts import Host
 from pipeline.results import folder as runs
 from pipeline.system import files, paths
 

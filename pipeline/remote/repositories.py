@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pipeline.hosts import trees
+from pipeline.hosts.link import Link
 from pipeline.model.errors import SqldynoError
-from pipeline.remote import transfer
-from pipeline.remote.link import Link
 from pipeline.sources import store, submodules
 from pipeline.sources.mirrors import commit_of, git
 from pipeline.sources.tree import without_credentials
@@ -114,7 +114,7 @@ def _send_objects(
         shared = [row for row in (folder / "shared").read_text().splitlines() if " " not in row]
         pack = ["pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout"]
         _git(repository, pack, [*new, *(f"^{each}" for each in shared)], folder / "objects.pack")
-        key = transfer.send(link, source_copy.name, {"objects.pack": folder / "objects.pack"})
+        key = trees.send(link, source_copy.name, {"objects.pack": folder / "objects.pack"})
     link.progress.status(f"Unpacking {source_copy.name}")
     link.call("source_copies.receive", repository=repository.folder, pack=key, brought=new)
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pipeline.hosts import agent, installed
 from pipeline.model.progress import Progress
-from pipeline.remote import agent, host_files
 from pipeline.sources import store
 from pipeline.system import files, locks, process
 
@@ -54,12 +54,12 @@ def receive(repository: str, pack: str, brought: list[str]) -> None:
                 _git(folder, "config", key, value)
             # Bytes come out as they went in, whatever the tree's own attributes say.
             files.write_atomically(folder / "info/attributes", store.ATTRIBUTES)
-            name = _git(folder, "index-pack", host_files.tree(pack) / "objects.pack").strip()
+            name = _git(folder, "index-pack", installed.tree(pack) / "objects.pack").strip()
             for suffix in (".pack", ".idx"):
-                sent = host_files.tree(pack) / f"objects{suffix}"
+                sent = installed.tree(pack) / f"objects{suffix}"
                 sent.replace(folder / "objects/pack" / f"pack-{name}{suffix}")
             files.write_atomically(folder / "received", "\n".join({*known, *brought}))
-        shutil.rmtree(host_files.tree(pack), ignore_errors=True)
+        shutil.rmtree(installed.tree(pack), ignore_errors=True)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from pipeline.hosts import trees
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run
 from pipeline.model.sample import Caveat, Cell
@@ -63,7 +64,7 @@ def merge(job: Job, progress: Progress) -> bool:
         files.write_atomically(draft / runs.MANIFEST, stored + "\n")
         files.write_atomically(draft / runs.JOURNAL, files.decode(b"".join(lines)))
         # The parts' are the same.
-        for name, path in transfer.contents_of(index.root() / min(found) / "inputs").items():
+        for name, path in trees.contents_of(index.root() / min(found) / "inputs").items():
             if not (copy := draft / "inputs" / name).exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(path.read_bytes())

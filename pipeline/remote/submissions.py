@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from pipeline.hosts import trees
+from pipeline.hosts.link import Link, Unreachable
+from pipeline.hosts.routes import Host
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
-from pipeline.remote import jobs, registry, repositories, transfer
-from pipeline.remote.hosts import Host
+from pipeline.remote import jobs, registry, repositories
 from pipeline.remote.job_client import JobClient, on_hosts, update_part
-from pipeline.remote.link import Link, Unreachable
 from pipeline.remote.registry import Job, JobPart
 from pipeline.results import folder as runs
 
@@ -76,7 +77,7 @@ def _submit(client: JobClient, submission: Submission, link: Link, parts: list[J
     for source_copy in submission.source_copies:
         repositories.send(link, source_copy)
     inputs = (
-        transfer.send(link, "the experiment", submission.contents) if submission.contents else None
+        trees.send(link, "the experiment", submission.contents) if submission.contents else None
     )
     for part in parts:
         if part.id not in submission.flags:

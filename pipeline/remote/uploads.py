@@ -15,9 +15,10 @@ import tomli_w
 from pipeline import sources
 from pipeline.experiment import packer
 from pipeline.experiment.plan import Plan
+from pipeline.hosts import trees
 from pipeline.model.errors import InputError
 from pipeline.model.progress import Progress, Quiet
-from pipeline.remote import host_files, repositories, transfer
+from pipeline.remote import host_files, repositories
 from pipeline.sources import archive, bazaar, commits, store
 from pipeline.sources.fetcher import at_source
 from pipeline.system import files, settings
@@ -32,15 +33,20 @@ class Upload:
         self.folder, self._progress = folder, progress
         self._elsewhere: dict[str, Path] = {}
         self._named: dict[str, dict[str, Any]] = {}
+        self._hosts: dict[str, dict[str, Any]] = {}
         self._origins: dict[str, str] = {}
 
     def contents(self) -> dict[str, Path]:
-        (self.folder / "sqldyno.toml").write_text(tomli_w.dumps({"sources": self._named}))
+        named = {"sources": self._named} | ({"hosts": self._hosts} if self._hosts else {})
+        (self.folder / "sqldyno.toml").write_text(tomli_w.dumps(named))
         (self.folder / host_files.ORIGINS).write_text(json.dumps(self._origins))
-        return transfer.contents_of(self.folder) | self._elsewhere
+        return trees.contents_of(self.folder) | self._elsewhere
 
     def pack(self, plan: Plan, *, revs: bool) -> Plan:
         """The plan for the host. With `revs`, the task names revisions of its own."""
+        client = settings.load().hosts.get(name := plan.experiment.client_host or "")
+        if client and not client.ssh_config:  # that file is this machine's own
+            self._hosts[name] = client.model_dump(exclude_defaults=True)
         variants = []
         for variant in (plan := packer.pack(plan, self.folder)).variants:
             if source := variant.source:
@@ -105,7 +111,7 @@ class Upload:
             by_url = replace(source, url=Path(source.url).as_uri())
             with at_source(source, None, self._progress):
                 mirror = bazaar.mirror_of(by_url, self._progress)
-            self._elsewhere |= transfer.contents_of(mirror, f"{there}/")
+            self._elsewhere |= trees.contents_of(mirror, f"{there}/")
             return f"./{there}"
         source_copy = self._source_copy(source)
         return f"../../sources/{source_copy.key}/at/{source_copy.name}"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from pipeline.analysis import Analysis
 from pipeline.model.history import History
+from pipeline.model.metrics import OF_DEPLOYMENTS
 from pipeline.model.run import Run
 from pipeline.reports.phrases import HEADINGS, plain
 
@@ -70,7 +71,8 @@ def _points(history: History) -> Iterator[list[object]]:
 def _figures(run: Run, analysis: Analysis) -> Iterator[list[object]]:
     comparisons = {(c.cell, c.candidate, c.metric): c for c in analysis.comparisons}
     of_digests = _DIGEST * bool(run.replays)
-    yield [*_COLUMNS, *of_digests]
+    had = [name for name in OF_DEPLOYMENTS if any(name in f.metrics for f in analysis.figures)]
+    yield [*_COLUMNS, *of_digests, *had]
     for figures in analysis.figures:
         comparison = comparisons.get((figures.cell, figures.variant, figures.metric))
         reasons = [figures.skipped, *(failure.reason for failure in figures.failures)]
@@ -89,6 +91,7 @@ def _figures(run: Run, analysis: Analysis) -> Iterator[list[object]]:
             figures.marks,
             figures.rate or None,
             *(getattr(comparison, name, None) for name in of_digests),
+            *(figures.metrics.get(name) for name in had),
         ]
 
 

@@ -59,7 +59,7 @@ def _accounted(e: Explanation) -> Iterator[str]:
     if listed("function") and cpu:
         yield (
             f"The functions account for {share(listed('function'), cpu)} of the change in the "
-            f"server's CPU time, which is {shown(cpu, 'us', '+')} per query under perf."
+            f"server's CPU time, which is {shown(cpu, 'us', '+')} {e.per} under perf."
         )
 
 

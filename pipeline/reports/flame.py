@@ -40,7 +40,7 @@ def svg(explanation: Explanation) -> str:
     height = TOP + ROW * (1 + max(depth for _, _, depth in placed)) + MARGIN
     named = {each.name for each in explanation.evidence if each.kind == "function"}
     e = explanation
-    title = _text(f"CPU time per query: {e.candidate} against {e.baseline} in {e.cell}", 140)
+    title = _text(f"CPU time {e.per}: {e.candidate} against {e.baseline} in {e.cell}", 140)
     return "\n".join(
         [
             f'<svg viewBox="0 0 {WIDTH} {height}" xmlns="http://www.w3.org/2000/svg" role="img" '
@@ -92,7 +92,7 @@ def _legend() -> Iterator[str]:
         yield f'{_box(x, 30, 24, look)}<text x="{x + 30}" y="42">{meaning}</text>'
     yield (
         f'<text x="{MARGIN}" y="61">Each box is a function, with those that it calls above it. '
-        "Width is CPU time per query. Thin slivers of change are sampling noise.</text>"
+        "Width is CPU time. Thin slivers of change are sampling noise.</text>"
     )
 
 
@@ -100,7 +100,7 @@ def _drawn(frame: _Frame, x: float, y: float, scale: float, named: bool) -> str:
     width, change = frame.size * scale - 0.5, frame.candidate - frame.baseline
     part = min(abs(change) * scale, width)
     signed = f"{'+' if change > 0 else '-'}{number(abs(change))} us"
-    figures = f"{number(frame.baseline)} us to {number(frame.candidate)} us per query ({signed})"
+    figures = f"{number(frame.baseline)} us to {number(frame.candidate)} us ({signed})"
     pieces = [f"<title>{_text(frame.name)}: {figures}</title>", _box(x, y, width, _PLAIN)]
     if part >= 1:
         pieces.append(_box(x + width - part, y, part, _GAINED if change > 0 else _LOST))

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from pipeline.analysis import Analysis, Comparison, Failure, Figures, Group, Summary
 from pipeline.analysis.stalls import STALLED, WORST_SECOND
+from pipeline.model import metrics
 from pipeline.model.metrics import METRICS, NEW_ORDERS
 from pipeline.model.sample import DIFFERENT_WORK, ESTIMATED, Cell
 from pipeline.model.units import counted, format_duration, format_size
@@ -31,6 +32,13 @@ _OTHER_HEADINGS = {
     "server_peak_rss_bytes": "peak memory",
     "disk_bytes": "on disk",
     "table_bytes": "tables",
+    metrics.LAG: "most lag",
+    metrics.CATCH_UP: "catch-up",
+    metrics.APPLY_RATE: "applied tps",
+    metrics.RECOVERED: "log applied",
+    metrics.DIRTY: "dirty",
+    metrics.STEADY_RATE: "steady qps",
+    metrics.ROUND_TRIP: "round trip ms",
     WORST_SECOND: "worst second",
     STALLED: "stalled",
 }
@@ -95,7 +103,7 @@ def number(value: float) -> str:
 
 def amount(value: float, metric: str) -> str:
     """A time brings its unit, as one column may reach from microseconds to minutes."""
-    if metric == "seconds":
+    if metric in ("seconds", metrics.LAG, metrics.CATCH_UP):
         for size, unit in ((1e-6, "us"), (1e-3, "ms")):
             if 0 < value < 999.5 * size:
                 return f"{number(value / size)} {unit}"

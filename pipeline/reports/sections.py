@@ -1,12 +1,14 @@
 """The parts that the readable formats share, as text without layout."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from pipeline.analysis import Analysis, Comparison, Figures, tls
 from pipeline.analysis.result import Sustained
 from pipeline.analysis.stalls import STALLED, WORST_SECOND
+from pipeline.model.metrics import LAG, OF_DEPLOYMENTS
 from pipeline.model.run import CHECKSUMS, Run, VariantFacts
 from pipeline.model.sample import DIFFERENT_COUNT, ESTIMATED, TIME_LIMIT, WRONG, Cell
 from pipeline.model.units import counted, format_size
@@ -38,13 +40,6 @@ Rows = list[tuple[Figures, list[str]]]
 
 def header(run: Run, analysis: Analysis) -> list[tuple[str, str]]:
     """What was measured, and where, as (label, text)."""
-    facts = run.machine
-    machine = _joined(
-        facts.get("host"),
-        facts.get("cpu"),
-        facts.get("cores") and counted(facts["cores"], "core"),
-        facts.get("memory_bytes") and format_size(facts["memory_bytes"]),
-    )
     # Only the settings that every cell shares, as the others would need a line a cell.
     shared = [
         f"{key}={value}"
@@ -62,8 +57,21 @@ def header(run: Run, analysis: Analysis) -> list[tuple[str, str]]:
         *shared,
         schedule,
     )
-    lines = [("Run", _joined(run.id, run.status)), ("Machine", machine), ("Work", work)]
+    machines = [
+        ("Machine", _machine(run.machine)),
+        ("Client", _machine(run.machine.get("client", {}))),
+    ]
+    lines = [("Run", _joined(run.id, run.status)), *machines, ("Work", work)]
     return [(label, text) for label, text in lines if text]
+
+
+def _machine(facts: Mapping[str, Any]) -> str:
+    return _joined(
+        facts.get("host"),
+        facts.get("cpu"),
+        facts.get("cores") and counted(facts["cores"], "core"),
+        facts.get("memory_bytes") and format_size(facts["memory_bytes"]),
+    )
 
 
 def roles(run: Run) -> list[tuple[str, VariantFacts]]:
@@ -81,6 +89,9 @@ def described(variant: VariantFacts, run: Run | None = None) -> str:
         server != variant.name and server,
         variant.template and f"template {variant.template}",
         *variant.dumps,
+        variant.replica
+        and counted(variant.replicas, "replica")
+        + f" on {variant.replica.version}" * (variant.replica.version != variant.version),
         run and tls.negotiated(variant, run.samples),
     )
     return f"{variant.name} ({details})" if details else variant.name
@@ -142,8 +153,8 @@ def _figure_table(
     # That there were no retries is worth saying, as only some workloads count them.
     shown = (
         name
-        for name in HEADINGS
-        if any(f.metrics.get(name) or name in f.metrics.keys() & {"retries"} for f in measured)
+        for name in (*HEADINGS, *OF_DEPLOYMENTS)
+        if any(f.metrics.get(name) or name in f.metrics.keys() & {"retries", LAG} for f in measured)
     )
     long = [WORST_SECOND, STALLED] * any(STALLED in figures.metrics for figures in measured)
     metrics = list(dict.fromkeys([*deciding, *shown, *long]))

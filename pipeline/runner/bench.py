@@ -10,7 +10,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.run import Run, Stopping
 from pipeline.results import folder as runs
 from pipeline.results import records
-from pipeline.runner import installations, manifest
+from pipeline.runner import client_host, installations, manifest
 from pipeline.runner.inputs import keep_inputs
 from pipeline.runner.runner import Runner, Undecided
 from pipeline.runner.session import Session, default_engines, opened
@@ -24,6 +24,8 @@ def bench(
     """`undecided` replaces the rule that says which cells need another round."""
     plan = announced(plan, progress)
     with reserve_machine("a benchmark", progress, skip=skip_queue):
+        if plan.experiment.client_host and any(variant.source for variant in plan.variants):
+            client_host.check(plan.experiment.client_host, progress)
         variants = installations.resolve(plan.variants, plan.experiment.jobs, progress)
         if not plan.experiment.engine:
             own = " and ".join(default_engines(variants))

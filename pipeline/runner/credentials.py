@@ -7,14 +7,13 @@ from typing import Any
 from pipeline.experiment.withholding import withhold
 from pipeline.formats.redaction import Redactor, is_plain, unnumbered
 from pipeline.measure.conditions import ReadyVariant
-from pipeline.model.experiment import Experiment
+from pipeline.model.experiment import REPLICA_OPTION, Experiment
 from pipeline.model.run import VariantFacts
-from pipeline.servers import Config
 
 
 class Stored:
     def __init__(self, variants: Sequence[ReadyVariant]) -> None:
-        configs = [variant.config for variant in variants]
+        configs = [each.config for v in variants for each in (v, v.replica) if each]
         self._variables = {name for variant in variants for name in variant.variables}
         self._unused = {o.spelling for c in configs for o in (*c.unknown, *c.left_out)}
         self._unused -= {option.spelling for config in configs for option in config.asked}
@@ -25,6 +24,8 @@ class Stored:
             for option in config.left_out
             if option.target in {each.target for each in config.from_template}
         }
+        for names in (self._unused, self._overriding):
+            names |= {REPLICA_OPTION + name for name in names}
         self.redactor = Redactor(self._unused.__contains__)
 
     def experiment(self, experiment: Experiment) -> dict[str, Any]:
@@ -47,8 +48,10 @@ class Stored:
             }
         withhold(tables, self.redactor, self._variables)
 
-    def facts(self, facts: VariantFacts, config: Config) -> VariantFacts:
-        self.redactor.options({"init_sql": config.init_sql})
+    def facts(self, facts: VariantFacts, variant: ReadyVariant) -> VariantFacts:
+        if facts.replica and variant.replica:
+            facts = replace(facts, replica=self.facts(facts.replica, variant.replica))
+        self.redactor.options({"init_sql": variant.config.init_sql})
         options = tuple(map(self.redactor.argument, facts.options))
         shown = Redactor().options(facts.variables)  # an unused option's variable has its default
         variables = {

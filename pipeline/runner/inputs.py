@@ -16,7 +16,7 @@ from pipeline.experiment.variants import PACKAGED, Variant, named
 from pipeline.formats.redaction import PLACEHOLDER, Redactor
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import SqldynoError
-from pipeline.model.experiment import BUILT_BY, Experiment
+from pipeline.model.experiment import BUILT_BY, REPLICA_SERVER, Experiment
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_size
 from pipeline.runner.credentials import Stored
@@ -27,9 +27,9 @@ from pipeline.system import files, tomlfile
 from pipeline.system.scratch import scratch
 
 MAX_DATA_BYTES = 250_000_000
-_NOT_KEPT = (*BUILT_BY, "server", "variant", "jobs", "tune")
+_NOT_KEPT = (*BUILT_BY, "server", "variant", "jobs", "tune", "client_host")
 # The keys of a [[variant]] that need no pinning.
-_OWN = ("name", "set", "option", "tcp", "tls", "env", "data")
+_OWN = ("name", "set", "option", "tcp", "tls", "env", "data", "replicas", REPLICA_SERVER)
 
 
 def keep_inputs(
@@ -71,12 +71,17 @@ def _templates(plan: Plan, variants: Sequence[ReadyVariant], redactor: Redactor)
     """A user's option file holds much that does not belong beside results, so it is not copied."""
     uses: dict[Path, list[ReadyVariant]] = {}
     for planned, ready in zip(plan.variants, variants, strict=True):
-        uses.setdefault(planned.template_file, []).append(ready)
+        uses.setdefault(planned.template_file, []).extend(filter(None, (ready, ready.replica)))
     return {
         file: in_force.template([(v.installation.dialect, v.config) for v in users], redactor)
         for file, users in uses.items()
         if not all(map(includes.is_shipped, includes.files_of(file)))
     }
+
+
+def _is_package(server: str | None) -> bool:
+    """A package has its name on any machine, while a path must be made to hold in any folder."""
+    return server == PACKAGED or releases.is_release(str(server))
 
 
 class _Pinning:
@@ -100,16 +105,29 @@ class _Pinning:
             keys |= _entries(asked, bases, origins)
         if asked.tune:
             self._notes.append("The run was made with --tune. Add it to do the same here.")
+        if asked.client_host:
+            keys |= {"tcp": True, "client_cpus": ()}
+            self._notes.append("The run had a client host. Name your own with --client-host.")
+        self._pin_replica_servers(keys)
         names = [variant.name for variant in self._plan.variants]
         notes = list(dict.fromkeys(self._notes))
         return tomlfile.validate(Experiment, keys | {"names": names, "notes": notes}, str)
 
+    def _pin_replica_servers(self, keys: dict[str, Any]) -> None:
+        planned = (each for each in self._plan.variants if each.replica_server)
+        paths = {
+            v.replica_server: v.replica_binary for v in planned if not _is_package(v.replica_server)
+        }
+        for table in (keys, *keys.get("variant", ()), keys.get("vary", {})):
+            if isinstance(named := table.get(REPLICA_SERVER), list):
+                table[REPLICA_SERVER] = [paths.get(each, each) for each in named]
+            elif named:
+                table[REPLICA_SERVER] = paths.get(named, named)
+
     def _origin(self, variant: Variant, ready: ReadyVariant) -> dict[str, str]:
         installation = ready.installation
         if ready.build is None:
-            # A package has its name on any machine, and a path must hold in any folder.
-            is_package = variant.server == PACKAGED or releases.is_release(str(variant.server))
-            server = str(variant.server if is_package else variant.binary)
+            server = str(variant.server if _is_package(variant.server) else variant.binary)
             self._notes.append(
                 f"The server {server} was {installation.flavour} {installation.version}. It was "
                 "not built by sqldyno, so the bundle does not hold or pin it."

@@ -1,20 +1,22 @@
 """Gets the servers of a plan: those that are installed, releases, and builds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pipeline import builds
 from pipeline.experiment.variants import LATEST_BUILD, Variant
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.progress import Progress
 from pipeline.runner.builder import build_all
-from pipeline.runner.variants import check_capacity, ready
+from pipeline.runner.variants import check_capacity, ready, with_shuffling
 from pipeline.servers import releases
 
 
 def resolve(
     variants: Sequence[Variant], jobs: int | None, progress: Progress
 ) -> list[ReadyVariant]:
+    for server in filter(None, (variant.replica_server for variant in variants)):
+        if releases.is_release(server):
+            releases.install(server, progress)
     # Installed servers first: their options can be checked before anything is built.
     found = {each.name: _installed(each, progress) for each in variants if not each.source}
     to_build = [each for each in variants if each.source]
@@ -24,7 +26,7 @@ def resolve(
     # All alike or none: a shuffled link is a little slower than the linker's own order.
     ways = {variant.build and variant.build.shuffles for variant in found.values()}
     shuffled = len(found) > 1 and len(ways) == 1 and None not in ways
-    return [replace(found[variant.name], shuffled=shuffled) for variant in variants]
+    return [with_shuffling(found[variant.name], shuffled) for variant in variants]
 
 
 def _installed(variant: Variant, progress: Progress) -> ReadyVariant:

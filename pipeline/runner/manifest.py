@@ -25,19 +25,25 @@ from pipeline.results import folder as runs
 from pipeline.results.records import Manifest
 from pipeline.runner import credentials, variants
 from pipeline.runner.session import Session, opened, work_of
+from pipeline.servers import Config
 from pipeline.system import files, machine, tomlfile
 
 
 def of_session(session: Session) -> Manifest:
     plan, (facts, warnings) = session.plan, variants.inspect(session)
-    optional = {"client_cores": len(plan.experiment.client_cpus), "tuning": session.tuning}
+    optional: dict[str, Any] = {
+        "client_cores": len(plan.experiment.client_cpus),
+        "tuning": session.tuning,
+    }
+    if host := session.conditions.client_host:
+        optional["client_cores"] = optional["client_cores"] or host.facts["cores"]
+        optional["client"] = host.facts
     here = machine.facts() | {"load_average": os.getloadavg()[0]}
     versions = {"python": python_version()}
     with contextlib.suppress(metadata.PackageNotFoundError):
         versions["sqldyno"] = metadata.version("sqldyno")
     stored = credentials.Stored(session.variants)
     experiment = stored.experiment(plan.experiment)  # first, to number as the variants' names do
-    configs = (variant.config for variant in session.variants)
     manifest = Manifest(
         seed=plan.experiment.seed or 0,
         machine=here | {key: value for key, value in optional.items() if value},
@@ -47,7 +53,7 @@ def of_session(session: Session) -> Manifest:
         pins=tuple(
             _pin(*each, stored) for each in zip(plan.variants, session.variants, strict=True)
         ),
-        variants=tuple(map(stored.facts, facts, configs)),
+        variants=tuple(map(stored.facts, facts, session.variants)),
         cells=session.cells(),
         warnings=tuple(dict.fromkeys(warnings)),
     )
@@ -66,6 +72,9 @@ def _pin(variant: Variant, ready: ReadyVariant, stored: credentials.Stored) -> d
         "tls": variant.tls,
         "env": stored.redactor.options(variant.env),
         "data": list(variant.data),
+        "replicas": variant.replicas,
+        "replica_server": variant.replica_server,
+        "replica_init_sql": ready.replica and _sql_key(ready.replica.config.init_sql),
     }
 
 
@@ -91,6 +100,9 @@ def plan_of(run: str, manifest: Manifest) -> Plan:
         variant = Variant(facts.name, template=pin["template"], **own)
         variant = replace(variant, tcp=pin.get("tcp"), tls=pin.get("tls"), env=pin.get("env", {}))
         variant = replace(variant, data=tuple(pin.get("data", ())))
+        variant = replace(variant, replicas=pin.get("replicas"))
+        if facts.replica and (server := pin["replica_server"]):
+            variant = replace(variant, replica_server=server, replica_binary=facts.replica.binary)
         found.append(replace(variant, binary=facts.binary, build=pin["build"]))
     return Plan(experiment, tuple(found), tuple(facts.cell for facts in manifest.cells))
 
@@ -100,6 +112,9 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
     manifest, here = (state := runs.read(folder)).manifest, machine.facts()
     plan = plan_of(folder.name, manifest)
     if (folder / IMPORTED).exists() or here["host"] != manifest.machine.get("host"):
+        if plan.experiment.client_host:
+            cause = f"Run {folder.name} came from elsewhere, and had a client host there."
+            raise InputError(cause, "Start a new run, with a --client-host of your own.")
         plan = plan.with_settings(tune=False, unread_bundle=None)  # --tune was its author's choice
         progress.note(f"Run {folder.name} came from elsewhere. These will run with your rights:")
         for line in bundle_code.listed(folder / INPUTS, plan.experiment, plan.variants):
@@ -109,14 +124,18 @@ def reopened(folder: Path, progress: Progress) -> Iterator[Session]:
             f"The credentials in env, --set and --vary were not kept: {PLACEHOLDER} stands in."
         )
     # The working folder's templates come first, so it is part of what the names meant.
-    with contextlib.chdir(manifest.folder if Path(manifest.folder).is_dir() else "."):
+    with contextlib.chdir(
+        origin := Path(manifest.folder if Path(manifest.folder).is_dir() else ".")
+    ):
         ready = list(map(_as_recorded, plan.variants, manifest.variants, manifest.pins))
         work = work_of(plan, ready, progress)
-    with opened(plan, ready, progress, work) as session:
+    with opened(plan, ready, progress, work, origin) as session:
+        client, before = session.conditions.client_host, manifest.machine.get("client", {})
         if (
             _work(session.cells()) != _work(manifest.cells)
             or not session.tool_versions().items() <= manifest.tools.items()
             or any(here[key] != manifest.machine[key] for key in ("cpu", "cores"))
+            or (client and any(client.facts[k] != before[k] for k in ("cpu", "cores", "tools")))
         ):
             raise InputError(
                 f"The workload or the machine is not the one that run {folder.name} measured.",
@@ -139,21 +158,34 @@ def _as_recorded(variant: Variant, facts: VariantFacts, pin: Mapping[str, Any]) 
             f"The build of variant '{facts.name}', {binary}, is gone or has changed.",
             "Make it again with `sqldyno build` and resume, or start a new run.",
         )
-    if not binary.is_file() or files.sha256(binary) != facts.binary_sha256:
-        raise InputError(
-            f"The server of variant '{facts.name}', {binary}, is gone or has changed.",
-            "Rounds of different servers cannot be mixed; start a new run.",
-        )
-    config = (ready := variants.ready(variant, build)).config
-    # Released runs have the options that the server is now spared, and a key of the passwords too.
-    unknown = {option.argument for option in (*config.unknown, *config.left_out)}
-    used = credentials.comparable([option for option in facts.options if option not in unknown])
-    keys = (_sql_key(config.init_sql), files.key_of(config.init_sql))
-    if credentials.comparable(config.options) != used or pin["init_sql"] not in keys:
+    _check_binary(binary, facts)
+    if variant.replica_binary and facts.replica:
+        _check_binary(Path(variant.replica_binary), facts.replica)
+    ready = variants.ready(variant, build)
+    is_same = _is_configured_as(ready.config, facts, pin["init_sql"])
+    if ready.replica and facts.replica:
+        is_same &= _is_configured_as(ready.replica.config, facts.replica, pin["replica_init_sql"])
+    if not is_same:
         raise InputError(
             f"The template {variant.template} no longer gives the options that this run used.",
             "Undo the change to it, or start a new run."
             + " This run ignored any set-variable lines, which now apply."
             * ("redacted" not in pin),
         )
-    return replace(ready, shuffled=facts.shuffled)
+    return variants.with_shuffling(ready, facts.shuffled)
+
+
+def _check_binary(binary: Path, facts: VariantFacts) -> None:
+    if not binary.is_file() or files.sha256(binary) != facts.binary_sha256:
+        raise InputError(
+            f"The server of variant '{facts.name}', {binary}, is gone or has changed.",
+            "Rounds of different servers cannot be mixed; start a new run.",
+        )
+
+
+def _is_configured_as(config: Config, facts: VariantFacts, sql_key: str) -> bool:
+    # Released runs have the options that the server is now spared, and a key of the passwords too.
+    unknown = {option.argument for option in (*config.unknown, *config.left_out)}
+    used = credentials.comparable([option for option in facts.options if option not in unknown])
+    keys = (_sql_key(config.init_sql), files.key_of(config.init_sql))
+    return credentials.comparable(config.options) == used and sql_key in keys

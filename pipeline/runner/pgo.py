@@ -37,6 +37,10 @@ class PgoTraining:
             raise InputError(cause, error.remedy) from error
         if len(plan.variants) > 1:
             raise InputError(f"[train] of profile {profile.name} names two templates.", "Keep one.")
+        asked = plan.experiment
+        if asked.backlog or asked.client_host or any(each.phase for each in plan.workloads):
+            cause = f"[train] of profile {profile.name} has a backlog, a client host or a restart."
+            raise InputError(cause, "Train on a load that is sent from this machine.")
         return cls(plan, progress)
 
     @property

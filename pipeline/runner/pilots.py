@@ -64,7 +64,9 @@ class Pilot:
         ask = len(self.session.variants) > 1 and (cell.suite, cell.case, cell.engine) not in checked
         for variant in self._working():
             with self._failing(variant):
-                store.prepared(variant, self.work, logs := self._logs[variant.name])
+                prepared = store.prepared(variant, self.work, logs := self._logs[variant.name])
+                if variant.replica:
+                    store.for_replicas(variant, prepared, logs)
                 if ask:
                     rows[variant.name] = answers.collect(store, variant, self.work, logs)
         return answers.compare(self.work, rows)

@@ -46,6 +46,8 @@ def preview(plan: Plan) -> dict[str, Any]:
     data = [size + loaded for size in data]
 
     whole = variants == 1 or schedules.surely_whole(experiment)
+    # The servers of one variant.
+    servers = 1 + max(variant.replicas or 0 for variant in plan.variants)
     sides = variants * len(cells)
     allowance = None if stopping.rounds else stopping.budget / sides
     usual = experiment.time or schedules.round_seconds("whole" if whole else "turns", allowance)
@@ -73,7 +75,7 @@ def preview(plan: Plan) -> dict[str, Any]:
         + shared * SHARED_SETUP_SECONDS
         + (len(cells) - shared - small) * SETUP_SECONDS
     )
-    sweep = variants * (work + restores + setup)
+    sweep = variants * (work + servers * (restores + setup))
     if schedules.pilot_slice(experiment, stopping, sides) == pilot.SLICE_SECONDS:
         shared = 0
     piloted = sum(not w.self_paced for w in each) - shared
@@ -104,7 +106,7 @@ def preview(plan: Plan) -> dict[str, Any]:
         "counted_work": any(w.finite and not w.self_paced for w in plan.workloads),
         "disk_bytes": sum(size for _, size in costs)
         + sum(size + EMPTY_DATADIR_BYTES for size in data)
-        + (1 if whole else variants) * (max(data) + EMPTY_DATADIR_BYTES),
+        + (servers if whole else variants) * (max(data) + EMPTY_DATADIR_BYTES),
         "warnings": warnings,
     }
 

@@ -13,6 +13,7 @@ from pipeline.formats.redaction import Redactor
 from pipeline.measure import statements, tables
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.model.errors import InputError
+from pipeline.model.experiment import REPLICA_OPTION
 from pipeline.model.run import VariantFacts
 from pipeline.model.sample import Caveat
 from pipeline.runner.session import Session
@@ -33,11 +34,7 @@ class _Seen:
 
     def variables_in(self, work: CellWork) -> dict[str, str]:
         """As the cell's clients find them."""
-        found = {
-            name: value
-            for name, value in self.facts.variables.items()
-            if not (_OF_THE_START.fullmatch(name) or _PRIVATE_PATH.search(value))
-        }
+        found = _lasting(self.facts)
         found |= dict.fromkeys(_ENGINE, engine := work.engine_on(self.ready))
         if engine in tables.VOLATILE_ENGINES:
             needed = tables.heap_bytes(work.workloads[self.ready.name])
@@ -45,22 +42,39 @@ class _Seen:
         return found
 
     def identity_in(self, work: CellWork) -> object:
-        facts = self.facts
-        unseen = {
-            option
-            for option in facts.options
-            if not servers.variable_for(option.partition("=")[0], facts.variables)
-        }
-        sql = [each for each in self.ready.config.init_sql if not _SETS_VARIABLE.fullmatch(each)]
+        facts, replicas = self.facts, None
+        if facts.replica and self.ready.replica:
+            own = _beside_variables(self.ready.replica, facts.replica)
+            replicas = facts.replicas, _lasting(facts.replica), own
         sent = work_identity(work.workloads[self.ready.name])
         dumps = [dump.checksum for dump in self.ready.dumps]
-        around = facts.env, facts.tls, dumps
-        return facts.binary_sha256, self.variables_in(work), unseen, sql, sent, around
+        around = facts.env, facts.tls, dumps, replicas
+        return self.variables_in(work), _beside_variables(self.ready, facts), sent, around
+
+
+def _lasting(facts: VariantFacts) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in facts.variables.items()
+        if not (_OF_THE_START.fullmatch(name) or _PRIVATE_PATH.search(value))
+    }
+
+
+def _beside_variables(ready: ReadyVariant, facts: VariantFacts) -> object:
+    """What of one server does not show in them."""
+    unseen = {
+        option
+        for option in facts.options
+        if not servers.variable_for(option.partition("=")[0], facts.variables)
+    }
+    sql = [each for each in ready.config.init_sql if not _SETS_VARIABLE.fullmatch(each)]
+    return facts.binary_sha256, unseen, sql
 
 
 def check(session: Session, facts: Sequence[VariantFacts]) -> list[Caveat]:
     """An error for a --vary that has no effect, and warnings of the other cases."""
-    unknown = {option.spelling for each in session.variants for option in each.config.unknown}
+    configs = [each.config for v in session.variants for each in (v, v.replica) if each]
+    unknown = {option.spelling for config in configs for option in config.unknown}
     warnings = _check_varied(session.plan.variants, facts, unknown)
     each = map(_Seen, session.plan.variants, session.variants, facts)
     seen, cells = [one for one in each if one.facts.variables], list(session.work.values())
@@ -158,12 +172,15 @@ def _check_varied(
     """Different --vary values must give different servers, or the run is an A/A test unawares."""
     warnings = []
     seen: dict[object, str] = {}
-    for variant, fact in zip(variants, facts, strict=True):
-        for key, asked in variant.vary.items() if fact.variables else ():
+    for variant, primary in zip(variants, facts, strict=True):
+        for key, asked in variant.vary.items():
+            name = key if variant.replicas is None else key.removeprefix(REPLICA_OPTION)
+            if not ((fact := primary if name == key else primary.replica) and fact.variables):
+                continue
             others = tuple(pair for pair in variant.vary.items() if pair[0] != key)
             siblings = (fact.binary, variant.template, tuple(variant.set.items()), others, key)
             if (
-                key not in ("init_sql", *unknown)
+                name not in ("init_sql", *unknown)
                 and seen.setdefault((siblings, fact.options), asked) != asked
             ):
                 raise InputError(
@@ -171,7 +188,7 @@ def _check_varied(
                     "value, so there would be nothing to compare.",
                     "Paths and addresses are always replaced. SQLDYNO_CACHE chooses the disk.",
                 )
-            variable = servers.variable_for(key, fact.variables)
+            variable = servers.variable_for(name, fact.variables)
             if variable is None:
                 message = f"The server shows no variable for {key}; its effect cannot be checked."
                 warnings.append(Caveat("vary-unchecked", message))

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import resource
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,14 +12,16 @@ from pipeline.experiment.plan import Plan
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant
 from pipeline.measure.data import DataStore
 from pipeline.measure.launch import KeptServers, start_side
+from pipeline.measure.phases import Timing
 from pipeline.measure.rounds import Round
 from pipeline.measure.side import Launcher
 from pipeline.model.progress import Progress
 from pipeline.model.run import CellFacts, Pace
 from pipeline.model.sample import Cell, Sample
+from pipeline.runner import client_host
 from pipeline.servers import Limits
 from pipeline.suites.protocol import as_log
-from pipeline.system import files, tuner
+from pipeline.system import files, process, tuner
 from pipeline.system.scratch import scratch
 
 
@@ -44,7 +45,9 @@ class Session:
         logs: Callable[[str], Path],
         record: Callable[[Sample], None],
     ) -> Round:
-        return Round(self.plan.experiment, self.launch, self.work[cell], pace, number, logs, record)
+        experiment, work = self.plan.experiment, self.work[cell]
+        timing = functools.partial(Timing, self.conditions, self.store)
+        return Round(experiment, self.launch, work, pace, number, logs, record, timing=timing)
 
     def cells(self) -> tuple[CellFacts, ...]:
         shared = {name: str(value) for name, value in self.plan.experiment.conditions.items()}
@@ -52,7 +55,7 @@ class Session:
         if any(dumps):
             shared["dumps"] = "/".join(dict.fromkeys(files.key_of(own)[:8] for own in dumps))
         return tuple(
-            CellFacts(w.cell, w.workload.metric, _facts(w) | shared, w.workload.group)
+            CellFacts(w.cell, w.metric, _facts(w) | shared, w.workload.group)
             for w in self.work.values()
         )
 
@@ -89,6 +92,7 @@ def work_of(
             cell,
             {name: at_rate(each[cell.case], cell.rate) for name, each in own.items()},
             cases[cell.suite] > 1,
+            backlog=plan.experiment.backlog,
         )
         for cell in cells_of(plan.experiment, first, engines if len(engines) == 1 else ())
     }
@@ -100,20 +104,24 @@ def opened(
     variants: Sequence[ReadyVariant],
     progress: Progress,
     work: Mapping[Cell, CellWork] | None = None,
+    origin: Path = Path(),
 ) -> Iterator[Session]:
-    """The caller has reserved the machine."""
+    """The caller has reserved the machine. The plan's names count from the folder `origin`."""
     work = work or work_of(plan, variants, progress)
-    # The client inherits this, and needs a file for each connection.
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
+    process.allow_many_files()
     # One set of limits for all cells, so that the recorded variables hold for each of them.
     needs = [each.limits(cell.threads) for cell in work for each in work[cell].workloads.values()]
     limits = Limits(max(n.connections for n in needs), max(n.prepared_statements for n in needs))
     logs = [log for each in work.values() if (log := as_log(each.workload))]
     logged = tuple(name for log in logs for name in log.databases) if logs else None
-    conditions = Conditions(plan.experiment, limits, progress, logged=logged)
     tuned = tuner.tuned(progress) if plan.experiment.tune else contextlib.nullcontext()
-    with tuned as settings, scratch("data") as folder:
+    with contextlib.ExitStack() as stack:
+        host = None
+        if plan.experiment.client_host:
+            with contextlib.chdir(origin):
+                host = stack.enter_context(client_host.connected(plan, work, progress))
+        conditions = Conditions(plan.experiment, limits, progress, logged=logged, client_host=host)
+        settings, folder = stack.enter_context(tuned), stack.enter_context(scratch("data"))
         store, kept = DataStore(conditions, folder), KeptServers()
         launch = functools.partial(start_side, conditions, store, kept=kept)
         try:

@@ -7,25 +7,48 @@ from pathlib import Path
 
 from pipeline import builds, servers
 from pipeline.experiment.variants import Variant
-from pipeline.measure import data, dumps
+from pipeline.measure import data, dumps, replicas
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import VariantFacts
 from pipeline.model.sample import Caveat
 from pipeline.runner import sameness
 from pipeline.runner.session import Session
-from pipeline.servers import capacity, confinement
+from pipeline.servers import capacity, confinement, replication
 from pipeline.system import files
 from pipeline.system.scratch import scratch
 
 
 def ready(variant: Variant, build: builds.Build | None) -> ReadyVariant:
     installation = servers.find_installation(build.server if build else Path(str(variant.binary)))
-    config = servers.configure(installation, str(variant.template_file), variant.settings)
-    capacity.check(config.asked, installation.dialect)
+    settings: replication.Settings = variant.primary_settings
+    if variant.replicas is not None:
+        settings = replication.primary_settings(installation.dialect, settings)
+    config = servers.configure(installation, str(variant.template_file), settings)
     found = ReadyVariant(variant.name, installation, config, build, variables=variant.variables)
     found = replace(found, tcp=variant.tcp, tls=variant.tls, env=variant.env)
-    return replace(found, dumps=tuple(map(dumps.at, variant.data)))
+    found = replace(found, dumps=tuple(map(dumps.at, variant.data)))
+    replica = _replica(variant, found) if variant.replicas else None
+    others = [replica.config.asked] * (variant.replicas or 0) if replica else []
+    capacity.check(config.asked, installation.dialect, others)
+    return replace(found, replicas=variant.replicas, replica=replica)
+
+
+def _replica(variant: Variant, primary: ReadyVariant) -> ReadyVariant:
+    replica = replace(primary, tcp=False, tls=None, is_replica=True)
+    if variant.replica_binary:
+        own = servers.find_installation(Path(variant.replica_binary))
+        replica = replace(replica, installation=own, build=None)
+    replication.check_pair(primary.installation.dialect, dialect := replica.installation.dialect)
+    settings = replication.replica_settings(dialect, variant.replica_settings)
+    config = servers.configure(replica.installation, str(variant.template_file), settings)
+    return replace(replica, config=config)
+
+
+def with_shuffling(variant: ReadyVariant, shuffled: bool) -> ReadyVariant:
+    own = variant.replica
+    replica = own and replace(own, shuffled=shuffled and bool(own.build))
+    return replace(variant, shuffled=shuffled, replica=replica)
 
 
 def check_capacity(variants: Iterable[Variant]) -> None:
@@ -34,7 +57,7 @@ def check_capacity(variants: Iterable[Variant]) -> None:
     for variant in variants:
         is_here = variant.binary and Path(variant.binary).is_file()
         dialect = dialect_of(variant.binary) if is_here else None
-        capacity.check_planned(variant.template_file, variant.settings, dialect)
+        capacity.check_planned(variant.template_file, variant.primary_settings, dialect)
 
 
 def inspect(session: Session) -> tuple[list[VariantFacts], list[Caveat]]:
@@ -62,25 +85,44 @@ def inspect(session: Session) -> tuple[list[VariantFacts], list[Caveat]]:
 
 
 def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, list[Caveat]]:
-    installation, config, build = variant.installation, variant.config, variant.build
-    variables, warnings = {}, list(config.warnings)
+    config, conditions, store = variant.config, session.conditions, session.store
+    variables, replicas_variables, warnings = {}, {}, list(config.warnings)
+    replicas_warnings = list(variant.replica.config.warnings) if variant.replica else []
     workloads = [work.workloads[variant.name] for work in session.work.values()]
     has_own_sql = any(workload.files or workload.options for workload in workloads)
     if config.init_sql or variant.dumps or has_own_sql:
-        warnings += confinement.gaps(installation)
+        warnings += confinement.gaps(variant.installation)
     with scratch("inspect") as logs:
         try:
-            warnings += data.warnings_of(loaded := session.store.loaded(variant, logs))
+            warnings += data.warnings_of(loaded := store.loaded(variant, logs))
             with (
-                session.store.borrow(loaded) as copy,
-                session.conditions.serve(variant, copy.path, logs / "server.log") as server,
+                store.borrow(loaded) as copy,
+                replicas.datadirs(store, variant, loaded, logs) as others,
+                conditions.serve(variant, copy.path, logs / "server.log", deployed=True) as server,
+                replicas.started(conditions, variant, server, others, logs) as started,
             ):
                 variables = server.variables()
                 warnings += server.warnings
+                if conditions.client_host:
+                    conditions.client_host.reach(server.address)
+                if started:
+                    for first in started.servers[:1]:
+                        replicas_variables = first.variables()
+                        replicas_warnings += first.warnings
+                    started.attach()
         except InputError:
             raise
         except SqldynoError:
             pass  # its first round fails in the same way, and records why with a log that stays
+    own = [caveat for caveat in replicas_warnings if caveat not in warnings]
+    warnings += [replace(caveat, message=f"On replicas: {caveat.message}") for caveat in own]
+    replica = _facts(variant.replica, replicas_variables, session) if variant.replica else None
+    facts = _facts(variant, variables, session)
+    return replace(facts, replicas=variant.replicas or 0, replica=replica), warnings
+
+
+def _facts(variant: ReadyVariant, variables: dict[str, str], session: Session) -> VariantFacts:
+    installation, config, build = variant.installation, variant.config, variant.build
     linked = builds.linked_libraries(installation.binary)
     return VariantFacts(
         variant.name,
@@ -102,4 +144,4 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
         dumps=tuple(dump.path.name for dump in variant.dumps),
         libraries=linked,
         features=tuple(builds.features_of(linked or ())),
-    ), warnings
+    )

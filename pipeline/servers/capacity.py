@@ -4,7 +4,9 @@ A server takes its memory only as it is used, so it would start, and be killed i
 """
 
 import contextlib
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -41,11 +43,16 @@ class TooLarge(InputError):
         super().__init__(cause, remedy)
 
 
-def check(options: Sequence[Option], dialect: Dialect) -> None:
-    caches = {o: number(o.asked) or 0 for o in options if o.name in _CACHES}
-    caches = {option: size for option, size in caches.items() if "maximum" not in option.modifiers}
+def check(
+    options: Sequence[Option], dialect: Dialect, replicas: Sequence[Sequence[Option]] = ()
+) -> None:
+    caches: dict[Option, float] = defaultdict(float)
+    for option in itertools.chain(options, *replicas):
+        if option.name in _CACHES and "maximum" not in option.modifiers:
+            caches[option] += number(option.asked) or 0
     if sum(caches.values()) > (limit := memory.limit()):
         room = f"this machine allows {format_size(limit)} of memory"
+        room += " for the primary and its replicas" * bool(replicas)
         raise TooLarge(caches, room, "Lower it with --set, or measure on a larger --host.")
     sizes = _files(options, dialect)
     if sizes and sum(sizes.values()) > (free := disk.free_bytes(paths.cache())):

@@ -11,9 +11,9 @@ FOR_CLIENTS = (AUTHORITY, CLIENT_CERTIFICATE, CLIENT_KEY)
 _SERVER_CERTIFICATE, _SERVER_KEY = "server-cert.pem", "server-key.pem"
 
 
-def install(folder: Path) -> list[str]:
+def install(folder: Path, host: str = LOOPBACK) -> list[str]:
     """Write them into a server's private folder, and give the options that make it use them."""
-    for name, content in _made().items():
+    for name, content in _made(host).items():
         (folder / name).touch(0o600)
         (folder / name).write_bytes(content)
     named = {"ca": AUTHORITY, "cert": _SERVER_CERTIFICATE, "key": _SERVER_KEY}
@@ -21,14 +21,14 @@ def install(folder: Path) -> list[str]:
 
 
 @functools.cache
-def _made() -> dict[str, bytes]:
+def _made(host: str) -> dict[str, bytes]:
     """One set for all variants. The keys are RSA with 2,048 bits, like those that MySQL makes."""
     import trustme
 
     authority = trustme.CA(key_type=trustme.KeyType.RSA)
     server, client = (
         authority.issue_cert(name, common_name=name, key_type=trustme.KeyType.RSA)
-        for name in (LOOPBACK, "client")
+        for name in (host, "client")
     )
     return {
         AUTHORITY: authority.cert_pem.bytes(),

@@ -31,13 +31,14 @@ def command(
     *,
     port: int | None = None,
     binary: Path | None = None,
+    host: str | None = None,
 ) -> list[str]:
     """`folder` has a short path, and takes the socket and temporary files."""
     if port is None:
         network = ["--skip-networking"]
     else:
         # With no name lookup, a TCP client is never `localhost`, whose root has no password.
-        network = [f"--bind-address={LOOPBACK}", f"--port={port}", "--skip-name-resolve"]
+        network = [f"--bind-address={host or LOOPBACK}", f"--port={port}", "--skip-name-resolve"]
     return [
         str(binary or installation.binary),
         "--no-defaults",

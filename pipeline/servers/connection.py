@@ -124,6 +124,17 @@ class Control:
         self._connection: pymysql.Connection[pymysql.cursors.Cursor] | None = None
 
     def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
+        with self._connected().cursor() as cursor:
+            cursor.execute(sql, args)
+            return list(cursor.fetchall())
+
+    def first_row(self, sql: str) -> dict[str, Any]:
+        """By the columns' names. It is empty if there is no row."""
+        with self._connected().cursor(pymysql.cursors.DictCursor) as cursor:
+            cursor.execute(sql)
+            return cursor.fetchone() or {}
+
+    def _connected(self) -> "pymysql.Connection[pymysql.cursors.Cursor]":
         if self._connection is None or not self._connection.open:
             self._connection = _as_root(
                 unix_socket=str(self._socket),
@@ -135,9 +146,7 @@ class Control:
             with self._connection.cursor() as cursor:
                 if cursor.execute("SHOW DATABASES LIKE %s", [self._database]):
                     self._connection.select_db(self._database)
-        with self._connection.cursor() as cursor:
-            cursor.execute(sql, args)
-            return list(cursor.fetchall())
+        return self._connection
 
     def close(self) -> None:
         if self._connection is not None and self._connection.open:

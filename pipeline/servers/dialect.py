@@ -84,6 +84,15 @@ FEATURES: dict[str, tuple[str, tuple[int, ...], tuple[int, ...]]] = {
 }
 
 
+_RENAMED = {
+    "CHANGE MASTER": "CHANGE REPLICATION SOURCE",
+    "MASTER": "SOURCE",
+    "Master": "Source",
+    "SLAVE": "REPLICA",
+    "Slave": "Replica",
+}
+
+
 @dataclass(frozen=True)
 class Dialect:
     flavour: Flavour
@@ -187,6 +196,50 @@ class Dialect:
     @property
     def delete_binary_logs(self) -> str:
         return "RESET BINARY LOGS AND GTIDS" if self._since(mysql=(8, 2)) else "RESET MASTER"
+
+    @property
+    def has_gtids(self) -> bool:
+        return self._since(mariadb=(10, 0, 2), mysql=(5, 7, 5))
+
+    @property
+    def gtid_settings(self) -> list[tuple[str, str]]:
+        on = [("gtid_mode", "ON"), ("enforce_gtid_consistency", "ON")]
+        return on if self.flavour == "mysql" else []
+
+    def gtid_variable(self, *, of_replica: bool) -> str:
+        """It holds the transactions that a primary has logged, or that a replica has applied."""
+        if self.flavour == "mysql":
+            return "gtid_executed"
+        return "gtid_slave_pos" if of_replica else "gtid_binlog_pos"
+
+    def transactions_in(self, gtids: str) -> int:
+        """Their number, if the first had the number 1."""
+        if self.flavour == "mariadb":
+            return sum(map(int, re.findall(r"\d+-\d+-(\d+)", gtids)))
+        spans = re.findall(r":(\d+)(?:-(\d+))?", gtids)
+        return sum(int(last or first) - int(first) + 1 for first, last in spans)
+
+    @property
+    def forget_applied(self) -> str:
+        is_mysql = self.flavour == "mysql"
+        return self.delete_binary_logs if is_mysql else "SET GLOBAL gtid_slave_pos = ''"
+
+    @property
+    def follow_gtids(self) -> str:
+        """For CHANGE MASTER. Without TLS, MySQL 8 sends a password only under the primary's key."""
+        if self.flavour == "mariadb":
+            return "MASTER_USE_GTID = slave_pos"
+        return "MASTER_AUTO_POSITION = 1" + ", GET_MASTER_PUBLIC_KEY = 1" * self._since(mysql=(8,))
+
+    @property
+    def show_binary_log(self) -> str:
+        return "SHOW BINARY LOG STATUS" if self._since(mysql=(8, 2)) else "SHOW MASTER STATUS"
+
+    def replication_words(self, text: str) -> str:
+        """A statement or a column's name that has MASTER and SLAVE, as this server says it."""
+        for old, new in _RENAMED.items() if self._since(mysql=(8, 0, 23)) else ():
+            text = text.replace(old, new)
+        return text
 
     @property
     def clients(self) -> tuple[str, ...]:

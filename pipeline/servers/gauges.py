@@ -1,5 +1,6 @@
 """The levels inside InnoDB that go with stalls, under one name for all flavours and versions."""
 
+import re
 from collections.abc import Mapping
 
 # Those of information_schema.innodb_metrics, for where no status variable has them.
@@ -22,6 +23,15 @@ def of(status: Mapping[str, float]) -> dict[str, float]:
     }
     pending = [value for name, value in status.items() if name.startswith(_PENDING)]
     return found | ({"pending_io": sum(pending)} if pending else {})
+
+
+def log_positions(engine_status: str) -> tuple[int, int]:
+    """The last checkpoint and the end of the redo log, from SHOW ENGINE INNODB STATUS."""
+    checkpoint, end = (
+        int(re.findall(rf"(?m)^{name}\s+(\d+)", engine_status)[-1])
+        for name in ("Last checkpoint at", "Log sequence number")
+    )
+    return checkpoint, end
 
 
 def redo_bytes(status: Mapping[str, float], variables: Mapping[str, str]) -> float:

@@ -2,11 +2,9 @@
 
 import contextlib
 import os
-import secrets
 import signal
-import socket
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ import pymysql
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.sample import Caveat
 from pipeline.servers import certificates, confinement, gauges, preloading
-from pipeline.servers.command import ENVIRONMENT, LOOPBACK, SOCKET, Limits, command, raise_limits
+from pipeline.servers.command import ENVIRONMENT, SOCKET, Limits, command, raise_limits
 from pipeline.servers.config import Config
 from pipeline.servers.connection import (
     DATABASE,
@@ -31,6 +29,7 @@ from pipeline.servers.connection import (
 from pipeline.servers.datadir import forget_buffer_pool
 from pipeline.servers.effective import not_obeyed
 from pipeline.servers.installation import Installation
+from pipeline.servers.network import Network, admit, new_address
 from pipeline.servers.options import number
 from pipeline.servers.server_log import Log, describe_exit, errors
 from pipeline.system import patience, process
@@ -46,7 +45,6 @@ _PORT_ATTEMPTS = 5
 COMMITS, ROLLBACKS = "Innodb_trx_rw_commits", "Innodb_trx_rollbacks"
 _MONITORS = ("trx_rw_commits", "trx_rollbacks", *gauges.MONITORS)
 _MONITORED = f"information_schema.innodb_metrics WHERE name IN {_MONITORS}"
-_TCP_USER = "sqldyno"
 
 
 class Server:
@@ -62,6 +60,8 @@ class Server:
         self.pid = child.pid
         self.argv = child.argv
         self.address = address
+        # The same, unless it has a port only for replicas, and its clients use the socket.
+        self.tcp_address = address
         self.warnings: tuple[Caveat, ...] = ()
         self.counts_commits = False
         self.dialect = installation.dialect
@@ -75,6 +75,10 @@ class Server:
     def query(self, sql: str, args: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
         with self.sending(sql):
             return self._control.query(sql, args)
+
+    def first_row(self, sql: str) -> dict[str, Any]:
+        with self.sending(sql):
+            return self._control.first_row(sql)
 
     def rows(self, sql: str, session: Sequence[str] = ()) -> Iterator[Row]:
         """A statement's rows as bytes, on a connection of its own that first sends `session`."""
@@ -136,6 +140,9 @@ class Server:
             return None
         return self._log.explain(f"{self.dialect} {describe_exit(status, self._log.text())}")
 
+    def explain(self, event: str) -> str:
+        return self._log.explain(event)
+
     def with_advice(self, cause: str) -> str:
         """Adds the remedy to the cause of a failed statement, if a path was refused."""
         refused = confinement.REFUSAL.search("\n".join([cause, *errors(self._log.text())]))
@@ -149,13 +156,17 @@ class Server:
             self.query("SET GLOBAL innodb_fast_shutdown = 0")
         if variables.get("log_bin") == "ON":
             self.query(self.dialect.delete_binary_logs)
+        self.stop()
+        forget_buffer_pool(self._datadir)
+
+    def stop(self) -> None:
+        """Shut down as its own settings say."""
         self._disconnect()
         self.child.send(signal.SIGTERM)
         if self.child.wait(_SHUTDOWN_SECONDS) != 0:
             raise SqldynoError(
                 self.failure() or self._log.explain(f"{self.dialect} did not shut down in an hour")
             )
-        forget_buffer_pool(self._datadir)
 
     def _disconnect(self) -> None:
         self._control.close()
@@ -164,7 +175,7 @@ class Server:
     def _wait_until_ready(self) -> bool:
         """False if it died first."""
         deadline = time.monotonic() + _START_SECONDS
-        while self.child.wait(0.004) is None:
+        while self.child.wait(0.001) is None:
             try:
                 if self.address.socket.exists():
                     self._control.query("SELECT 1")
@@ -176,15 +187,6 @@ class Server:
             if time.monotonic() > deadline:
                 raise SqldynoError(self._log.explain(f"{self.dialect} was not ready in time"))
         return False
-
-    def _admit_tcp_user(self) -> None:
-        account = f"'{self.address.user}'@'{LOOPBACK}'"
-        if self.query("SELECT 1 FROM mysql.user WHERE user = %s", [self.address.user]):
-            self.query(f"DROP USER {account}")
-        self.query(f"CREATE USER {account} IDENTIFIED BY %s", [self.address.password])
-        self.query(f"GRANT ALL ON *.* TO {account}")
-        if self.address.certificates:  # so the server itself checks every connection
-            self.query(self.dialect.require_tls.format(account))
 
     def _check_tls(self, variables: Mapping[str, str]) -> None:
         if not self.dialect.offers_tls(variables):
@@ -200,7 +202,9 @@ class Server:
                 "and not with yaSSL.",
             )
 
-    def _prepare(self, config: Config, limits: Limits, raised: Collection[str]) -> None:
+    def _prepare(
+        self, config: Config, limits: Limits, raised: Collection[str], network: Network
+    ) -> None:
         variables = self.variables()
         if Path(variables["pid_file"]).read_text().strip() != str(self.pid):
             raise InputError(
@@ -221,7 +225,7 @@ class Server:
         if self.address.certificates:
             self._check_tls(variables)
         if self.address.port:
-            self._admit_tcp_user()
+            admit(self.query, self.dialect, self.address, network)
         for statement in config.init_sql:
             try:
                 self.query(statement)
@@ -253,13 +257,17 @@ def start(
     database: str = DATABASE,
     may_connect: bool = True,
     tls: bool | None = None,
+    network: Network = Network(),  # noqa: B008 - it is frozen
+    primary: bool = False,
+    starting: Callable[[process.Child], contextlib.AbstractContextManager[object]] | None = None,
 ) -> Iterator[Server]:
     """A server that is ready for queries, and is killed at the end of the block.
 
     `binary` is a copy or a new link of the installation's. `folder` takes the socket and temporary
     files, in place of a scratch folder. It can write only there, in `datadir` and in `writable`.
     `database` is the one that its clients start in. With `tls` they must use TLS over TCP, and if
-    that is False they cannot.
+    that is False they cannot. A `primary` has a port in any case. `starting` is entered as the
+    process starts, and left as its first query is answered.
     """
     raised, warnings = raise_limits(installation, config.asked, limits)
     options = [*config.options, *(f"--{name}={value}" for name, value in raised.items())]
@@ -269,12 +277,16 @@ def start(
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, [*libraries, inherited]))
     with contextlib.ExitStack() as stack:
         folder = folder or stack.enter_context(scratch("server", short=True))
-        if tls is not None:
-            options += certificates.install(folder) if tls else [installation.dialect.no_tls]
+        if tls:
+            options += certificates.install(folder, network.server)
+        elif tls is not None:
+            options.append(installation.dialect.no_tls)
         for attempt in range(1, _PORT_ATTEMPTS + 1):
-            address = _new_address(folder / SOCKET, tcp or bool(tls))
+            path = folder / SOCKET
+            address = new_address(path, network) if tcp or tls or primary else Address(path)
             address = replace(address, database=database, certificates=folder if tls else None)
-            argv = command(installation, options, datadir, folder, port=address.port, binary=binary)
+            where: dict[str, Any] = {"host": address.host, "port": address.port}
+            argv = command(installation, options, datadir, folder, binary=binary, **where)
             written = Log.from_here(log, config.redactor.without_known)
             stack.callback(written.clean)
             places = confinement.writable(installation, config, [datadir, folder, log, *writable])
@@ -285,28 +297,20 @@ def start(
             server = Server(installation, child, address, datadir, written)
             server.argv = [config.redactor.argument(word) for word in child.argv]  # it is recorded
             stack.callback(server._disconnect)
-            if server._wait_until_ready():
-                break
+            with (starting or contextlib.nullcontext)(child):
+                if server._wait_until_ready():
+                    break
             # Another program can take the port between our finding it free and the server's start.
             if attempt == _PORT_ATTEMPTS or "Bind on TCP/IP port" not in written.text():
                 raise SqldynoError(f"The server did not start. {server.failure()}")
         server.warnings = tuple(warnings)
-        server._prepare(config, limits, raised)
+        if primary:  # replicas run init_sql themselves, and none is there yet to acknowledge it
+            server.query("SET sql_log_bin = 0")
+        server._prepare(config, limits, raised, network)
+        if not (tcp or tls):
+            server.address = Address(path, database=database)
         preloading.check(server.pid, env.get("LD_PRELOAD") or "")
         yield server
-
-
-def _new_address(path: Path, tcp: bool) -> Address:
-    if not tcp:
-        return Address(path)
-    # The fixed part satisfies the password-checking plugins.
-    return Address(path, LOOPBACK, _free_port(), _TCP_USER, f"Aa1_{secrets.token_hex(12)}")
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
 
 
 def _reason(error: Exception) -> str:

@@ -17,7 +17,7 @@ DEFAULT_SUITE = "sysbench"
 # and options that it knows by other names. One with FOLDER has an option that names a folder.
 BUILT_IN = {"sysbench": "sysbench", "sql-bench": "sql_bench"}
 # A user's scenario or file of one of these names comes first, as it did before they were built in.
-_YIELDING = ("shapes", "tpcc", "tpch")
+_YIELDING = ("shapes", "tpcc", "tpch", "lifecycle")
 BUILT_IN |= {name: name for name in _YIELDING}
 # Modules with load_file(path, request), which gives all of the file's cases.
 BY_SUFFIX = {".lua": "sysbench", ".toml": "scenario", ".smack": "smack"}

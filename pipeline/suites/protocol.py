@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import NamedTuple, Protocol, cast, runtime_checkable
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 from pipeline.model.digest import DigestFacts, Replay
 from pipeline.model.histogram import Histogram
 from pipeline.model.progress import Progress
-from pipeline.model.sample import Caveat
+from pipeline.model.sample import Caveat, Phase
 from pipeline.servers import Address, Limits
 from pipeline.servers.connection import Row
 from pipeline.servers.dialect import Dialect
@@ -65,6 +65,8 @@ class Target:
     dialect: Dialect | None = None
     # For how long a self-paced client works, if not for its `min_seconds`.
     seconds: float | None = None
+    # After so many a client ends by itself, where it would otherwise work until it is stopped.
+    events: int | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class Folder(NamedTuple):
     option: str
     # Copies what the suite needs of the first folder into the second.
     copy: Callable[[Path, Path], None]
+    # Writes the folder that a workload has, wherever it took that from.
+    write: "Callable[[Any, Path], None] | None" = None
 
 
 class Counts(NamedTuple):
@@ -166,6 +170,13 @@ class TellsLatencies(Protocol):
         """Those of the window so far."""
 
 
+class CountsCommits(Protocol):
+    """The client of a recovery."""
+
+    def acknowledged(self) -> list[int]:
+        """For each thread, the commits that the server has answered."""
+
+
 class Usual(Protocol):
     """The questions that have a usual answer. A workload inherits it, and overrides the rest."""
 
@@ -199,6 +210,11 @@ class Usual(Protocol):
         """Whether it is finite work whose client warms up, keeps to `min_seconds`, and leaves the
         data as it found it. Then it needs no pilot, and many such cases share a server."""
         return False
+
+    @property
+    def phase(self) -> Phase | None:
+        """What is timed in place of its client, which then only gives the server that work."""
+        return None
 
     @property
     def waits(self) -> bool:
@@ -302,6 +318,17 @@ class TakesRate(Protocol):
         """The same work on the same data, with so many events falling due in a second."""
 
 
+class Commits(Protocol):
+    """A workload whose phase is a shutdown or a recovery."""
+
+    @property
+    def commits(self) -> int:
+        """The events that come before it."""
+
+    def survivors(self, acknowledged: Sequence[int]) -> str:
+        """A query for how many of these commits are there, and whether all are whole."""
+
+
 class Action(IntEnum):
     # Send a statement of the log, which is measured if the step names its digest.
     SEND = 0
@@ -342,6 +369,10 @@ class Replays(Protocol):
 
     @property
     def reads_only(self) -> bool: ...
+
+    @property
+    def replay(self) -> Replay | None:
+        """Known once the log has been checked."""
 
     @property
     def has_inner_statements(self) -> bool:

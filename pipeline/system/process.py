@@ -10,6 +10,7 @@ import functools
 import itertools
 import math
 import os
+import resource
 import select
 import shlex
 import signal
@@ -74,6 +75,12 @@ def restore_at_exit(saved_settings: Path) -> None:
     pipe = _watchdog().stdin
     assert pipe is not None
     os.write(pipe.fileno(), b"=%b\n" % bytes(saved_settings))
+
+
+def allow_many_files() -> None:
+    """Children inherit this, and a client needs a file for each connection."""
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
 
 
 def _exit_handle(pid: int) -> int:

@@ -1,5 +1,6 @@
 """sqldyno.toml: the working folder's, laid over the one in the user's config folder."""
 
+import ipaddress
 import re
 from pathlib import Path
 from typing import Annotated, Self
@@ -21,6 +22,12 @@ def _one_line(text: str) -> str:
     return text
 
 
+def _one_address(text: str) -> str:
+    if (address := ipaddress.ip_address(text.strip())).is_unspecified:
+        raise ValueError("give one address of the measuring machine, and not all of them")
+    return str(address)
+
+
 Line = Annotated[str, AfterValidator(_one_line)]
 
 
@@ -38,6 +45,8 @@ class HostSetting(tomlfile.Strict):
     cache: Line | None = None
     # How long a cut connection is tried again before the command leaves the job to itself.
     reconnect_seconds: Annotated[float, Field(ge=0)] = 600
+    # As a client host: the address of the measuring machine to which it sends its load.
+    server_address: Annotated[str, AfterValidator(_one_address)] | None = None
     slurm: bool = False
     parts: Annotated[int, Field(ge=1, le=1000)] = 1
     sbatch: tuple[Line, ...] = ()

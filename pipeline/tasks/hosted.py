@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from pipeline.hosts import installed
 from pipeline.remote import host_files, jobs, source_copies
 from pipeline.results import folder as runs
 from pipeline.system import files, queue
@@ -76,7 +77,7 @@ def main() -> None:
 
     def action(asked: flags.QueueFlags, terminal: Terminal) -> Any:
         if request["inputs"]:
-            os.chdir(host_files.tree(request["inputs"]))
+            os.chdir(installed.tree(request["inputs"]))
         with contextlib.ExitStack() as stack:
             # Before the task looks at anything: "the latest build" may be the job ahead's.
             queued = request["replicas"] or request["task"] in ("bench", "build")

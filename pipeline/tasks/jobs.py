@@ -13,9 +13,10 @@ class JobsFlags(JobFlags):
 @task(JobsFlags)
 def jobs(asked: JobsFlags, terminal: Terminal) -> int:
     """List the jobs on other machines, and how each is doing."""
-    from pipeline.remote import hosts, overview
+    from pipeline.hosts import routes
+    from pipeline.remote import overview
 
-    found, failed = overview.survey(hosts.choose(asked.host), asked.run, terminal)
+    found, failed = overview.survey(routes.choose(asked.host), asked.run, terminal)
     document = {"jobs": list(map(overview.summary, found))}
     terminal.answer(asked.json, document, overview.describe(found))
     return int(failed)

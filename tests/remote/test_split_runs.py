@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from pipeline.experiment import loader, plan
+from pipeline.hosts import installed
+from pipeline.hosts.routes import Host
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import CellFacts, Stopping, VariantFacts
 from pipeline.remote import (
@@ -22,7 +24,6 @@ from pipeline.remote import (
     submissions,
     uploads,
 )
-from pipeline.remote.hosts import Host
 from pipeline.remote.job_client import JobClient
 from pipeline.remote.registry import Job, JobPart
 from pipeline.results import folder as runs
@@ -144,7 +145,7 @@ def test_a_job_whose_run_was_removed_does_not_begin_again(on_a_host):
 
 def test_a_run_on_a_host_keeps_the_names_of_the_users_own_sources(on_a_host, tmp_path):
     repository = GitRepository(tmp_path / "my s\u00e9rver", cmake_project())
-    (inputs := host_files.tree("key")).mkdir(parents=True)
+    (inputs := installed.tree("key")).mkdir(parents=True)
     packed = uploads.Upload(inputs, Said())
     there = (
         packed.pack(plan.expand(loader.load({"rev": f"{repository.path}@main"})), revs=False)

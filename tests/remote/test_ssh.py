@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.hosts import agent, install, routes
+from pipeline.hosts.link import Link
 from pipeline.model.errors import InputError, SqldynoError
-from pipeline.remote import agent, hosts, install
-from pipeline.remote.link import Link
 from pipeline.system import settings
 from pipeline.tasks.common import submission
 from pipeline.tasks.common.terminal import Terminal
@@ -25,7 +25,7 @@ def link_to(lab, options="", name="terrier", ssh=None, **setting):
     chosen = settings.HostSetting(
         ssh=ssh or name, ssh_config=str(Path("config").absolute()), **setting
     )
-    return Link(hosts.Host(name, chosen), Said())
+    return Link(routes.Host(name, chosen), Said())
 
 
 def known(text):
@@ -59,7 +59,7 @@ def test_an_address_a_hashed_name_and_a_key_that_only_the_agent_has_all_work(lab
     )
     make_key(tmp_path / "locked", passphrase="a secret")
     address = f"terrier@127.0.0.1:{terrier.port}"
-    host = hosts.Host(address, settings.HostSetting(ssh=address, ssh_config="alone"))
+    host = routes.Host(address, settings.HostSetting(ssh=address, ssh_config="alone"))
     with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as keeper:
         try:
             eventually(socket.exists)
@@ -134,4 +134,4 @@ def test_bad_input_is_refused_before_connecting(lab, given, cause):
 def test_a_wrong_host_setting_is_named(keys, cause):
     Path("sqldyno.toml").write_text(f'[hosts.lab]\nssh = "lab"\n{keys}\n')
     with pytest.raises(InputError, match=cause):
-        hosts.choose(["lab"])
+        routes.choose(["lab"])

@@ -12,8 +12,7 @@ import pymysql
 import pytest
 
 from pipeline.model.errors import InputError, SqldynoError
-from pipeline.servers import DATABASE, Limits, configure, initialise, start, variable_for
-from pipeline.servers import server as server_module
+from pipeline.servers import DATABASE, Limits, configure, initialise, network, start, variable_for
 from pipeline.system import paths, process
 
 
@@ -59,8 +58,8 @@ def test_a_folder_that_holds_something_is_never_initialised(mariadb, tmp_path):
 
 def test_tcp_is_on_loopback_needs_the_password_and_avoids_a_taken_port(running, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        ports = iter([taken.getsockname()[1], server_module._free_port()])
-        monkeypatch.setattr(server_module, "_free_port", lambda: next(ports))
+        ports = iter([taken.getsockname()[1], network.free_port("127.0.0.1")])
+        monkeypatch.setattr(network, "free_port", lambda _: next(ports))
         with running(settings=[("skip_name_resolve", "0")], tcp=True) as server:
             address = server.address
             [listener] = psutil.Process(server.pid).net_connections("inet")

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from pipeline.analysis.evidence.figures import ALPHA, differ, queries, shown
 from pipeline.analysis.series import Series
-from pipeline.model.explanation import Evidence, Kind
+from pipeline.model.explanation import PER_PHASE, PER_QUERY, Evidence, Kind
 from pipeline.model.sample import Sample
 
 MIN_ROUNDS = 3
@@ -67,7 +67,7 @@ def _counter(name: str) -> _Figure:
 _RESOURCES = (
     *(
         _resource(f"{side} CPU time", f"{side}_cpu_seconds", "us", 1e4, 1e6)
-        for side in ("server", "client")
+        for side in ("server", "client", "replica")
     ),
     _resource("server context switches", "server_context_switches", "", 1),
     _resource("server reads from disk", "server_read_bytes", "bytes", 4096),
@@ -134,14 +134,18 @@ def _judge(
         return
     # What a timer drives is the same each second, so a slower server shows more for each query.
     rates = [fmean(side) for side in divided(lambda sample: sample.metrics["seconds"])]
-    if not figure.is_cpu and abs(rates[1] - rates[0]) / max(rates) < moved / 4:
+    if (
+        not (figure.is_cpu or sides[0][0].phase)
+        and abs(rates[1] - rates[0]) / max(rates) < moved / 4
+    ):
         return
+    per = PER_PHASE if sides[0][0].phase else PER_QUERY
     if not before or not after:
-        text = f"Per query. Only the {'candidate' if after else 'baseline'} has any."
+        text = f"{per.capitalize()}. Only the {'candidate' if after else 'baseline'} has any."
     elif after > 2 * before:
-        text = f"{shown(after / before)} times as much per query."
+        text = f"{shown(after / before)} times as much {per}."
     else:
-        text = f"{after / before - 1:+.1%} per query."
+        text = f"{after / before - 1:+.1%} {per}."
     # Of two that moved as far, the one that happens in most queries says more.
     common = min(1.0, 0.9 + 0.05 * math.log10(most / (4096 if figure.unit == "bytes" else 1)))
     weight = 0.3 + 0.45 * moved * common

@@ -12,7 +12,11 @@ ALPHA = 0.01
 
 
 def queries(sample: Sample) -> float:
-    """The client's count, or the server's where the client has none, or only an estimate."""
+    """The client's count, or the server's where the client has none, or only an estimate.
+
+    A timed phase counts as one."""
+    if sample.phase:
+        return 1
     counted = 0 if ESTIMATED in sample.marks else sample.metrics.get("queries", 0)
     asked = sample.counters.get("Questions", 0)
     # One side of a program may be an estimate and the other not, and both need the same divisor.

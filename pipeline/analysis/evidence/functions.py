@@ -8,7 +8,7 @@ from statistics import fmean, median, median_low, variance
 
 from pipeline.analysis import intervals
 from pipeline.analysis.evidence.figures import ALPHA, shown
-from pipeline.model.explanation import KERNEL, CpuProfile, Evidence
+from pipeline.model.explanation import KERNEL, PER_QUERY, CpuProfile, Evidence
 
 # The baseline's and the candidate's profile of each round.
 Rounds = Sequence[tuple[CpuProfile, CpuProfile]]
@@ -46,7 +46,7 @@ class _Function:
         return [b - k * a for a, b, k in zip(self.before, self.after, factors, strict=True)]
 
 
-def rank(rounds: Rounds) -> list[Evidence]:
+def rank(rounds: Rounds, per: str = PER_QUERY) -> list[Evidence]:
     """Largest change first. `rounds` has MIN_ROUNDS or more."""
     own = [[_own_samples(profile) for profile in pair] for pair in rounds]
     names = sorted({name for pair in own for counts in pair for name in counts})
@@ -64,8 +64,8 @@ def rank(rounds: Rounds) -> list[Evidence]:
         # One that stayed as it was while all the others slowed has not become faster.
         actual = plain.change(function, intervals.ALPHA)
         if excess * actual > 0 and (size := min(abs(excess), abs(actual))) >= _SMALLEST * total:
-            found.append((size, _evidence(function, rounds, total)))
-    found += _general(factors, total)
+            found.append((size, _evidence(function, rounds, total, per)))
+    found += _general(factors, total, per)
     found.sort(key=lambda pair: -pair[0])
     # Weighed against the whole change; but where gains and losses cancel, against the largest.
     scale = max([abs(sum(f.change for f in functions)), 0.02 * total, *(s for s, _ in found)])
@@ -122,21 +122,21 @@ class _Test:
         return mean if abs(mean) > critical * error else 0.0
 
 
-def _general(factors: Sequence[float], total: float) -> Iterator[tuple[float, Evidence]]:
+def _general(factors: Sequence[float], total: float, per: str) -> Iterator[tuple[float, Evidence]]:
     estimate = intervals.paired([math.log(factor) for factor in factors], ALPHA / 2, fixed=True)
     if abs(estimate.mean) > max(estimate.radius, 0.01):
         change = total * estimate.change_pct / 100
         text = (
             f"The typical function takes {abs(estimate.change_pct):.1f}% "
-            f"{'more' if change > 0 else 'less'} time per query. Compiler flags, cache misses or "
+            f"{'more' if change > 0 else 'less'} time {per}. Compiler flags, cache misses or "
             "more work of every kind do that."
         )
         yield abs(change), Evidence("function", GENERAL, text=text, change=change)
 
 
-def _evidence(function: _Function, rounds: Rounds, total: float) -> Evidence:
+def _evidence(function: _Function, rounds: Rounds, total: float, per: str) -> Evidence:
     change = function.change
-    text = f"{shown(change, 'us', '+')} per query, {abs(change) / total:.1%} of the baseline's CPU"
+    text = f"{shown(change, 'us', '+')} {per}, {abs(change) / total:.1%} of the baseline's CPU"
     if caller := _caller(function, rounds):
         text += f", mostly under {caller}"
     text += "."

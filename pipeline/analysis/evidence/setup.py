@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from pipeline.model.experiment import REPLICA_OPTION
 from pipeline.model.explanation import Evidence
 from pipeline.model.run import VariantFacts
 from pipeline.model.units import truth
@@ -58,6 +60,7 @@ def surroundings(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Ev
     def chosen(variant: VariantFacts) -> dict[str, str]:
         return {
             "connection": "TLS" if variant.tls else "TCP" if variant.tcp else "socket",
+            "replicas": str(variant.replicas),
             **{f"env.{name}": value for name, value in variant.env.items()},
             **{f"option.{name}": value for name, value in variant.client_options.items()},
         }
@@ -67,6 +70,18 @@ def surroundings(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Ev
         old, new = (side.get(name, "not given") for side in (before, after))
         if old != new:
             yield Evidence("variable", name, old, new, "The variants differ in it.", weight=0.9)
+
+
+def replicas(baseline: VariantFacts, candidate: VariantFacts) -> Iterator[Evidence]:
+    """What differs between their replicas, and not in the same way between their primaries."""
+    if baseline.replica and candidate.replica:
+        pairs = (baseline, candidate), (baseline.replica, candidate.replica)
+        shared, own = ([*variables(*pair), *code(*pair)] for pair in pairs)
+        for each in (each for each in own if each not in shared):
+            name = (
+                REPLICA_OPTION + each.name if each.kind == "variable" else f"replicas' {each.name}"
+            )
+            yield replace(each, name=name)
 
 
 def _option(variant: VariantFacts, name: str) -> str:

@@ -5,7 +5,6 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,8 +58,8 @@ class LogClient(SysbenchClient):
         _write(folder / "warm-up", warm_up, numbers)
         (folder / "written").write_bytes(bytes(8))
         options = {"threads": target.threads, "time": 0, "thread_init_timeout": 3600}
-        command = Script("replay", _RUNNER).against(target, options, "run", folder)
-        super().__init__(replace(command, cwd=folder), folder, target.threads, finite=True)
+        command = Script("replay", _RUNNER, is_runner=True).against(target, options, "run", folder)
+        super().__init__(command, folder, target.threads, finite=True)
 
     def counts(self) -> Counts:
         """Its statements go past sysbench's own count. Each is an event."""

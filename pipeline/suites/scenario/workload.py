@@ -35,7 +35,7 @@ class Scenario:
     defaults: dict[str, object] = field(default_factory=dict)
     rate: int = 0
     steady = self_paced = waits = False
-    group, ending_seconds = "", 0.0
+    group, ending_seconds, phase = "", 0.0, None
 
     @property
     def fixed_rate(self) -> bool:
@@ -158,9 +158,8 @@ def loading(
 
 
 def _command(target: Target, plan: Path, verb: str, **options: int) -> Command:
-    runner = Script("scenario", lua.RUNNER)
-    command = runner.against(target, options, verb, plan.parent, SQLDYNO_PLAN=str(plan))
-    return replace(command, cwd=plan.parent)
+    runner = Script("scenario", lua.RUNNER, is_runner=True)
+    return runner.against(target, options, verb, plan.parent, SQLDYNO_PLAN=str(plan))
 
 
 def data_file(name: str, folders: Sequence[Path]) -> Rows | None:

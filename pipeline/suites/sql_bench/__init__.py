@@ -27,7 +27,11 @@ _ABOUT_CASES = {
 }
 CASES = tuple(_ABOUT_CASES)
 ABOUT = "The tests of a source tree's sql-bench, with one client."
-FOLDER = Folder("dir", lambda given, target: copies.read(given).write(target))
+FOLDER = Folder(
+    "dir",
+    lambda given, target: copies.read(given).write(target),
+    lambda workload, target: workload.copy.write(target),
+)
 
 
 def described() -> list[Described]:

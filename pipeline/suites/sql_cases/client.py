@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,9 +55,7 @@ class CaseClient(SysbenchClient):
         (folder / "slots").write_bytes(bytes(_SLOT.size * target.threads))
         # One thread more keeps the time limit.
         options = {"threads": target.threads + 1, "time": 0, "thread_init_timeout": 3600}
-        command = replace(
-            Script("case", _RUNNER).against(target, options, "run", folder), cwd=folder
-        )
+        command = Script("case", _RUNNER, is_runner=True).against(target, options, "run", folder)
         super().__init__(command, folder, target.threads + 1, ("measured", ""), finite=True)
 
     def counts(self) -> Counts:

@@ -70,6 +70,9 @@ class SysbenchClient:
     def counts(self) -> Counts:
         return Counts(*(sum(self._all(at)) for at in (_TRANSACTIONS, _QUERIES, _ERRORS)))
 
+    def acknowledged(self) -> list[int]:
+        return list(map(int, self._all(_TRANSACTIONS, 0)))
+
     def latencies(self) -> Histogram:
         return self._histogram(None, 2)
 

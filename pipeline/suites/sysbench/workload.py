@@ -45,6 +45,8 @@ class Script:
     path: Path | None = None
     # Of all Lua files in its folder, as it may `require` them.
     digest: str = ""
+    # Whether `path` is one of sqldyno's own runners, which work in the folder that they are given.
+    is_runner: bool = False
 
     def command(self, options: Mapping[str, object], verb: str, folder: Path) -> Command:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
@@ -55,7 +57,7 @@ class Script:
             # A stock test runs in an empty folder, where no file of its name can stand in for it.
             env["LUA_PATH"] = None
         argv = ["sysbench", str(meter.SCRIPT), "--db-driver=mysql", *flags, verb]
-        return Command(argv, env, self.path.parent if self.path else folder)
+        return Command(argv, env, self.path.parent if self.path and not self.is_runner else folder)
 
     def against(
         self, target: Target, options: Mapping[str, object], verb: str, folder: Path, **env: str
@@ -69,6 +71,8 @@ class Script:
             route["mysql_socket"] = address.socket
         if address.certificates:
             route["mysql_ssl"], env["SQLDYNO_TLS"] = "on", "1"
+        if target.events:
+            route["events"] = target.events
         command = self.command({**route, **options}, verb, folder)
         if address.certificates:
             command = _beside_certificates(command, address.certificates, folder)

@@ -103,7 +103,7 @@ class OrderEntry(Usual):
         settings = {"warehouses": self.warehouses, "session": SESSION, "conditions": _conditions()}
         (folder / "settings.lua").write_text(f"return {literal(settings)}\n")
         options = {"threads": target.threads, "time": 0, "rand_seed": seed}
-        command = replace(Script(NAME, _SCRIPT).against(target, options, "run", folder), cwd=folder)
+        command = Script(NAME, _SCRIPT, is_runner=True).against(target, options, "run", folder)
         parts = [*TRANSACTIONS, *[""] * self.fixed_rate]
         return _OrderEntryClient(command, folder, target.threads, parts, rate=self.rate, seed=seed)
 

@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.hosts import routes
 from pipeline.model.errors import SqldynoError
-from pipeline.remote import hosts, job_results, overview, split_runs, submissions
+from pipeline.remote import job_results, overview, split_runs, submissions
 from pipeline.remote.job_client import JobClient
 from pipeline.remote.registry import Job
 from pipeline.results import folder as runs
@@ -21,7 +22,7 @@ class _Unprinted(Terminal):
 
 def client_for(asked: JobFlags, terminal: Terminal) -> tuple[JobClient, str]:
     """Also gives the whole id that --run means."""
-    job, run = submissions.find(asked.run or "last", hosts.choose(asked.host), terminal)
+    job, run = submissions.find(asked.run or "last", routes.choose(asked.host), terminal)
     return JobClient(job, terminal), run
 
 

@@ -10,7 +10,7 @@ from pipeline import analysis
 from pipeline.analysis import Comparison, series
 from pipeline.analysis.evidence import counters, setup
 from pipeline.model.errors import InputError, SqldynoError, suggest
-from pipeline.model.explanation import Explanation
+from pipeline.model.explanation import PER_PHASE, PER_QUERY, Explanation
 from pipeline.model.progress import Progress
 from pipeline.model.run import Run
 from pipeline.reports import flame, phrases
@@ -171,7 +171,7 @@ def _explanation(
             row[names[0]], row[names[1]], paired=run.interleaved, alike=alike, repeats=repeats
         )
     evidence += [*setup.variables(baseline, candidate), *setup.code(baseline, candidate)]
-    evidence += setup.surroundings(baseline, candidate)
+    evidence += [*setup.surroundings(baseline, candidate), *setup.replicas(baseline, candidate)]
     if not (baseline.variables and candidate.variables):
         notes.append("No server variables: the run has none recorded.")
     if baseline.build and candidate.build:
@@ -192,4 +192,5 @@ def _explanation(
         changed=comparison.changed,
         profile_rounds=found.rounds,
         time_split=found.time_split,
+        per=PER_PHASE if any(sample.phase for sample in sides[0]) else PER_QUERY,
     )

@@ -12,9 +12,9 @@ from pipeline.measure.query_plans import collect as collect_plans
 from pipeline.measure.rounds import reason_of
 from pipeline.measure.waits import observe
 from pipeline.model.errors import SqldynoError
-from pipeline.model.explanation import CpuProfile, Evidence, Stack
+from pipeline.model.explanation import PER_PHASE, PER_QUERY, CpuProfile, Evidence, Stack
 from pipeline.model.run import Pace
-from pipeline.model.sample import Cell
+from pipeline.model.sample import Cell, Phase
 from pipeline.model.units import counted, format_duration
 from pipeline.results.folder import Recorder
 from pipeline.runner.session import Session
@@ -49,8 +49,9 @@ def measure(
 ) -> Findings:
     work = session.work[cell]
     pair = [variant for variant in session.variants if variant.name in names]
-    found = _plans(session, recorder, work, pair) if work.workload.examples() else Findings()
-    if effort.rounds != 0:
+    has_plans = work.workload.examples() and not work.phase
+    found = _plans(session, recorder, work, pair) if has_plans else Findings()
+    if effort.rounds != 0 and not work.phase:
         try:
             splits = _waits(session, recorder, cell, pair, effort)
             found.evidence += waits.rank(splits)
@@ -58,6 +59,10 @@ def measure(
         except SqldynoError as error:
             found.notes.append(f"No waits: {reason_of(error)}")
     obstacle = "--rounds 0 leaves it out." if effort.rounds == 0 else perf.obstacle()
+    if work.phase == Phase.WARMUP:
+        obstacle = "A warm-up has no set amount of work that two profiles could be compared on."
+    elif work.phase == Phase.APPLY or session.plan.experiment.judges_replicas:
+        found.notes.append("The functions are those of the first replica.")
     rounds: list[tuple[CpuProfile, CpuProfile]] = []
     if not obstacle:
         try:
@@ -69,7 +74,7 @@ def measure(
         return found
     if obstacle:
         found.notes.append(f"The profile ended early: {obstacle}")
-    found.evidence += functions.rank(rounds)
+    found.evidence += functions.rank(rounds, PER_PHASE if work.phase else PER_QUERY)
     found.notes += stacks.blind_spots(rounds)
     return replace(found, stacks=stacks.merge(rounds), rounds=len(rounds))
 

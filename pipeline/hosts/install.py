@@ -8,32 +8,31 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from pipeline.hosts import agent, trees
+from pipeline.hosts.link import Link
 from pipeline.model.errors import SqldynoError
-from pipeline.remote import agent, transfer
-from pipeline.remote.link import Link
 from pipeline.system import files, paths
 from pipeline.system.scratch import scratch
 
 PACKAGE = Path(__file__).resolve().parents[1]
 OLDEST_PYTHON = [3, 11]
-# A host connects to nobody.
-_ONLY_HERE = {"fabric", "paramiko"}
 # It goes along if it is installed. It is a program of this name, and not a module.
 _OPTIONAL = "tpchgen-cli"
 
 
-def install(link: Link) -> list[str]:
+def install(link: Link, *, only_client: bool = False) -> list[str]:
     """The keys of the trees that make the import path there."""
     there, here = link.facts["interpreter"], agent.interpreter()
     if link.facts["python"] < OLDEST_PYTHON:
         raise SqldynoError(f"{link.host.name} has {there}, which is too old.", _remedy())
-    trees = [_code(link)]
+    keys = [_code(link)]
     if there == here:
-        libraries = [*_closure(_requirements()), *metadata.distributions(name=_OPTIONAL)]
+        libraries = _closure(_requirements())
+        libraries += () if only_client else metadata.distributions(name=_OPTIONAL)
         key = files.key_of(here, [(d.name, d.version, d.read_text("RECORD")) for d in libraries])
-        trees.append(transfer.send_once(link, "the libraries", key, lambda: _files(libraries)))
-    link.use(trees)
-    if problem := link.call("host_files.try_libraries", trees=trees):
+        keys.append(trees.send_once(link, "the libraries", key, lambda: _files(libraries)))
+    link.use(keys)
+    if problem := link.call("hosts.installed.try_libraries", trees=keys):
         raise SqldynoError(
             f"The libraries from here do not run on {link.host.name}: {problem}"
             if there == here
@@ -41,7 +40,7 @@ def install(link: Link) -> list[str]:
             f"and it has none of its own: {problem}",
             _remedy(),
         )
-    return trees
+    return keys
 
 
 def _remedy() -> str:
@@ -54,15 +53,17 @@ def _remedy() -> str:
 
 
 def _code(link: Link) -> str:
-    contents = transfer.contents_of(PACKAGE, "pipeline/")
+    contents = trees.contents_of(PACKAGE, "pipeline/")
     for kind in ("build_profiles", "server_templates", "experiments", "scenarios"):
-        contents |= transfer.contents_of(paths.shipped(kind), f"pipeline/shipped/{kind}/")
+        contents |= trees.contents_of(paths.shipped(kind), f"pipeline/shipped/{kind}/")
     with scratch("release") as folder:
         version = metadata.version("sqldyno")
         contents[f"sqldyno-{version}.dist-info/METADATA"] = record = folder / "METADATA"
-        record.write_text(f"Metadata-Version: 2.1\nName: sqldyno\nVersion: {version}\n")
+        # A host passes the libraries on to its client host.
+        needs = "".join(f"Requires-Dist: {each}\n" for each in _requirements())
+        record.write_text(f"Metadata-Version: 2.1\nName: sqldyno\nVersion: {version}\n{needs}")
         kept = {name: path for name, path in contents.items() if "__pycache__" not in name}
-        return transfer.send(link, "sqldyno", kept)
+        return trees.send(link, "sqldyno", kept)
 
 
 def _requirements() -> list[Requirement]:
@@ -72,7 +73,7 @@ def _requirements() -> list[Requirement]:
         lines = tomllib.loads(project.read_text())["project"]["dependencies"]
     else:
         lines = metadata.requires("sqldyno") or []
-    return [each for each in _in_force(lines) if each.name.lower() not in _ONLY_HERE]
+    return _in_force(lines)
 
 
 def _in_force(lines: Iterable[str]) -> list[Requirement]:

@@ -3,6 +3,7 @@
 Its text is sent with each connection, as it must work before anything is installed. So it imports
 only the standard library, and keeps to what Python 3.6 can run, which lets it report an old Python.
 Every call may be repeated: after a cut connection, the caller cannot know whether it was done.
+Only once the agent is tied to its connection may it keep anything from one call to the next.
 """
 
 import hashlib
@@ -11,6 +12,7 @@ import json
 import os
 import platform
 import shutil
+import signal
 import sys
 import sysconfig
 import tempfile
@@ -24,6 +26,8 @@ from typing import IO, Any
 GREETING = b"sqldyno agent\n"
 HEARTBEAT_SECONDS = 5
 MANY_FILES = 100
+# If the agent is tied to its connection: for how many seconds that may be silent.
+_tied = {"seconds": 0}
 
 
 def send(stream: "IO[bytes]", message: Any, data: bytes = b"") -> None:
@@ -32,9 +36,10 @@ def send(stream: "IO[bytes]", message: Any, data: bytes = b"") -> None:
     stream.flush()
 
 
-def receive(stream: "IO[bytes]") -> "tuple[Any, bytes]":
-    line = stream.readline()
+def receive(stream: "IO[bytes]", waiting: Any = lambda: None) -> "tuple[Any, bytes]":
+    line = b"\n"
     while line == b"\n":  # a heartbeat
+        waiting()
         line = stream.readline()
     if not line.endswith(b"\n"):
         raise EOFError("the connection closed")
@@ -150,10 +155,17 @@ def use(trees: "list[str]") -> None:
     importlib.invalidate_caches()
 
 
+def tie(seconds: int) -> None:
+    """End once the caller has been silent for so long. sshd may not notice a cut for hours."""
+    _tied["seconds"] = seconds
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit())
+
+
 def _answer(name: str, arguments: "dict[str, Any]", data: bytes) -> "tuple[Any, bytes]":
     module, _, name = name.rpartition(".")
     try:
-        scope = vars(importlib.import_module("pipeline.remote." + module)) if module else globals()
+        package = "pipeline." if "." in module else "pipeline.remote."
+        scope = vars(importlib.import_module(package + module)) if module else globals()
         value = scope[name](**arguments, **({"data": data} if name == "put" else {}))
     except Exception as error:
         cause = str(error) if isinstance(error, OSError) else traceback.format_exc(limit=-1)
@@ -181,9 +193,13 @@ def main() -> None:
     threading.Thread(target=beat, daemon=True).start()
     while True:
         try:
-            (name, arguments), data = receive(sys.stdin.buffer)
+            (name, arguments), data = receive(
+                sys.stdin.buffer, lambda: signal.alarm(_tied["seconds"])
+            )
         except EOFError:
             return
+        finally:
+            signal.alarm(0)
         answer = _answer(name, arguments, data)
         with speaking:
             send(out, *answer)

@@ -5,17 +5,18 @@ import io
 import re
 import socket
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any, Self
 
 import paramiko
 
+from pipeline.hosts import agent, routes
+from pipeline.hosts.ssh import connect
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.progress import Progress
 from pipeline.model.units import format_duration
-from pipeline.remote import agent, hosts
-from pipeline.remote.ssh import connect
 from pipeline.system import files
 
 # The only text that a shell on the host ever reads. Even the Python's path arrives as data.
@@ -25,6 +26,7 @@ COMMAND = (
     '"import sys; given = sys.stdin.buffer; exec(given.read(int(given.readline())))"\''
 )
 SILENCE_SECONDS = 6 * agent.HEARTBEAT_SECONDS
+TIED_SECONDS = 3 * agent.HEARTBEAT_SECONDS
 MOST_CUTS_OF_A_CALL = 50
 _CUT = (OSError, EOFError, paramiko.SSHException)
 
@@ -34,12 +36,13 @@ class Unreachable(SqldynoError):
 
 
 class Link:
-    def __init__(self, host: hosts.Host, progress: Progress) -> None:
+    def __init__(self, host: routes.Host, progress: Progress) -> None:
         self.host, self.progress = host, progress
         self.facts: dict[str, Any] = {}
-        self._route = hosts.route(host.setting.ssh, host.setting.ssh_config)
+        self._route = routes.route(host.setting.ssh, host.setting.ssh_config)
         self._stack = contextlib.ExitStack()
         self.trees: list[str] = []
+        self._speaking = threading.Lock()
 
     def __enter__(self) -> Self:
         try:
@@ -49,7 +52,7 @@ class Link:
             raise Unreachable(
                 f"Cannot reach {self.host.name} ({self._route.hostname}, port {self._route.port}): "
                 f"{_reason(error)}.",
-                (unknown and hosts.near_miss(self.host.name))
+                (unknown and routes.near_miss(self.host.name))
                 or f"Check that `{' '.join(self._route.command())}` gets there.",
             ) from error
         return self
@@ -64,7 +67,8 @@ class Link:
         self.trees = trees
 
     def call(self, function: str, data: bytes = b"", /, **arguments: Any) -> Any:
-        """`function` is the agent's, or MODULE.NAME in this package. Bytes come back as bytes."""
+        """`function` is the agent's, MODULE.NAME in `remote`, or PACKAGE.MODULE.NAME. Bytes come
+        back as bytes."""
         cut_at, reconnections = None, 0
         while True:
             try:
@@ -104,6 +108,7 @@ class Link:
         channel = connect(self._route, self._stack).transport.open_session(timeout=SILENCE_SECONDS)
         channel.settimeout(SILENCE_SECONDS)
         channel.exec_command(COMMAND)
+        self._channel = channel
         self._stream = io.BufferedRWPair(_Raw(channel), _Raw(channel), 1 << 20)
         # The command starts in the user's home folder.
         chosen = re.sub("^~/", "./", self.host.setting.python or "")
@@ -125,12 +130,50 @@ class Link:
 
     def _exchange(self, function: str, arguments: dict[str, Any], data: bytes = b"") -> Any:
         stream: Any = self._stream
-        agent.send(stream, [function, arguments], data)
+        with self._speaking:
+            agent.send(stream, [function, arguments], data)
         answer, data = agent.receive(stream)
         if "error" in answer:
             kind = InputError if answer["status"] == InputError.exit_status else SqldynoError
             raise kind(f"On {self.host.name}: {answer['error']}", answer["remedy"])
         return data or answer["value"]
+
+
+class Cut(ConnectionError):
+    """Not a SqldynoError, as those are recorded against a variant or a commit, for good."""
+
+
+class TiedLink(Link):
+    """After `tie`, a cut is final, and ends the agent and all that it has started."""
+
+    _is_tied = _is_cut = False
+
+    def tie(self) -> None:
+        self.call("tie", seconds=TIED_SECONDS)
+        self._is_tied, closed = True, threading.Event()
+        self._channel.settimeout(TIED_SECONDS)
+        self._stack.callback(closed.set)
+        threading.Thread(target=self._beat, args=[closed], daemon=True).start()
+
+    def _beat(self, closed: threading.Event) -> None:
+        with contextlib.suppress(*_CUT):
+            while not closed.wait(agent.HEARTBEAT_SECONDS / 2):
+                with self._speaking:
+                    self._channel.sendall(b"\n")
+
+    def call(self, function: str, data: bytes = b"", /, **arguments: Any) -> Any:
+        if not self._is_tied:
+            return super().call(function, data, **arguments)
+        try:
+            if self._is_cut:
+                raise EOFError("the connection closed")
+            return self._exchange(function, arguments, data)
+        except _CUT as error:
+            self._is_cut = True
+            raise Cut(f"the link to {self.host.name} was cut ({_reason(error)})") from error
+        except KeyboardInterrupt:  # the answer that is still to come would pass for the next
+            self._is_cut = True
+            raise
 
 
 class _Raw(io.RawIOBase):

@@ -18,8 +18,8 @@ import paramiko
 from paramiko.agent import AgentSSH
 from paramiko.auth_strategy import AuthFailure, AuthStrategy, InMemoryPrivateKey
 
+from pipeline.hosts.routes import Route
 from pipeline.model.errors import SqldynoError
-from pipeline.remote.hosts import Route
 from pipeline.system import process
 
 CONNECT_SECONDS = 20

@@ -1,0 +1,85 @@
+"""Warnings about a variant's replicas, and about the network to its client host."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from pipeline.analysis.findings import Finding, about_cells
+from pipeline.analysis.series import Series, Table
+from pipeline.model.metrics import CATCH_UP, LAG, LINK_USED, REPLICATED, ROUND_TRIP
+from pipeline.model.sample import Cell
+
+# A replica has fallen behind if it needs this share of the measured time, and this long.
+_BEHIND_SHARE, _BEHIND_SECONDS = 0.1, 0.2
+_FULL_PCT, _MOSTLY = 75, 0.5
+# As a logarithm.
+_OTHER_LOAD = 0.1
+
+
+def check(table: Table) -> Iterator[Finding]:
+    rows = [[s for s in row.values() if s.good and not s.within] for row in table.values()]
+    every = [series for row in rows for series in row]
+    loaded = [series for series in every if series.values(CATCH_UP)]
+    yield from about_cells(
+        "nothing-replicated",
+        _places([series for series in loaded if not any(series.values(REPLICATED))]),
+        "The workload wrote nothing, so the replicas were idle.",
+        "Choose a case that writes, such as --case oltp_write_only.",
+    )
+    behind = [
+        s
+        for s in loaded
+        if _mean(s, CATCH_UP) > max(_BEHIND_SECONDS, _BEHIND_SHARE * _mean(s, "seconds"))
+    ]
+    yield from about_cells(
+        "replica-behind",
+        _places(behind),
+        f"A replica needed {max((_mean(s, CATCH_UP) for s in behind), default=0):.1f} s to catch up"
+        " after the load. Unless it is delayed on purpose, it cannot sustain the primary's rate,"
+        " and its lag grows with --time.",
+        "Compare appliers with --backlog, or set a load that they can carry with --rate.",
+    )
+    yield from about_cells(
+        "load-differs",
+        _places([s for row in rows for s in row[1:] if _lags_under_other_load(row[0], s)]),
+        "The primaries wrote at different rates, which changes their replicas' lag by itself.",
+        "Give all the same load with --rate, or compare appliers with --backlog.",
+    )
+    full = [series for series in every if _mean(series, LINK_USED) >= _FULL_PCT]
+    yield from about_cells(
+        "network-bound",
+        _places(full),
+        "The link to the client host was full, or nearly so, and limits the rate whatever the"
+        " server does.",
+        "Use a faster link, or a case that sends less.",
+    )
+    waiting = [series for series in every if _share_of_round_trips(series) >= _MOSTLY]
+    yield from about_cells(
+        "network-bound",
+        _places(waiting),
+        f"Round trips of {max((_mean(s, ROUND_TRIP) for s in waiting), default=0):.2g} ms to the"
+        " client host took most of an event's time, so a change in the server shows smaller than"
+        " it is.",
+        "Go by server CPU per query, or add --threads until the server is busy.",
+    )
+
+
+def _places(found: Sequence[Series]) -> list[tuple[Cell, str]]:
+    return [(series.facts.cell, series.variant) for series in found]
+
+
+def _mean(series: Series, metric: str) -> float:
+    return fmean(series.values(metric) or [0])
+
+
+def _lags_under_other_load(baseline: Series, candidate: Series) -> bool:
+    before, after = (_mean(side, REPLICATED) for side in (baseline, candidate))
+    decides = baseline.facts.metric in (LAG, CATCH_UP)
+    return bool(decides and before and after) and abs(math.log(after / before)) > _OTHER_LOAD
+
+
+def _share_of_round_trips(series: Series) -> float:
+    """Of the time of all its threads, or at a fixed rate of that of its events."""
+    busy = _mean(series, "latency_avg_ms") * series.events
+    whole = busy or 1000 * _mean(series, "seconds") * series.facts.cell.threads
+    return _mean(series, ROUND_TRIP) * _mean(series, "queries") / whole if whole else 0

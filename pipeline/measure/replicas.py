@@ -1,0 +1,178 @@
+"""The running replicas of one deployment: attaching them, waiting for them, and checking them."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.measure import lag, probes, tables
+from pipeline.measure.conditions import Conditions, ReadyVariant
+from pipeline.measure.data import DataStore
+from pipeline.measure.hangs import HangDetector
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.metrics import CATCH_UP, LAG, REPLICATED
+from pipeline.model.units import counted
+from pipeline.servers import Server, replication
+
+_STEP_SECONDS, _CHECK_SECONDS, _REGISTER_SECONDS = 0.004, 0.2, 1.0
+# The primary's counters that each reading of its position adds 1 to.
+_READING = ("Com_select", "Questions", "Queries", "Rows_sent")
+
+
+class Replicas:
+    def __init__(self, primary: Server, servers: Sequence[Server], log: Path) -> None:
+        self.primary, self.servers, self._log = primary, servers, log
+        self._logged = lag.Positions(primary, of_replica=False)
+        self._applied = [lag.Positions(each, of_replica=True) for each in servers]
+        # Once they have received all of a backlog, they need their primary no longer.
+        self._is_semi_sync = self._has_backlog = False
+        self._load_ended = lag.Reading(0, 0)
+
+    def attach(self) -> None:
+        replication.begin_log(self.primary)
+        for server in self.servers:
+            replication.follow(server, self.primary)
+        self._await("Connecting a replica", lambda each: replication.Status(each).is_connected)
+        self._is_semi_sync = replication.semi_sync(self.primary.variables()).get("enabled") == "ON"
+        deadline = time.monotonic() + _REGISTER_SECONDS
+        while self._is_semi_sync and not self._semi_sync("clients"):
+            if time.monotonic() > deadline:
+                raise InputError(
+                    "The primary is semi-synchronous, but no replica acknowledges its commits.",
+                    "Give it a replica with rpl_semi_sync_slave_enabled (MySQL 8.4: "
+                    "rpl_semi_sync_replica_enabled), and vary only the primary's switch.",
+                )
+
+    def _semi_sync(self, counter: str) -> float:
+        return float(replication.semi_sync(self.primary.counters()).get(counter, 0))
+
+    def _await(self, what: str, is_done: Callable[[Server], bool], applying: bool = True) -> None:
+        for server in self.servers:
+            detector = HangDetector(what, (server.pid, self.primary.pid), self._log)
+            began = checked = time.monotonic()
+            while not is_done(server):
+                if (now := time.monotonic()) - checked > _CHECK_SECONDS:
+                    checked, status = now, replication.Status(server)
+                    if applying:
+                        status.check_applier()
+                    if not self._has_backlog:
+                        status.check_receiver()
+                if detector.is_due(now - began):
+                    detector.look(now - began, replication.position(server, of_replica=True))
+                time.sleep(_STEP_SECONDS)
+
+    def logged(self) -> int:
+        return replication.position(self.primary, of_replica=False)
+
+    def catch_up(self, position: int | None = None) -> None:
+        goal = self.logged() if position is None else position
+        self._await("A replica", lambda each: replication.position(each, of_replica=True) >= goal)
+
+    def run_appliers(self, *, running: bool) -> None:
+        for server in self.servers:
+            replication.run_applier(server, running=running)
+
+    def await_received(self) -> None:
+        """While the appliers are stopped."""
+
+        def has_all(server: Server) -> bool:
+            return replication.Status(server).has_received(self.primary)
+
+        self._await("Sending the backlog", has_all, applying=False)
+        self._has_backlog = True
+
+    @contextlib.contextmanager
+    def followed(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for positions in (self._logged, *self._applied):
+                stack.enter_context(positions.followed())
+            yield
+
+    def usage(self) -> dict[str, float]:
+        return {"replica_cpu_seconds": sum(probes.cpu_seconds(each.pid) for each in self.servers)}
+
+    def primary_counters(self) -> dict[str, float]:
+        """Without the readings of its position."""
+        with self._logged.lock:
+            found, own = self.primary.counters(), len(self._logged.readings)
+        return found | {name: found[name] - own for name in _READING if name in found}
+
+    def note_end_of_load(self, at: float) -> None:
+        for positions in self._applied:
+            positions.hurry()
+        self._load_ended = lag.Reading(at, self.logged())
+
+    def finish(self) -> dict[str, float]:
+        """Once the client has ended: wait for them, check them, and give their figures."""
+        end, readings = self.logged(), {each.server: each.readings for each in self._applied}
+        self._await("A replica", lambda each: readings[each][-1].position >= end)
+        logged, (ended_at, position) = self._logged.readings[:], self._load_ended
+        applied = [own[:] for own in readings.values()]
+        self.check()
+        return {
+            LAG: max(lag.largest(logged, own) for own in applied),
+            CATCH_UP: max(0, *(lag.reached(own, position) - ended_at for own in applied)),
+            REPLICATED: end - logged[0].position,
+        }
+
+    def check(self) -> None:
+        """Once they have caught up."""
+        if self._is_semi_sync and (unacknowledged := int(self._semi_sync("no_tx"))):
+            raise SqldynoError(
+                f"The primary gave up semi-synchronous replication for "
+                f"{counted(unacknowledged, 'commit')}, as no replica answered in time.",
+                "Raise its timeout, rpl_semi_sync_master_timeout.",
+            )
+        original = tables.contents(self.primary)
+        for server in self.servers:
+            replication.Status(server).check_applier()
+            copy = tables.contents(server)
+            for table in sorted(t for t in original | copy if original.get(t) != copy.get(t)):
+                rows = [
+                    counted(each[table][0], "row") if table in each else "no such table"
+                    for each in (original, copy)
+                ]
+                how = "other values" if rows[0] == rows[1] else f"{rows[1]} in place of {rows[0]}"
+                raise SqldynoError(
+                    f"A replica's data differs from its primary's: {table} has {how}.",
+                    "Unless the workload is unsafe for this binlog_format or keeps its writes out "
+                    "of the log, this is a fault of the server.",
+                )
+
+
+@contextlib.contextmanager
+def datadirs(
+    store: DataStore, variant: ReadyVariant, entry: Path, logs: Path
+) -> Iterator[list[Path]]:
+    """For each replica, a copy of the data that its primary starts on."""
+    with contextlib.ExitStack() as stack:
+        own = store.for_replicas(variant, entry, logs)
+        found = [stack.enter_context(store.borrow(own)).path for _ in range(variant.replicas or 0)]
+        for datadir in found:
+            (datadir / "auto.cnf").unlink(missing_ok=True)  # it has MySQL's server_uuid
+        yield found
+
+
+@contextlib.contextmanager
+def started(
+    conditions: Conditions,
+    variant: ReadyVariant,
+    primary: Server,
+    folders: Sequence[Path],
+    logs: Path,
+    binary: Path | None = None,
+) -> Iterator[Replicas | None]:
+    """They are not yet attached. None if the variant is no primary."""
+    if variant.replicas is None:
+        yield None
+        return
+    with contextlib.ExitStack() as stack:
+        servers = []
+        for number, datadir in enumerate(folders, 1):
+            assert variant.replica
+            config, log = variant.replica.config, logs / f"replica-{number}.log"
+            config = replace(config, options=(*config.options, f"--server-id={number + 1}"))
+            own = replace(variant.replica, config=config)
+            servers.append(stack.enter_context(conditions.serve(own, datadir, log, binary)))
+        yield Replicas(primary, servers, logs / "replica-1.log")

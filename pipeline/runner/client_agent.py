@@ -1,0 +1,219 @@
+"""On the client host: runs one client at a time, for as long as the link lasts."""
+
+import atexit
+import contextlib
+import functools
+import os
+import signal
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+
+from pipeline.experiment import machine as checks
+from pipeline.experiment.cells import at_rate, workloads_of
+from pipeline.experiment.plan import Plan
+from pipeline.hosts import installed
+from pipeline.measure import probes
+from pipeline.measure.link_gauge import LinkGauge
+from pipeline.model.digest import Replay
+from pipeline.model.errors import InputError, SqldynoError
+from pipeline.model.progress import Progress
+from pipeline.model.run import CHECKSUMS
+from pipeline.model.sample import Cell
+from pipeline.servers import Address, network
+from pipeline.suites.protocol import Client, Target, TellsLatencies, Workload, as_log
+from pipeline.system import machine, process, queue, scratch, watchdog
+
+T = TypeVar("T")
+ADDRESS_REMEDY = (
+    "The client host must reach high ports of the measuring machine. If that is by another "
+    'address, give it in sqldyno.toml: server_address = "ADDRESS" under [hosts.NAME].'
+)
+
+
+@dataclass(frozen=True)
+class Route:
+    address: Address
+    # By file name.
+    certificates: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Order:
+    variant: str
+    cell: Cell
+    checksums: dict[str, str]
+    replay: Replay | None
+    target: Target
+    route: Route
+    seed: int
+
+
+_adapter: Any = functools.cache(pydantic.TypeAdapter)
+
+
+def dumped(value: object) -> Any:
+    return _adapter(type(value)).dump_python(value, mode="json")
+
+
+def loaded(kind: type[T], value: Any) -> T:
+    found: T = _adapter(kind).validate_python(value)
+    return found
+
+
+def checksums(workload: Workload) -> dict[str, str]:
+    return {key: value for key, value in workload.facts.items() if key in CHECKSUMS}
+
+
+@dataclass
+class _Running:
+    client: Client
+    child: process.Child
+    log: Path
+    sent_bytes: int = 0
+    frozen_at: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+class _Agent(Progress):
+    """What it keeps from one call to the next."""
+
+    running: _Running
+
+    def __init__(self) -> None:
+        self.cpus: tuple[int, ...] = ()
+        # By variant and case.
+        self.workloads: dict[str, dict[str, Workload]] = {}
+        self.warnings: list[str] = []
+        self.link = LinkGauge()
+        # These end the client, and the place in the queue.
+        self.client_stack, self.stack = contextlib.ExitStack(), contextlib.ExitStack()
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+
+
+_agent = _Agent()
+
+
+def address(towards: str = "") -> str:
+    """This machine's: on the way to another, or else that to which ssh came."""
+    if not towards:
+        return os.environ["SSH_CONNECTION"].split()[2]
+    try:
+        return network.own_address_towards(towards)
+    except OSError as error:
+        raise InputError(
+            f"There is no way to {towards}: {error.strerror}.", ADDRESS_REMEDY
+        ) from None
+
+
+def load(plan: dict[str, Any], inputs: str, boot: str) -> dict[str, Any]:
+    atexit.register(_agent.stack.close)
+    _agent.stack.push(_agent.client_stack)
+    scratch.sweep()
+    process.allow_many_files()
+    os.chdir(installed.tree(inputs))
+    checks.check_cpus(experiment := (found := Plan.from_dict(plan)).experiment)
+    if boot != watchdog.boot():  # else it is the measuring machine, whose queue is ours already
+        _agent.stack.enter_context(queue.turn("the clients of a benchmark", _agent, skip=True))
+    _agent.cpus, tools = experiment.client_cpus, dict[str, str]()
+    for variant in found.variants:
+        own = workloads_of(experiment, variant.variables)
+        _agent.workloads[variant.name] = {workload.case: workload for workload in own}
+        for workload in {each.suite: each for each in own}.values():
+            tools |= workload.tool_versions()
+    return {"facts": machine.facts() | {"tools": tools}, "warnings": _agent.warnings}
+
+
+def _address_in(folder: Path, route: Route) -> Address:
+    for name, text in route.certificates.items():
+        (folder / name).write_text(text)
+    certificates = folder if route.certificates else None
+    return replace(route.address, socket=folder / "no socket", certificates=certificates)
+
+
+def _round_trip(address: Address) -> dict[str, float]:
+    try:
+        return _agent.link.probe(address)
+    except SqldynoError as error:
+        raise InputError(error.cause, ADDRESS_REMEDY) from error
+
+
+def reach(route: dict[str, Any]) -> None:
+    with scratch.scratch("client", short=True) as folder:
+        _round_trip(_address_in(folder, loaded(Route, route)))
+
+
+def start(order: dict[str, Any]) -> dict[str, Any]:
+    end()
+    asked, stack = loaded(Order, order), _agent.client_stack
+    workload = at_rate(_agent.workloads[asked.variant][asked.cell.case], asked.cell.rate)
+    if asked.replay and (log := as_log(workload)):
+        workload = log.replaying(asked.replay)
+    if checksums(workload) != asked.checksums:
+        cause = f"The files of {asked.cell.case} are not those with which the run began."
+        raise SqldynoError(cause, "Leave them as they are while it runs.")
+    own, folder = (stack.enter_context(scratch.scratch("client", short=True)) for _ in range(2))
+    target = replace(asked.target, address=_address_in(own, asked.route))
+    metrics, output = _round_trip(target.address), own / "client.log"
+    command = (client := workload.client(target, folder, asked.seed)).command
+    child = stack.enter_context(
+        process.spawn(command.argv, log=output, cwd=command.cwd, env=command.env, cpus=_agent.cpus)
+    )
+    _agent.running = _Running(client, child, output, metrics=metrics)
+    return {"argv": child.argv, "tells_latencies": isinstance(client, TellsLatencies)}
+
+
+def end() -> None:
+    _agent.client_stack.close()
+
+
+def send(number: int) -> None:
+    running, now = _agent.running, time.monotonic()
+    if running.frozen_at and number == signal.SIGCONT:
+        running.client.discount(now - running.frozen_at)
+        running.frozen_at = None
+    running.child.send(signal.Signals(number))
+
+
+def wait_frozen(seconds: float) -> bool:
+    stopped = _agent.running.child.wait_frozen(seconds)
+    _agent.running.frozen_at = time.monotonic()
+    return stopped
+
+
+def wait(seconds: float) -> tuple[int | None, str]:
+    """Its exit status, and what it has printed since the last call."""
+    running = _agent.running
+    status = running.child.wait(seconds)
+    with running.log.open("rb") as file:
+        file.seek(running.sent_bytes)
+        running.sent_bytes += len(output := file.read())
+    return status, output.hex()
+
+
+def usage() -> dict[str, float]:
+    return probes.usage("client", _agent.running.child.pid)
+
+
+def ask(method: str) -> Any:
+    return getattr(_agent.running.client, method)()
+
+
+def open_window() -> None:
+    _agent.running.client.open_window(_agent.running.frozen_at or time.monotonic())
+    _agent.link.begin()
+
+
+def close_window() -> None:
+    _agent.running.client.close_window(_agent.running.frozen_at or time.monotonic())
+    _agent.running.metrics |= _agent.link.used()
+
+
+def outcome(output: str) -> Any:
+    found = _agent.running.client.outcome(output)
+    return dumped(replace(found, metrics=found.metrics | _agent.running.metrics))
