@@ -47,8 +47,7 @@ def fit(stored: dict[str, Any], given: dict[str, Any]) -> None:
 
     Laid over it like others, they would put the pinned revisions out of force.
     """
-    for key in ("tune", "client_host"):  # only the person at this machine may ask for these
-        stored.pop(key, None)
+    stored.pop("tune", None)  # only the person at this machine may ask for it
     if "rev" not in given:
         for key in ("source", "server"):
             if key in given and _stand_in(stored, key, listed(given[key])):

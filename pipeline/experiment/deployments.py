@@ -15,7 +15,7 @@ from pipeline.model.experiment import (
     Experiment,
 )
 from pipeline.model.flags import spelt
-from pipeline.model.metrics import APPLY_RATE
+from pipeline.model.metrics import APPLY_RATE, CATCH_UP, LAG
 from pipeline.model.units import truth
 from pipeline.suites.protocol import Workload
 
@@ -87,6 +87,8 @@ def _check_replicas(variants: Sequence[Variant], experiment: Experiment) -> None
             raise InputError(f"--metric {APPLY_RATE} needs a backlog.", "Add --backlog 20000.")
     elif not all(variant.replicas for variant in variants):
         raise InputError("--backlog needs a replica in every variant.", "Give each at least one.")
+    elif {LAG, CATCH_UP}.intersection(experiment.metric):
+        raise InputError("A backlog has no lag, only a rate.", "Leave out --metric, or --backlog.")
     elif experiment.rate:
         cause = "--rate does not apply to a backlog, which is applied as fast as the replicas can."
         raise InputError(cause, "Leave out --rate, or --backlog.")

@@ -42,6 +42,7 @@ def load(flags: Mapping[str, Any], file: str | None = None, full: bool = False) 
         # Also one that was unpacked by hand, or imported.
         if is_bundle or path.parts[-2:] == (bundle_inputs.INPUTS, bundle_inputs.FILE):
             given["unread_bundle"] = str(inner.parent)
+            given["client_host"] = flags.get("client_host")  # a bundle has no host contacted
     elif full:
         raise InputError("--full needs an experiment file.", "Add --experiment NAME_OR_FILE.")
     return tomlfile.validate(Experiment, given, lambda key: spelt(key.split(".")[0]))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline import builds, servers
 from pipeline.experiment.variants import LATEST_BUILD, PACKAGED, Variant, named
+from pipeline.hosts import routes
 from pipeline.model.errors import InputError
 from pipeline.model.experiment import Experiment
 from pipeline.model.flags import spelt
@@ -22,6 +23,13 @@ def check_cpus(experiment: Experiment, where: Callable[[str], str] = spelt) -> N
         if missing := set(getattr(experiment, key)) - usable:
             cause = f"CPU {min(missing)} cannot be used here; choose from {sorted(usable)}"
             raise InputError(f"{where(key)}: {cause}.")
+
+
+def check_client_host(experiment: Experiment) -> None:
+    """Nothing is contacted."""
+    if experiment.client_host and routes.choose([experiment.client_host])[0].setting.slurm:
+        cause = f"{experiment.client_host} is a Slurm login node."
+        raise InputError(cause, "Give --client-host the machine that is to send the load.")
 
 
 def find_servers(

@@ -120,6 +120,7 @@ def check(plan: Plan) -> Plan:
     """With this machine's servers and the cells. A plan that has its cells stays as it is."""
     with _naming_file(plan.experiment):
         machine.check_cpus(plan.experiment)
+        machine.check_client_host(plan.experiment)
     return plan if plan.cells else with_cells(with_servers(plan))
 
 

@@ -44,10 +44,7 @@ def _linked(name: str, progress: Progress) -> Iterator["TiedLink"]:
     except ImportError as error:
         cause = f"--client-host needs Fabric on the machine that measures: {error}."
         raise SqldynoError(cause, "Install it there with `pip install fabric`.") from error
-    (host,) = routes.choose([name])
-    if host.setting.slurm:
-        raise InputError(f"{name} is a Slurm login node.", "Give --client-host a machine itself.")
-    with TiedLink(host, progress) as link:
+    with TiedLink(routes.choose([name])[0], progress) as link:
         install(link, only_client=True)
         yield link
 

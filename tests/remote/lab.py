@@ -85,7 +85,8 @@ class Relay:
 
 
 class Machine:
-    def __init__(self, lab, name, uid, environment):
+    def __init__(self, lab, name, uid, environment, namespace=None):
+        self.address = namespace.address if namespace else "127.0.0.1"
         self.name, self.folder = name, lab.folder / name
         self.uid = uid if os.getuid() == 0 else os.getuid()
         self.gid = uid if os.getuid() == 0 else os.getgid()
@@ -102,7 +103,7 @@ class Machine:
             "group": f"{name}:x:{self.gid}:\n",
             "authorized_keys": f"{lab.key}\n",
             "sshd_config": f"""
-                ListenAddress 127.0.0.1:{self.port}
+                ListenAddress {self.address}:{self.port}
                 HostKey {self.folder}/other_key
                 HostKey {self.folder}/host_key
                 AuthorizedKeysFile {self.folder}/authorized_keys
@@ -118,17 +119,18 @@ class Machine:
         for path in (self.folder, *self.folder.iterdir()):
             os.chown(path, self.uid, self.gid)
         other = {"user": self.uid, "group": self.gid, "extra_groups": []}
+        log, enter = self.folder / "log", namespace.as_user(self.uid) if namespace else []
         self._sshd = subprocess.Popen(
-            ["/usr/sbin/sshd", "-D", "-f", self.folder / "sshd_config", "-E", self.folder / "log"],
+            [*enter, "/usr/sbin/sshd", "-D", "-f", self.folder / "sshd_config", "-E", log],
             env={
                 "LD_PRELOAD": "libnss_wrapper.so",
                 "NSS_WRAPPER_PASSWD": str(self.folder / "passwd"),
                 "NSS_WRAPPER_GROUP": str(self.folder / "group"),
             },
             cwd="/",
-            **(other if os.getuid() == 0 else {}),
+            **(other if os.getuid() == 0 and not namespace else {}),
         )
-        eventually(lambda: listens(self.port))
+        eventually(lambda: log.exists() and "Server listening" in log.read_text())
         self.relay = Relay(self.port)
 
     def processes(self):
@@ -172,14 +174,14 @@ class Lab:
         """)
         self.machines = {}
 
-    def add(self, name, *, jump="none", uid=NOBODY, **environment):
-        machine = self.machines[name] = Machine(self, name, uid, environment)
-        port = machine.relay.port
+    def add(self, name, *, jump="none", uid=NOBODY, namespace=None, **environment):
+        machine = self.machines[name] = Machine(self, name, uid, environment, namespace)
+        address, port = machine.address, machine.port if namespace else machine.relay.port
         (self.client / "hosts" / name).write_text(
-            f"Host {name}\nHostName 127.0.0.1\nPort {port}\nUser {name}\nProxyJump {jump}\n"
+            f"Host {name}\nHostName {address}\nPort {port}\nUser {name}\nProxyJump {jump}\n"
         )
         with (self.client / "known_hosts").open("a") as known:
-            known.write(f"[127.0.0.1]:{port} {machine.key}\n")
+            known.write(f"[{address}]:{port} {machine.key}\n")
         return machine
 
     def setting(self, name, ssh=None, extra=""):
