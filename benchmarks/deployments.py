@@ -65,7 +65,8 @@ def setup(server: str) -> bool:
             with launch.deployed(opened.conditions, opened.store, ready[0], work, logs, seed) as up:
                 up.target(work, logs, cold=False)
                 seconds.append(time.monotonic() - began)
-    figure = f"{statistics.median(seconds):.2f} s, at most {max(seconds):.2f} s of 10"
+    figure = f"{statistics.median(seconds):.2f} s, median of 10; the first, which makes the copies,"
+    figure += f" in {seconds[0]:.2f} s, and the others in at most {max(seconds[1:]):.2f} s"
     return judge(max(seconds) < 3, f"a primary and a replica are set up in {figure}", "under 3 s")
 
 

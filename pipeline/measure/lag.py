@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import pymysql
 
+from pipeline.model.errors import SqldynoError
 from pipeline.model.metrics import POSITION_SECONDS
 from pipeline.servers import Server, replication
 from pipeline.servers.connection import Control
@@ -36,16 +37,24 @@ class Positions:
         self.lock = threading.Lock()
         self._control = Control(server.address.socket, patience.seconds(_ANSWER_SECONDS))
         self._hurried, self._ended = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
 
     @contextlib.contextmanager
     def followed(self) -> Iterator[None]:
         with self.server.sending("its position"):
             self._read()
-        threading.Thread(target=self._follow, daemon=True).start()
+        self._thread.start()
         try:
             yield
         finally:  # the thread is not waited for, as its server may hang
             self._ended.set()
+
+    def so_far(self) -> list[Reading]:
+        """Raises if they have broken off, as a lag might then go unseen."""
+        if not self._thread.is_alive():
+            lost = "A server closed the connection on which its position was read."
+            raise SqldynoError(self.server.failure() or lost)
+        return self.readings
 
     def hurry(self) -> None:
         """Once the load has ended, frequent readings disturb little."""
@@ -58,7 +67,6 @@ class Positions:
             self.readings.append(Reading(time.monotonic(), position))
 
     def _follow(self) -> None:
-        # Whoever waits for the server's position finds out what has become of it.
         with contextlib.suppress(pymysql.Error, OSError), contextlib.closing(self._control):
             while not self._ended.is_set():
                 if self._hurried.wait(POSITION_SECONDS):

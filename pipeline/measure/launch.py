@@ -163,12 +163,9 @@ def deployed(
         with data.syncing(copy.path, cold=cold):
             for datadir in others if cold else ():
                 data.evict(datadir)
-            log = logs / "server.log"
-            server = stack.enter_context(
-                conditions.serve(variant, copy.path, log, binary, deployed=True)
-            )
-            replicas = stack.enter_context(
-                started(conditions, variant, server, others, logs, replicas_binary)
+            folders, binaries = [copy.path, *others], (binary, replicas_binary)
+            server, replicas = stack.enter_context(
+                started(conditions, variant, folders, logs, binaries)
             )
         yield Deployment(variant, server, copy, work, replicas)
         if variant.trains and not copy.untouched:  # else it has been shut down

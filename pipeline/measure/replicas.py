@@ -105,10 +105,10 @@ class Replicas:
 
     def finish(self) -> dict[str, float]:
         """Once the client has ended: wait for them, check them, and give their figures."""
-        end, readings = self.logged(), {each.server: each.readings for each in self._applied}
-        self._await("A replica", lambda each: readings[each][-1].position >= end)
-        logged, (ended_at, position) = self._logged.readings[:], self._load_ended
-        applied = [own[:] for own in readings.values()]
+        end, positions = self.logged(), {each.server: each for each in self._applied}
+        self._await("A replica", lambda each: positions[each].so_far()[-1].position >= end)
+        logged, (ended_at, position) = self._logged.so_far()[:], self._load_ended
+        applied = [each.so_far()[:] for each in self._applied]
         self.check()
         return {
             LAG: max(lag.largest(logged, own) for own in applied),
@@ -158,21 +158,31 @@ def datadirs(
 def started(
     conditions: Conditions,
     variant: ReadyVariant,
-    primary: Server,
     folders: Sequence[Path],
     logs: Path,
-    binary: Path | None = None,
-) -> Iterator[Replicas | None]:
-    """They are not yet attached. None if the variant is no primary."""
-    if variant.replicas is None:
-        yield None
-        return
-    with contextlib.ExitStack() as stack:
-        servers = []
-        for number, datadir in enumerate(folders, 1):
-            assert variant.replica
+    binaries: tuple[Path | None, Path | None] = (None, None),
+) -> Iterator[tuple[Server, Replicas | None]]:
+    """A variant's server and, if that is a primary, its replicas, which are not yet attached.
+
+    `folders` and `binaries` are the primary's, and then the replicas'."""
+    servers: list[Server] = []
+
+    def start_replicas(_: object) -> contextlib.nullcontext[None]:
+        """While their primary starts."""
+        while variant.replica and (number := len(servers) + 1) < len(folders):
             config, log = variant.replica.config, logs / f"replica-{number}.log"
             config = replace(config, options=(*config.options, f"--server-id={number + 1}"))
             own = replace(variant.replica, config=config)
-            servers.append(stack.enter_context(conditions.serve(own, datadir, log, binary)))
-        yield Replicas(primary, servers, logs / "replica-1.log")
+            server = conditions.serve(own, folders[number], log, binaries[1])
+            servers.append(stack.enter_context(server))
+        return contextlib.nullcontext()
+
+    log = logs / "server.log"
+    with (
+        contextlib.ExitStack() as stack,
+        conditions.serve(
+            variant, folders[0], log, binaries[0], deployed=True, starting=start_replicas
+        ) as primary,
+    ):
+        is_primary = variant.replicas is not None
+        yield primary, Replicas(primary, servers, logs / "replica-1.log") if is_primary else None

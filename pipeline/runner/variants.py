@@ -98,8 +98,10 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
             with (
                 store.borrow(loaded) as copy,
                 replicas.datadirs(store, variant, loaded, logs) as others,
-                conditions.serve(variant, copy.path, logs / "server.log", deployed=True) as server,
-                replicas.started(conditions, variant, server, others, logs) as started,
+                replicas.started(conditions, variant, [copy.path, *others], logs) as (
+                    server,
+                    started,
+                ),
             ):
                 variables = server.variables()
                 warnings += server.warnings

@@ -47,8 +47,10 @@ def test_lost_commits_fail_a_recovery_only_where_they_were_promised(monkeypatch)
     def losing(server):
         """After the recovery, as a faulty server would."""
         if server.query("SHOW GLOBAL STATUS LIKE 'Com_commit'")[0][1] == "0":
-            server.query("DELETE FROM commits WHERE number = 1 LIMIT 1")
-            server.query("UPDATE t1 SET changes = changes - 50 * %s LIMIT 1", deleted(server))
+            server.query("DELETE FROM lifecycle_commits WHERE number = 1 LIMIT 1")
+            server.query(
+                "UPDATE lifecycle_1 SET changes = changes - 50 * %s LIMIT 1", deleted(server)
+            )
         return positions(server)
 
     monkeypatch.setattr(phases, "_log_positions", losing)

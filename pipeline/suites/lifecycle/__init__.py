@@ -112,10 +112,10 @@ class Lifecycle(Usual):
 
     def survivors(self, acknowledged: Sequence[int]) -> str:
         last = f"ELT(thread + 1, {', '.join(map(str, acknowledged))})"
-        changes = "(SELECT SUM(changes) FROM t1)"
+        changes = "(SELECT SUM(changes) FROM lifecycle_1)"
         return (
             f"SELECT COUNT(IF(number <= {last}, 1, NULL)), "
-            f"COUNT(*) * {self._changed_rows} = {changes} FROM commits"
+            f"COUNT(*) * {self._changed_rows} = {changes} FROM lifecycle_commits"
         )
 
     def cause(self, output: str) -> str:
