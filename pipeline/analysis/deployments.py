@@ -23,7 +23,7 @@ def check(table: Table) -> Iterator[Finding]:
     yield from about_cells(
         "nothing-replicated",
         _places([series for series in loaded if not any(series.values(REPLICATED))]),
-        "The workload wrote nothing, so the replicas were idle.",
+        "The workload committed no write, so the replicas were idle.",
         "Choose a case that writes, such as --case oltp_write_only.",
     )
     behind = [

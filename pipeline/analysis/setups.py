@@ -42,7 +42,9 @@ def check(
     yield from features.check(variants)
     yield from tls.check(variants, samples)
     cases = [sample for sample in samples if sample.status == "ok" and not sample.within]
-    writing = {s.cell for s in cases if not s.counters or any(map(_WRITES.match, s.counters))}
+    writing = {
+        s.cell for s in cases if s.phase or not s.counters or any(map(_WRITES.match, s.counters))
+    }
     for candidate in variants[1:]:
         if not (planned and all(CHARSET in facts.workload for facts in planned)):
             yield from _text_defaults(variants[0], candidate)

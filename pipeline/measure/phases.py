@@ -23,7 +23,11 @@ from pipeline.system import disk, process
 # Given a server's process id, it is entered while the timed work waits, and left at its end.
 Watch = Callable[[int], AbstractContextManager[object]]
 
-# The counters that say what a warm-up did. The others follow the time for which it was watched.
+# The counters that sqldyno's own queries leave alone.
+_ITS_OWN = re.compile(
+    r"(Innodb|Aria|Key|Binlog|Slave|Replica)_.*|Handler_(commit|update|delete|read_key|read_next)"
+)
+# Those that say what a warm-up did. The others follow the time for which it was watched.
 _READS = re.compile(r".*_reads|Innodb_(data|pages)_read")
 
 
@@ -66,7 +70,7 @@ class Timing:
 
     def _startup(self) -> None:
         with self._server(timed=True) as server:
-            self._fields["counters"] = probes.changed_counters({}, server.counters())
+            self._count({}, server)
 
     def _shutdown(self) -> None:
         with self._server() as server:
@@ -90,7 +94,7 @@ class Timing:
                 side.child.wait(END_SECONDS)
                 acknowledged = cast(CountsCommits, side.client).acknowledged()
         with self._server(timed=True) as server:
-            self._fields["counters"] = probes.changed_counters({}, server.counters())
+            self._count({}, server)
             # What it had not yet written is lost, and its own writes since were not applied.
             self._metrics[RECOVERED] = max(min(end, _log_positions(server)[1]) - checkpoint, 0)
             ((there, whole),) = server.query(workload.survivors(acknowledged))
@@ -116,8 +120,7 @@ class Timing:
                 seconds, rate = warmup.observe(side)
                 self._end(side)
             self._metrics |= {"seconds": seconds, STEADY_RATE: rate}
-            counters = probes.changed_counters({}, server.counters())
-            self._fields["counters"] = {k: v for k, v in counters.items() if _READS.fullmatch(k)}
+            self._count({}, server, _READS)
 
     def _apply(self) -> None:
         work, logs, cold = self.work, self.logs, self.conditions.experiment.cold_cache
@@ -132,7 +135,7 @@ class Timing:
             replicas.run_appliers(running=False)
             self._write(primary, target, None if work.workload.finite else work.backlog)
             if (end := replicas.logged()) == before:
-                raise SqldynoError("The workload wrote nothing, so there is no backlog to apply.")
+                raise SqldynoError("The workload committed no write, so there is no backlog.")
             replicas.await_received()
             counters = first.counters()
             primary.child.send(signal.SIGSTOP)  # its flushing would be in their way
@@ -141,7 +144,7 @@ class Timing:
                 replicas.run_appliers(running=True)
                 replicas.catch_up(end)
             primary.child.send(signal.SIGCONT)
-            self._fields["counters"] = probes.changed_counters(counters, first.counters())
+            self._count(counters, first)
             replicas.check()
         self._metrics[REPLICATED] = end - before
         self._metrics[APPLY_RATE] = (end - before) / self._metrics["seconds"]
@@ -159,6 +162,12 @@ class Timing:
             if timed:
                 self._metrics |= probes.peak_memory(server.pid)
             yield server
+
+    def _count(
+        self, before: dict[str, float], server: Server, names: re.Pattern[str] = _ITS_OWN
+    ) -> None:
+        moved = probes.changed_counters(before, server.counters())
+        self._fields["counters"] = {k: v for k, v in moved.items() if names.fullmatch(k)}
 
     def _warmed(self, server: Server) -> Target:
         tables.preload(server, 0)
