@@ -91,7 +91,7 @@ class Reader:
         if task.startswith("-") or "--help" in words:
             self.call(*words)
         elif task in ("bench", "bisect", "history", "fetch", "build"):
-            self._measure(words, really and "--host" not in words)
+            self._measure(words, really and not {"--host", "--client-host"} & {*words})
         elif really and task in OF_RUNS:
             self._read_run(without(words, *HOSTED))
         elif really and task not in OF_JOBS:
@@ -117,12 +117,15 @@ class Reader:
 
     def _shortly(self, flags, cells):
         short = {**SHORT, "--part": f"1/{len(cells)}"}
-        if cells[0]["case"].startswith("oltp_") or "datetime" in flags:
+        if cells[0]["case"].startswith("oltp_") or {"datetime", "lifecycle"} & {*flags}:
             short["--rows"] = "2000"
+        short |= {"--backlog": "50"} if "--backlog" in flags else {}
+        short |= {"--option": "commits=50"} if "lifecycle" in flags else {}
         if "--smack-rounds" in flags or cells[0]["case"] in ("select-key", "update-select"):
             short["--smack-rounds"] = "5"
         flags = setting(without(flags, "--budget", "--fail-on-regression"), short)
-        self.call("bench", *flags, *(f"--set={each}" for each in SMALL))
+        small = (each for each in SMALL if each.partition("=")[0] not in " ".join(flags))
+        self.call("bench", *flags, *(f"--set={each}" for each in small))
         run = json.loads(self.call("show", "--json"))
         assert run["status"] == "complete"
         assert {sample["status"] for sample in run["samples"]} == {"ok"}
