@@ -1,12 +1,16 @@
 """How each variant is deployed: with TLS or without, and with how many replicas."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pipeline import suites
+from pipeline.experiment.cells import workloads_of
 from pipeline.experiment.variants import Variant
-from pipeline.model.errors import InputError
+from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.experiment import (
+    CLIENT_OPTION,
     REPLICA_COUNT,
     REPLICA_OPTION,
     REPLICA_SERVER,
@@ -21,6 +25,17 @@ from pipeline.suites.protocol import Workload
 
 # A named key cache can be called `replica` too.
 _OF_A_KEY_CACHE = re.compile(r"replica\.key.(buffer|cache).*", re.I)
+
+
+def without_clashes(experiment: Experiment) -> Experiment:
+    """A scenario's variable keeps its meaning in --vary, also if it has a deployment's key."""
+    keys = experiment.vary.keys() - experiment.varied_options.keys()
+    if keys and not all(map(suites.is_built_in, experiment.suite)):
+        with contextlib.suppress(SqldynoError):  # it is told when the cells are made
+            keys &= {name for workload in workloads_of(experiment) for name in workload.variables}
+            vary = {CLIENT_OPTION * (key in keys) + key: v for key, v in experiment.vary.items()}
+            return replace(experiment, vary=vary)
+    return experiment
 
 
 def settle(variants: Sequence[Variant], experiment: Experiment, notes: list[str]) -> list[Variant]:

@@ -92,7 +92,7 @@ def expand(experiment: Experiment, *, unpatched: bool = True) -> Plan:
     """The variants. With `unpatched`, a patch is compared with the tree as it is."""
     notes = list(experiment.notes)
     with _naming_file(experiment):
-        experiment = old_names.modernise(experiment, notes)
+        experiment = deployments.without_clashes(old_names.modernise(experiment, notes))
         found = variants.expand(experiment, notes, unpatched=unpatched)
         found = deployments.settle(found, experiment, notes)
         if experiment.unread_bundle:

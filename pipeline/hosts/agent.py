@@ -201,6 +201,7 @@ def main() -> None:
         finally:
             signal.alarm(0)
         answer = _answer(name, arguments, data)
+        signal.alarm(_tied["seconds"])
         with speaking:
             send(out, *answer)
 

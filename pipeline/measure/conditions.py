@@ -157,6 +157,10 @@ class Conditions:
         known = (*named[:1], *(self.logged or ())) if named else ()
         return next(filter(None, known), servers.DATABASE.encode())
 
+    def has_any_sql(self, variant: ReadyVariant) -> bool:
+        """A dump or a log may hold any SQL, and some of that has a server connect elsewhere."""
+        return bool(variant.dumps) or self.logged is not None
+
     def serve(
         self,
         variant: ReadyVariant,
@@ -171,6 +175,7 @@ class Conditions:
         for folder in variant.count_folders:
             folder.mkdir(parents=True, exist_ok=True)
         config, experiment, primary = variant.config, self.experiment, variant.replicas is not None
+        replica = variant.is_replica and deployed
         if primary and not deployed:  # a commit might wait for a replica that is not there
             config = replace(config, options=(*config.options, "--skip-log-bin"))
         return servers.start(
@@ -186,9 +191,9 @@ class Conditions:
             cpus=experiment.replica_cpus if variant.is_replica else experiment.server_cpus,
             writable=variant.count_folders,
             database=os.fsdecode(self.database(variant)),
-            # A dump or a log may hold any SQL, and some of that has a server connect elsewhere.
-            may_connect=variant.is_replica or (not variant.dumps and self.logged is None),
+            may_connect=replica or not self.has_any_sql(variant),
             network=self.client_host.network if self.client_host and deployed else Network(),
             primary=primary and deployed,
+            replica=replica,
             starting=starting,
         )

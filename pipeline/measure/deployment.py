@@ -6,9 +6,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.measure import data, probes, tables
+from pipeline.measure import data, probes, statements, tables
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.replicas import Replicas
+from pipeline.model.experiment import Experiment
+from pipeline.model.sample import Caveat
 from pipeline.servers import Server
 from pipeline.suites.protocol import Target
 from pipeline.system import files, mirror
@@ -90,6 +92,13 @@ class Deployment:
                 server.count_commits()
         self._last, self.cells = work, self.cells + 1
         return target
+
+    def warnings(self, work: CellWork, experiment: Experiment) -> list[Caveat]:
+        """Once `target` has been called."""
+        found = statements.directory_clauses(work.workloads[self.variant.name])
+        if self.variant.dumps and not experiment.engine:  # a dump's tables have their own engines
+            return [*found]
+        return [*tables.other_engines(self.engines, self._target.engine), *found]
 
     def remember(self) -> None:
         """Call it before a client starts, if another cell may follow."""

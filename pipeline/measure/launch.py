@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.measure import data, probes, statements, tables
+from pipeline.measure import data, probes
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant, RemoteChild
 from pipeline.measure.deployment import Deployment
 from pipeline.measure.replicas import Replicas, datadirs, started
@@ -87,9 +87,7 @@ def start_side(
             ) as side:
                 side.engines, side.data_bytes = deployment.engines, deployment.copy.size
                 side.database = deployment.copy.path / target.address.database
-                if experiment.engine or not variant.dumps:  # a dump's tables have their own engines
-                    side.warnings = tables.other_engines(deployment.engines, target.engine)
-                side.warnings += statements.directory_clauses(workload)
+                side.warnings = deployment.warnings(work, experiment)
                 if not workload.self_paced:  # such a client waits, so the next can start meanwhile
                     side.wait_ready()
                 yield side

@@ -97,6 +97,7 @@ class Timing:
             self._count({}, server)
             # What it had not yet written is lost, and its own writes since were not applied.
             self._metrics[RECOVERED] = max(min(end, _log_positions(server)[1]) - checkpoint, 0)
+            server.allow_long_queries()
             ((there, whole),) = server.query(workload.survivors(acknowledged))
         lost = sum(acknowledged) - there
         self._metrics |= {"acknowledged_commits": sum(acknowledged), "lost_commits": lost}
@@ -148,7 +149,8 @@ class Timing:
             replicas.check()
         self._metrics[REPLICATED] = end - before
         self._metrics[APPLY_RATE] = (end - before) / self._metrics["seconds"]
-        self._fields["engines"] = up.engines
+        warnings = tuple(up.warnings(work, self.conditions.experiment))
+        self._fields |= {"engines": up.engines, "warnings": warnings}
         self._commands |= {"server": primary.argv, "replica": first.argv}
 
     @contextlib.contextmanager
@@ -180,7 +182,7 @@ class Timing:
             self.conditions, self.variant, self.work, server, target, self.logs, self.seed
         ) as side:
             self._commands["client"] = side.child.argv
-            side.client.open_window(side.since)
+            side.open_window()
             yield side
 
     def _write(self, server: Server, target: Target, events: int | None) -> None:

@@ -27,7 +27,8 @@ class Replicas:
         self._applied = [lag.Positions(each, of_replica=True) for each in servers]
         # Once they have received all of a backlog, they need their primary no longer.
         self._is_semi_sync = self._has_backlog = False
-        self._load_ended = lag.Reading(0, 0)
+        self._opened_at, self._load_ended = 0.0, lag.Reading(0, 0)
+        self._used: dict[str, float] = {}
 
     def attach(self) -> None:
         replication.begin_log(self.primary)
@@ -77,13 +78,16 @@ class Replicas:
         """While the appliers are stopped."""
 
         def has_all(server: Server) -> bool:
-            return replication.Status(server).has_received(self.primary)
+            if not (is_done := (status := replication.Status(server)).has_received(self.primary)):
+                status.check_room()
+            return is_done
 
         self._await("Sending the backlog", has_all, applying=False)
         self._has_backlog = True
 
     @contextlib.contextmanager
     def followed(self) -> Iterator[None]:
+        self._used = self.usage()
         with contextlib.ExitStack() as stack:
             for positions in (self._logged, *self._applied):
                 stack.enter_context(positions.followed())
@@ -98,6 +102,9 @@ class Replicas:
             found, own = self.primary.counters(), len(self._logged.readings)
         return found | {name: found[name] - own for name in _READING if name in found}
 
+    def note_start_of_window(self, at: float) -> None:
+        self._opened_at = at
+
     def note_end_of_load(self, at: float) -> None:
         for positions in self._applied:
             positions.hurry()
@@ -106,11 +113,18 @@ class Replicas:
     def finish(self) -> dict[str, float]:
         """Once the client has ended: wait for them, check them, and give their figures."""
         end, positions = self.logged(), {each.server: each for each in self._applied}
-        self._await("A replica", lambda each: positions[each].so_far()[-1].position >= end)
+
+        def has_arrived(server: Server) -> bool:
+            at, position = positions[server].so_far()[-1]
+            return position >= end and at >= self._load_ended.at
+
+        self._await("A replica", has_arrived)
         logged, (ended_at, position) = self._logged.so_far()[:], self._load_ended
-        applied = [each.so_far()[:] for each in self._applied]
+        applied = [[r for r in each.so_far() if r.at >= self._opened_at] for each in self._applied]
+        # For all that they were sent. In the window alone, one that fell behind would use less.
+        used = probes.used_between(self._used, self.usage())
         self.check()
-        return {
+        return used | {
             LAG: max(lag.largest(logged, own) for own in applied),
             CATCH_UP: max(0, *(lag.reached(own, position) - ended_at for own in applied)),
             REPLICATED: end - logged[0].position,
@@ -124,10 +138,11 @@ class Replicas:
                 f"{counted(unacknowledged, 'commit')}, as no replica answered in time.",
                 "Raise its timeout, rpl_semi_sync_master_timeout.",
             )
-        original = tables.contents(self.primary)
+        alike = all(server.dialect == self.primary.dialect for server in self.servers)
+        original = tables.contents(self.primary, exact_json=alike)
         for server in self.servers:
             replication.Status(server).check_applier()
-            copy = tables.contents(server)
+            copy = tables.contents(server, exact_json=alike)
             for table in sorted(t for t in original | copy if original.get(t) != copy.get(t)):
                 rows = [
                     counted(each[table][0], "row") if table in each else "no such table"
@@ -136,8 +151,8 @@ class Replicas:
                 how = "other values" if rows[0] == rows[1] else f"{rows[1]} in place of {rows[0]}"
                 raise SqldynoError(
                     f"A replica's data differs from its primary's: {table} has {how}.",
-                    "Unless the workload is unsafe for this binlog_format or keeps its writes out "
-                    "of the log, this is a fault of the server.",
+                    "Check that init_sql gives every server the same rows, and that the workload "
+                    "is safe for this binlog_format. If so, this is a fault of the server.",
                 )
 
 
@@ -173,8 +188,10 @@ def started(
             config, log = variant.replica.config, logs / f"replica-{number}.log"
             config = replace(config, options=(*config.options, f"--server-id={number + 1}"))
             own = replace(variant.replica, config=config)
-            server = conditions.serve(own, folders[number], log, binaries[1])
+            server = conditions.serve(own, folders[number], log, binaries[1], deployed=True)
             servers.append(stack.enter_context(server))
+            if conditions.has_any_sql(variant):
+                replication.refuse_connecting_engines(servers[-1])
         return contextlib.nullcontext()
 
     log = logs / "server.log"

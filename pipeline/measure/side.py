@@ -176,6 +176,11 @@ class Side:
             self._freeze_server()
         self._await_server()
 
+    def open_window(self) -> None:
+        self.client.open_window(self.since)
+        if self.replicas:
+            self.replicas.note_start_of_window(self.since)
+
     def close_window(self) -> None:
         self.client.close_window(self.since)
         if self.replicas:

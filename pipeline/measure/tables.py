@@ -121,15 +121,21 @@ def listed(server: Server) -> list[tuple[str, str]]:
     return [(f"{_quoted(db)}.{_quoted(name)}", str(engine).lower()) for db, name, engine in rows]
 
 
-def contents(server: Server) -> dict[str, tuple[int, int]]:
-    """Each table's rows and checksum. CHECKSUM TABLE can differ between versions on equal rows."""
+def contents(server: Server, *, exact_json: bool) -> dict[str, tuple[int, int]]:
+    """Each table's rows and checksum. CHECKSUM TABLE can differ between versions on equal rows.
+    So can the text of MySQL's JSON, which without `exact_json` counts only by its shape."""
+    server.allow_long_queries()
     server.query("SET time_zone = '+00:00', sql_mode = ''")  # they change how values read
     columns: dict[str, list[str]] = {name: [] for name, _ in listed(server)}
-    for database, table, column in server.query(
-        "SELECT table_schema, table_name, column_name FROM information_schema.columns "
-        f"WHERE {_OWN} ORDER BY ordinal_position"
+    for database, table, column, is_json in server.query(
+        "SELECT table_schema, table_name, column_name, data_type = 'json' "
+        f"FROM information_schema.columns WHERE {_OWN} ORDER BY ordinal_position"
     ):
-        value = f"IFNULL(CRC32(CAST({_quoted(column)} AS BINARY)), '-')"
+        shape = is_json and not exact_json
+        figure = (
+            "JSON_LENGTH({0}) * 100 + JSON_DEPTH({0})" if shape else "CRC32(CAST({} AS BINARY))"
+        )
+        value = f"IFNULL({figure.format(_quoted(column))}, '-')"
         columns.get(f"{_quoted(database)}.{_quoted(table)}", []).append(value)
     found = {}
     for name, own in columns.items():

@@ -40,7 +40,7 @@ class Window:
         self._reading = probes.changed_counters(earlier, self._counters)
         self._usage, self._switches = side.usage(), probes.context_switches(side.server.pid)
         self._marks = [(side.active, side.client.counts())]
-        side.client.open_window(side.since)
+        side.open_window()
 
     @property
     def seconds(self) -> float:

@@ -45,8 +45,8 @@ class Upload:
     def pack(self, plan: Plan, *, revs: bool) -> Plan:
         """The plan for the host. With `revs`, the task names revisions of its own."""
         client = settings.load().hosts.get(name := plan.experiment.client_host or "")
-        if client and not client.ssh_config:  # that file is this machine's own
-            self._hosts[name] = client.model_dump(exclude_defaults=True)
+        if client:  # the file of ssh_config is this machine's own
+            self._hosts[name] = client.model_dump(exclude_defaults=True, exclude={"ssh_config"})
         variants = []
         for variant in (plan := packer.pack(plan, self.folder)).variants:
             if source := variant.source:

@@ -28,6 +28,7 @@ from pipeline.suites.protocol import Client, Target, TellsLatencies, Workload, a
 from pipeline.system import machine, process, queue, scratch, watchdog
 
 T = TypeVar("T")
+_MOST_OUTPUT_BYTES = 1_000_000
 ADDRESS_REMEDY = (
     "The client host must reach high ports of the measuring machine. If that is by another "
     'address, give it in sqldyno.toml: server_address = "ADDRESS" under [hosts.NAME].'
@@ -187,13 +188,13 @@ def wait_frozen(seconds: float) -> bool:
 
 
 def wait(seconds: float) -> tuple[int | None, str]:
-    """Its exit status, and what it has printed since the last call."""
+    """More of what it has printed, and its exit status once that is all."""
     running = _agent.running
     status = running.child.wait(seconds)
     with running.log.open("rb") as file:
         file.seek(running.sent_bytes)
-        running.sent_bytes += len(output := file.read())
-    return status, output.hex()
+        running.sent_bytes += len(output := file.read(_MOST_OUTPUT_BYTES))
+    return status if len(output) < _MOST_OUTPUT_BYTES else None, output.hex()
 
 
 def usage() -> dict[str, float]:

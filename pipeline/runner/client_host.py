@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -151,11 +152,12 @@ class _Child:
         self._call("send", number=number)
 
     def wait(self, timeout: float) -> int | None:
+        deadline = time.monotonic() + timeout
         while True:
             status, output = self._call("wait", seconds=min(timeout, _WAIT_SECONDS))
             with self._log.open("ab") as file:
                 file.write(bytes.fromhex(output))
-            if status is not None or (timeout := timeout - _WAIT_SECONDS) <= 0:
+            if status is not None or (timeout := deadline - time.monotonic()) <= 0:
                 return None if status is None else int(status)
 
     def wait_frozen(self, timeout: float) -> bool:

@@ -108,10 +108,10 @@ def _inspect(variant: ReadyVariant, session: Session) -> tuple[VariantFacts, lis
                 if conditions.client_host:
                     conditions.client_host.reach(server.address)
                 if started:
+                    started.attach()
                     for first in started.servers[:1]:
                         replicas_variables = first.variables()
                         replicas_warnings += first.warnings
-                    started.attach()
         except InputError:
             raise
         except SqldynoError:

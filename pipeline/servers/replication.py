@@ -10,6 +10,7 @@ from pipeline.servers.dialect import Dialect
 from pipeline.servers.server import Server
 
 Settings = Sequence[tuple[str, str | None]]
+_CONNECTING_ENGINES = {"connect", "federated", "federatedx", "s3", "sphinx", "spider"}
 _SEMI_SYNC = re.compile(r"rpl_semi_sync_(?:master|source)_(\w+)", re.I)
 
 
@@ -41,7 +42,24 @@ def begin_log(primary: Server) -> None:
         if variables[name] != "ON":
             cause = f"The primary has {name} = {variables[name]}, but replicas need it on."
             raise InputError(cause, f"Leave it out, or give it to them alone as replica.{name}.")
+    log, database = primary.first_row(primary.dialect.show_binary_log), primary.address.database
+    only, ignored = (log[f"Binlog_{which}_DB"].split(",") for which in ("Do", "Ignore"))
+    if database not in only if any(only) else database in ignored:
+        raise InputError(
+            f"binlog_do_db or binlog_ignore_db keeps the database {database} from the replicas.",
+            f"Add --set binlog_do_db={database}.",
+        )
     primary.query(primary.dialect.delete_binary_logs)
+
+
+def refuse_connecting_engines(replica: Server) -> None:
+    """It must be able to reach its primary, so the kernel cannot keep it from other hosts."""
+    for engine in sorted(replica.engines().keys() & _CONNECTING_ENGINES):
+        raise InputError(
+            f"With the engine {engine}, a dump or a query log could make a replica contact other "
+            "hosts.",
+            "Turn that engine off, or leave --replicas out.",
+        )
 
 
 def follow(replica: Server, primary: Server) -> None:
@@ -58,6 +76,10 @@ def follow(replica: Server, primary: Server) -> None:
         else "",
     }
     clauses = ", ".join([*(f"MASTER_{name} = %s" for name in values), dialect.follow_gtids])
+    # A template that is ready for a failover would have it wait for replicas of its own.
+    for name in filter(_SEMI_SYNC.fullmatch, replica.variables()):
+        if name.endswith("_enabled"):
+            replica.query(f"SET GLOBAL {name} = OFF")
     replica.query(dialect.forget_applied)
     replica.query(dialect.replication_words(f"CHANGE MASTER TO {clauses}"), [*values.values()])
     replica.query(dialect.replication_words("START SLAVE"))
@@ -95,6 +117,15 @@ class Status:
         end = primary.first_row(primary.dialect.show_binary_log)
         got = self._get("Master_Log_File"), self._get("Read_Master_Log_Pos")
         return bool(got == (end["File"], end["Position"]))
+
+    def check_room(self) -> None:
+        """While its applier is stopped, which alone frees any."""
+        ((limit,),) = self._replica.query("SELECT @@GLOBAL.relay_log_space_limit")
+        if 0 < limit < self._get("Relay_Log_Space"):
+            raise SqldynoError(
+                "The backlog is larger than a replica's relay_log_space_limit.",
+                "Add --set replica.relay_log_space_limit=0, or lower --backlog.",
+            )
 
     def check_receiver(self) -> None:
         if self._get("Last_IO_Errno") or self._get("Slave_IO_Running") == "No":

@@ -106,6 +106,12 @@ class Server:
     def variables(self) -> dict[str, str]:
         return {name.lower(): value or "" for name, value in self.query("SHOW GLOBAL VARIABLES")}
 
+    def allow_long_queries(self) -> None:
+        """On the connection of `query`. The template's limits are for the workload."""
+        for name in self.variables().keys() & {"max_statement_time", "max_execution_time"}:
+            self.query(f"SET SESSION {name} = 0")
+        self.query("SET SESSION sql_big_selects = 1")
+
     def count_commits(self) -> None:
         """Where InnoDB can. No status variable counts the commits of autocommit."""
         if self.query("SHOW GLOBAL VARIABLES LIKE 'innodb_monitor_enable'"):
@@ -259,6 +265,7 @@ def start(
     tls: bool | None = None,
     network: Network = Network(),  # noqa: B008 - it is frozen
     primary: bool = False,
+    replica: bool = False,
     starting: Callable[[process.Child], contextlib.AbstractContextManager[object]] | None = None,
 ) -> Iterator[Server]:
     """A server that is ready for queries, and is killed at the end of the block.
@@ -304,7 +311,7 @@ def start(
             if attempt == _PORT_ATTEMPTS or "Bind on TCP/IP port" not in written.text():
                 raise SqldynoError(f"The server did not start. {server.failure()}")
         server.warnings = tuple(warnings)
-        if primary:  # replicas run init_sql themselves, and none is there yet to acknowledge it
+        if primary or replica:  # each runs init_sql itself, with nobody yet to acknowledge it
             server.query("SET sql_log_bin = 0")
         server._prepare(config, limits, raised, network)
         if not (tcp or tls):

@@ -44,6 +44,18 @@ def test_a_file_gives_replicas_their_own_options_in_any_spelling_and_flags_repla
     assert ("slave-parallel-threads", "2") in only.replica_settings
 
 
+def test_a_scenarios_variable_keeps_its_meaning_under_a_deployments_key():
+    Path("own.toml").write_text("""
+        variables.replicas = 3
+        [[step]]
+        name = "read"
+        sql = "SELECT {{replicas}}"
+    """)
+    variants = api.plan(suite="own.toml", vary={"replicas": [10, 1000]}).variants
+    found = [(each.name, each.replicas, each.variables["replicas"]) for each in variants]
+    assert found == [("replicas=10", None, "10"), ("replicas=1000", None, "1000")]
+
+
 def test_without_replicas_a_key_cache_can_still_have_that_name():
     (variant,) = api.plan(set={"replica.key_buffer_size": "1M"}).variants
     assert variant.primary_settings == (("replica.key_buffer_size", "1M"),)

@@ -143,6 +143,7 @@ def test_an_address_that_cannot_work_is_refused_before_the_run(linked):
 @pytest.mark.slow
 def test_a_host_drives_its_own_client_host(lab):
     pitbull, terrier = lab.machines["pitbull"], lab.machines["terrier"]
+    Path("sqldyno.toml").write_text(lab.setting("pitbull"))
     (own := pitbull.home / ".config/sqldyno").mkdir(parents=True)
     with contextlib.ExitStack() as stack:
         stack.callback(shutil.rmtree, own)

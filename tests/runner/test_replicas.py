@@ -9,7 +9,7 @@ from pipeline import api
 from pipeline.model.progress import Progress
 from pipeline.results import folder as runs
 from pipeline.runner import manifest
-from tests.command import bench, document, lua, sqldyno
+from tests.command import bench, document, lua, quick, sqldyno
 from tests.releases import MYSQL, prefix
 
 pytestmark = pytest.mark.usefixtures("shared_cache")
@@ -85,6 +85,61 @@ def test_semi_synchronous_replication_really_runs_or_is_refused():
         key=lambda sample: sample["variant"],
     )
     assert "gave up semi-synchronous" in failed["reason"]
+
+
+def test_the_settings_of_a_production_pair_neither_stall_a_replica_nor_fail_the_checks():
+    Path("my.cnf").write_text("""[mysqld]
+        server_id = 7
+        log_bin = /var/log/mysql/bin
+        log_slave_updates
+        binlog_ignore_db = mysql
+        gtid_strict_mode = 1
+        rpl_semi_sync_master_enabled = 1
+        rpl_semi_sync_master_timeout = 600000
+        rpl_semi_sync_slave_enabled = 1
+        [sqldyno]
+        init_sql = CREATE DATABASE IF NOT EXISTS extra
+    """)
+    run = bench(*WRITING, *ONE, "--template", "my.cnf")
+    assert run["samples"][0]["counters"]["Rpl_semi_sync_master_yes_tx"] > 0
+    assert run["variants"][0]["replica"]["variables"]["rpl_semi_sync_master_enabled"] == "OFF"
+
+
+@pytest.mark.slow
+def test_a_spike_in_the_warm_up_is_no_lag_and_catching_up_is_in_the_replicas_cpu_time():
+    slow_once = """con:query("UPDATE t SET n = n + 1 + SLEEP(" .. (done and 0 or 0.7) .. ")")
+        done = true"""
+    words = ["--set", "binlog_format=statement", "--threads", 1, "--rate", 50, "--rounds", 1]
+    words += ["--server", "packaged", *ONE, "--warmup", 3]
+    run = bench(*words, "--suite", lua(slow_once, prepare=TABLE))
+    assert metrics(run, "replica_lag_max_seconds")[0] < 0.4
+    run = bench(*WRITING, *ONE, "--rate", 300, "--time", 0.5, "--vary", DELAY)
+    assert min(used := metrics(run, "replica_cpu_seconds")) > max(used) / 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        ("--set binlog_do_db=shop", 2, "keeps the database sbtest from the replicas"),
+        ("--set skip_log_bin", 2, "log_bin = OFF"),
+        ("--backlog 300 --set replica.relay_log_space_limit=100K", 1, "relay_log_space_limit"),
+        ("--rows 200000 --threads 1 --set max_statement_time=0.1", 0, "most lag"),
+    ],
+)
+def test_a_setting_that_is_in_the_way_is_named_or_kept_from_the_checks(words, status, cause):
+    done = sqldyno("bench", *quick(*WRITING, *ONE, *words.split()), status=status)
+    assert cause in done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_a_dump_with_json_agrees_across_releases_and_reaches_no_other_host():
+    Path("j.sql").write_text("""CREATE TABLE j (v JSON); INSERT INTO j VALUES ('{"p": 10.0}');""")
+    old, new = map(prefix, MYSQL[:2])
+    words = ["--server", old, *ONE, "--data", "j.sql", *WRITING[2:], "--rows", 2000, "--time", 0.3]
+    sqldyno("bench", *words, "--warmup", 0, "--replica-server", new)
+    said = sqldyno("bench", *words, "--set", "federated", status=2).stderr
+    assert "could make a replica contact other hosts" in said
 
 
 @pytest.mark.slow
