@@ -121,6 +121,7 @@ class Reader:
             short["--rows"] = "2000"
         short |= {"--backlog": "50"} if "--backlog" in flags else {}
         short |= {"--option": "commits=50"} if "lifecycle" in flags else {}
+        flags = [word.replace("=16M,512M", "=4M,8M") for word in flags]
         if "--smack-rounds" in flags or cells[0]["case"] in ("select-key", "update-select"):
             short["--smack-rounds"] = "5"
         flags = setting(without(flags, "--budget", "--fail-on-regression"), short)

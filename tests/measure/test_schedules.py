@@ -19,7 +19,7 @@ def behaviour(warmup=0.1, busy=0.98, query_seconds=1e-4, memory_bytes=GB):
 def choose(*seen, threads=4, fixed_rate=False, **settings):
     cell = Cell("sysbench", "case", "innodb", threads)
     workload = SimpleNamespace(
-        fixed_rate=fixed_rate, finite=False, min_seconds=None, self_paced=False
+        fixed_rate=fixed_rate, finite=False, min_seconds=None, self_paced=False, phase=None
     )
     return schedules.choose(
         Experiment(**settings),

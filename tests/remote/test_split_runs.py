@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from pipeline.experiment import loader, plan
-from pipeline.hosts import installed
+from pipeline.hosts import installed, link
 from pipeline.hosts.routes import Host
 from pipeline.model.errors import InputError, SqldynoError
 from pipeline.model.run import CellFacts, Stopping, VariantFacts
@@ -18,7 +18,6 @@ from pipeline.remote import (
     agent,
     host_files,
     jobs,
-    link,
     source_copies,
     split_runs,
     submissions,
@@ -206,7 +205,7 @@ def test_each_cut_of_one_call_is_met_with_the_shortest_wait(monkeypatch):
 
     time = SimpleNamespace(monotonic=lambda: len(waits) * 100, sleep=waits.append)
     monkeypatch.setattr(link, "time", time)
-    monkeypatch.setattr(link.hosts, "route", lambda *_: None)
+    monkeypatch.setattr(link.routes, "route", lambda *_: None)
     monkeypatch.setattr(link.Link, "_open", lambda _: None)
     monkeypatch.setattr(link.Link, "_exchange", exchange)
     assert link.Link(host("h"), Said()).call("jobs.watch") == "answer"

@@ -87,6 +87,7 @@ def test_semi_synchronous_replication_really_runs_or_is_refused():
     assert "gave up semi-synchronous" in failed["reason"]
 
 
+@pytest.mark.slow
 def test_the_settings_of_a_production_pair_neither_stall_a_replica_nor_fail_the_checks():
     Path("my.cnf").write_text("""[mysqld]
         server_id = 7
