@@ -41,6 +41,12 @@ def test_a_small_function_that_gains_3_percent_is_the_only_one_named():
     assert "mostly under main" in found.text
 
 
+def test_a_function_that_only_one_side_runs_is_named_however_unsteady_its_time():
+    times = (0.02, 0.5, 0.05, 0.9)
+    rounds = [profiled(SERVER | {"new": t * TOTAL}, seed, 1)[0] for seed, t in enumerate(times)]
+    assert names(rounds) == names([pair[::-1] for pair in rounds]) == ["new"]
+
+
 def test_a_general_slowdown_is_not_blamed_on_the_largest_or_credited_to_the_unchanged():
     slower = {name: 1.3 * time for name, time in SERVER.items()}
     slower |= {"f1": SERVER["f1"], "new": 0.05 * TOTAL}

@@ -22,6 +22,7 @@ _SMALLEST = 0.002
 _WELL_SAMPLED = 50
 # The rounds that the other functions' noise counts for, in judging one function's.
 _BORROWED_ROUNDS = 4
+_FAR = 10
 
 
 class _Function:
@@ -44,6 +45,12 @@ class _Function:
     def beyond(self, factors: Sequence[float]) -> list[float]:
         """Each round's change, less what the round's general factor accounts for."""
         return [b - k * a for a, b, k in zip(self.before, self.after, factors, strict=True)]
+
+    def is_far_apart(self, factors: Sequence[float]) -> bool:
+        """In every round. A few unsteady rounds give a t-test no power, and this needs none."""
+        each = zip(self.before, self.after, factors, strict=True)
+        rounds = [(k * a, b) if self.change > 0 else (b, k * a) for a, b, k in each]
+        return max(self.counts) >= _WELL_SAMPLED and all(high > _FAR * low for low, high in rounds)
 
 
 def rank(rounds: Rounds, per: str = PER_QUERY) -> list[Evidence]:
@@ -115,6 +122,8 @@ class _Test:
         """The mean change, or 0 if noise could have made it."""
         changes = function.beyond(self._factors)
         mean, own = fmean(changes), len(changes) - 1
+        if function.is_far_apart(self._factors):
+            return mean
         expected = function.sampling + self._unsteady * function.size**2
         pooled = (own * variance(changes) + _BORROWED_ROUNDS * expected) / (own + _BORROWED_ROUNDS)
         error = math.sqrt(max(pooled, function.sampling) / len(changes))
