@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline.analysis.findings import Finding, about_cells
 from pipeline.analysis.series import Series, Table
-from pipeline.model.sample import Caveat, Cell
+from pipeline.model.sample import Caveat
 
 # A healthy sysbench client takes a quarter to a third of the CPU time, more on point selects.
 _CLIENT_SHARE = 0.55
@@ -30,22 +30,20 @@ def check(table: Table, machines: Mapping[str, Mapping[str, Any]]) -> Iterator[F
     everything = [series for row in table.values() for series in row.values()]
     yield from about_cells(
         "failed-rounds",
-        [_place(series) for series in everything if series.failures],
+        [series.place for series in everything if series.failures],
         "Some rounds failed, and the figures describe only those that did not.",
         "A variant that failed is never called faster or the same.",
     )
     yield from about_cells(
         "client-bound",
-        [_place(s) for s in everything if _client_bound(s, machines[s.variant])],
+        [s.place for s in everything if _client_bound(s, machines[s.variant])],
         "The client was the bottleneck: it used more CPU than the server, or all that it had, so a"
         " change in the server shows smaller than it is.",
         "Go by server CPU per query, give the client more cores, or try a heavier --case.",
     )
-    brief = [
-        _place(s) for s in everything if 0 < fmean(s.values("seconds") or [0]) < _BRIEF_SECONDS
-    ]
+    brief = [s.place for s in everything if 0 < s.mean("seconds") < _BRIEF_SECONDS]
     for code, metric, limit, who, remedy in _TAKEN:
-        shares = {_place(s): fmean(s.values(metric) or [0]) for s in everything}
+        shares = {s.place: s.mean(metric) for s in everything}
         shares |= dict.fromkeys(brief, fmean([shares[place] for place in brief] or [0]))
         yield from about_cells(
             code,
@@ -58,14 +56,9 @@ def check(table: Table, machines: Mapping[str, Mapping[str, Any]]) -> Iterator[F
     yield from _recorded(everything)
 
 
-def _place(series: Series) -> tuple[Cell, str]:
-    return series.facts.cell, series.variant
-
-
 def _client_bound(series: Series, machine: Mapping[str, Any]) -> bool:
     client, server, seconds = (
-        fmean(series.values(name) or [0])
-        for name in ("client_cpu_seconds", "server_cpu_seconds", "seconds")
+        series.mean(name) for name in ("client_cpu_seconds", "server_cpu_seconds", "seconds")
     )
     # Some cases of a named group are about the protocol, and their clients also check results.
     if seconds <= 0 or series.facts.group:
@@ -98,7 +91,7 @@ def _errors(table: Table) -> Iterator[Finding]:
             if (before := shares[0][1]) and after:
                 gap = abs(after[0] - before[0])
                 if gap >= _ERROR_SHARE and gap**2 > 16 * (before[1] + after[1]):
-                    found[_place(candidate)] = (gap, after[0], before[0])
+                    found[candidate.place] = (gap, after[0], before[0])
     _, candidate_share, baseline_share = max(found.values(), default=(0, 0, 0))
     yield from about_cells(
         "errors-differ",
@@ -118,5 +111,5 @@ def _recorded(everything: list[Series]) -> Iterator[Finding]:
             for caveat in dict.fromkeys(series.warnings)
         }
         for caveat in latest.values():
-            places[caveat].add(_place(series))
+            places[caveat].add(series.place)
     return (Finding(caveat, frozenset(where)) for caveat, where in places.items())

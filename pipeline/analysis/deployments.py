@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from pipeline.analysis.findings import Finding, about_cells
 from pipeline.analysis.series import Series, Table
@@ -29,12 +28,12 @@ def check(table: Table) -> Iterator[Finding]:
     behind = [
         s
         for s in loaded
-        if _mean(s, CATCH_UP) > max(_BEHIND_SECONDS, _BEHIND_SHARE * _mean(s, "seconds"))
+        if s.mean(CATCH_UP) > max(_BEHIND_SECONDS, _BEHIND_SHARE * s.mean("seconds"))
     ]
     yield from about_cells(
         "replica-behind",
         _places(behind),
-        f"A replica needed {max((_mean(s, CATCH_UP) for s in behind), default=0):.1f} s to catch up"
+        f"A replica needed {max((s.mean(CATCH_UP) for s in behind), default=0):.1f} s to catch up"
         " after the load. Unless it is delayed on purpose, it cannot sustain the primary's rate,"
         " and its lag grows with --time.",
         "Compare appliers with --backlog, or set a load that they can carry with --rate.",
@@ -45,7 +44,7 @@ def check(table: Table) -> Iterator[Finding]:
         "The primaries wrote at different rates, which changes their replicas' lag by itself.",
         "Give all the same load with --rate, or compare appliers with --backlog.",
     )
-    full = [series for series in every if _mean(series, LINK_USED) >= _FULL_PCT]
+    full = [series for series in every if series.mean(LINK_USED) >= _FULL_PCT]
     yield from about_cells(
         "network-bound",
         _places(full),
@@ -57,7 +56,7 @@ def check(table: Table) -> Iterator[Finding]:
     yield from about_cells(
         "network-bound",
         _places(waiting),
-        f"Round trips of {max((_mean(s, ROUND_TRIP) for s in waiting), default=0):.2g} ms to the"
+        f"Round trips of {max((s.mean(ROUND_TRIP) for s in waiting), default=0):.2g} ms to the"
         " client host took most of an event's time, so a change in the server shows smaller than"
         " it is.",
         "Go by server CPU per query, or add --threads until the server is busy.",
@@ -65,21 +64,17 @@ def check(table: Table) -> Iterator[Finding]:
 
 
 def _places(found: Sequence[Series]) -> list[tuple[Cell, str]]:
-    return [(series.facts.cell, series.variant) for series in found]
-
-
-def _mean(series: Series, metric: str) -> float:
-    return fmean(series.values(metric) or [0])
+    return [series.place for series in found]
 
 
 def _lags_under_other_load(baseline: Series, candidate: Series) -> bool:
-    before, after = (_mean(side, REPLICATED) for side in (baseline, candidate))
+    before, after = (side.mean(REPLICATED) for side in (baseline, candidate))
     decides = baseline.facts.metric in (LAG, CATCH_UP)
     return bool(decides and before and after) and abs(math.log(after / before)) > _OTHER_LOAD
 
 
 def _share_of_round_trips(series: Series) -> float:
     """Of the time of all its threads, or at a fixed rate of that of its events."""
-    busy = _mean(series, "latency_avg_ms") * series.events
-    whole = busy or 1000 * _mean(series, "seconds") * series.facts.cell.threads
-    return _mean(series, ROUND_TRIP) * _mean(series, "queries") / whole if whole else 0
+    busy = series.mean("latency_avg_ms") * series.events
+    whole = busy or 1000 * series.mean("seconds") * series.facts.cell.threads
+    return series.mean(ROUND_TRIP) * series.mean("queries") / whole if whole else 0

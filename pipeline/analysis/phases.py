@@ -56,8 +56,7 @@ def check(
         if not (work := _change(pair, amount.metric, amount.tolerance)):
             continue
         told = ", and ".join(
-            f"{s.variant} {amount.words.format(amount.shown(fmean(s.values(amount.metric))))}"
-            for s in sides
+            f"{s.variant} {amount.words.format(amount.shown(s.mean(amount.metric)))}" for s in sides
         )
         differing = options.get(baseline.variant, set()) ^ options.get(candidate.variant, set())
         chosen = amount.metric in (RECOVERED, DIRTY) and any(
@@ -65,7 +64,7 @@ def check(
         )
         time = math.copysign(1, work) * (_mean(candidate) - _mean(baseline))
         accounts = phase == Phase.APPLY or -_SLACK < time < amount.reach * abs(work) + _SLACK
-        place, cell = frozenset({(candidate.facts.cell, candidate.variant)}), baseline.facts.cell
+        place, cell = frozenset({candidate.place}), baseline.facts.cell
         if chosen:
             why = "That follows from the settings which you compare, and the verdict includes it."
         elif not accounts:

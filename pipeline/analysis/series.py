@@ -48,6 +48,10 @@ class Series:
     whole: "Series | None" = None
 
     @property
+    def place(self) -> tuple[Cell, str]:
+        return self.facts.cell, self.variant
+
+    @property
     def is_counted(self) -> bool:
         """Whether it is a set amount of work, and not work for a set time."""
         return (self.usual_metric or self.facts.metric) == "seconds"
@@ -55,7 +59,7 @@ class Series:
     @property
     def events(self) -> float:
         """In one round, if they were counted."""
-        return fmean(self.values("transactions") or [0])
+        return self.mean("transactions")
 
     @property
     def too_few_events(self) -> bool:
@@ -89,6 +93,10 @@ class Series:
     def values(self, metric: str) -> list[float]:
         found = (sample.metrics.get(metric, math.nan) for sample in self.good.values())
         return list(filter(math.isfinite, found))
+
+    def mean(self, metric: str) -> float:
+        """0 if no round has it."""
+        return fmean(self.values(metric) or [0])
 
     def figures(self, paired: bool = True) -> Figures:
         shown = filter(None, (self.facts.metric, self.usual_metric, *_SHOWN))

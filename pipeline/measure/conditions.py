@@ -54,6 +54,11 @@ class ReadyVariant:
         return replace(self, config=self.config.without_init_sql()) if self.dumps else self
 
     @property
+    def and_replica(self) -> "tuple[ReadyVariant, ...]":
+        """Each kind of server that it starts."""
+        return (self, self.replica) if self.replica else (self,)
+
+    @property
     def default_engine(self) -> str:
         return (self.config.engine or "innodb").lower()
 

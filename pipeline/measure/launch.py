@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pipeline.measure import data, probes
 from pipeline.measure.conditions import CellWork, Conditions, ReadyVariant, RemoteChild
@@ -63,7 +62,9 @@ def start_side(
 ) -> Iterator[Side]:
     """A server and a new client, which `wait_ready` leaves frozen and ready for a turn."""
     logs.mkdir(parents=True, exist_ok=True)
-    kept, experiment = kept or KeptServers(), conditions.experiment
+    experiment = conditions.experiment
+    if not kept or experiment.has_replicas:  # a primary serves one cell
+        kept = KeptServers()
     workload = work.workloads[variant.name]
     with contextlib.ExitStack() as stack:
         if variant.name in kept.waiting:
@@ -72,14 +73,14 @@ def start_side(
         else:
             deployment = stack.enter_context(deployed(conditions, store, variant, work, logs, seed))
         if reason := deployment.skip_reason(work):
-            if kept.wanted and not experiment.has_replicas and deployment.freeze():
+            if kept.wanted and deployment.freeze():
                 kept.waiting[variant.name] = deployment, stack.pop_all()
             raise Skipped(reason)
         with disk.watched():
             cold = experiment.cold_cache
             target = deployment.target(work, logs, cold=cold)
             target = replace(target, repeats=repeats, cold=cold, seconds=work.seconds)
-            if remembered := kept.wanted and not experiment.has_replicas:
+            if remembered := kept.wanted:
                 deployment.remember()
             server, replicas = deployment.server, deployment.replicas
             with with_client(
@@ -133,10 +134,18 @@ def with_client(
             child = stack.enter_context(
                 process.spawn(command.argv, log=log, cwd=command.cwd, env=command.env, cpus=cpus)
             )
-        own: dict[str, Any] = {"replicas": replicas, "for_phase": bool(work.phase)}
-        alone, clock = target.threads == 1, conditions.clock
         with disk.watched():
-            yield Side(server, workload, client, child, log, clock, one_client=alone, **own)
+            yield Side(
+                server,
+                workload,
+                client,
+                child,
+                log,
+                conditions.clock,
+                one_client=target.threads == 1,
+                replicas=replicas,
+                for_phase=bool(work.phase),
+            )
 
 
 @contextlib.contextmanager

@@ -123,7 +123,7 @@ class ServerSettings(BuildSettings):
     set: ServerOptions = many("A server option, on top of the template.", "KEY=VALUE", table=True)
     tcp: bool = switch("Connect over loopback TCP instead of a socket.", condition=True)
     tls: bool = switch(
-        "Connect over loopback TCP with TLS, using private certificates.",
+        "Connect over TCP with TLS, using private certificates.",
         condition=True,
         kw_only=True,
     )

@@ -25,8 +25,14 @@ class Flag:
     topic: str = OWN_TOPIC
 
 
-def one(text: str, value: str | None = None, *, default: object = None, **traits: Any) -> Any:
-    kw_only = traits.pop("kw_only", False)
+def one(
+    text: str,
+    value: str | None = None,
+    *,
+    default: object = None,
+    kw_only: bool = False,
+    **traits: Any,
+) -> Any:
     return field(
         default=default, kw_only=kw_only, metadata={Flag: Flag(str, text, value, **traits)}
     )

@@ -25,7 +25,7 @@ from pipeline.model.run import CHECKSUMS
 from pipeline.model.sample import Cell
 from pipeline.servers import Address, network
 from pipeline.suites.protocol import Client, Target, TellsLatencies, Workload, as_log
-from pipeline.system import machine, process, queue, scratch, watchdog
+from pipeline.system import files, machine, process, queue, scratch, watchdog
 
 T = TypeVar("T")
 _MOST_OUTPUT_BYTES = 1_000_000
@@ -36,20 +36,14 @@ ADDRESS_REMEDY = (
 
 
 @dataclass(frozen=True)
-class Route:
-    address: Address
-    # By file name.
-    certificates: dict[str, str]
-
-
-@dataclass(frozen=True)
 class Order:
     variant: str
     cell: Cell
     checksums: dict[str, str]
     replay: Replay | None
     target: Target
-    route: Route
+    # Those of the target's address, by file name.
+    certificates: dict[str, str]
     seed: int
 
 
@@ -122,19 +116,22 @@ def load(plan: dict[str, Any], inputs: str, boot: str) -> dict[str, Any]:
     if boot != watchdog.boot():  # else it is the measuring machine, whose queue is ours already
         _agent.stack.enter_context(queue.turn("the clients of a benchmark", _agent, skip=True))
     _agent.cpus, tools = experiment.client_cpus, dict[str, str]()
+    distinct = {files.key_of(each.variables): each.variables for each in found.variants}
+    by_key = {key: workloads_of(experiment, variables) for key, variables in distinct.items()}
     for variant in found.variants:
-        own = workloads_of(experiment, variant.variables)
-        _agent.workloads[variant.name] = {workload.case: workload for workload in own}
-        for workload in {each.suite: each for each in own}.values():
-            tools |= workload.tool_versions()
+        _agent.workloads[variant.name] = {
+            w.case: w for w in by_key[files.key_of(variant.variables)]
+        }
+    for workload in {each.suite: each for own in by_key.values() for each in own}.values():
+        tools |= workload.tool_versions()
     return {"facts": machine.facts() | {"tools": tools}, "warnings": _agent.warnings}
 
 
-def _address_in(folder: Path, route: Route) -> Address:
-    for name, text in route.certificates.items():
+def _address_in(folder: Path, address: Address, certificates: dict[str, str]) -> Address:
+    for name, text in certificates.items():
         (folder / name).write_text(text)
-    certificates = folder if route.certificates else None
-    return replace(route.address, socket=folder / "no socket", certificates=certificates)
+    own = folder if certificates else None
+    return replace(address, socket=folder / "no socket", certificates=own)
 
 
 def _round_trip(address: Address) -> dict[str, float]:
@@ -144,9 +141,9 @@ def _round_trip(address: Address) -> dict[str, float]:
         raise InputError(error.cause, ADDRESS_REMEDY) from error
 
 
-def reach(route: dict[str, Any]) -> None:
+def reach(address: dict[str, Any], certificates: dict[str, str]) -> None:
     with scratch.scratch("client", short=True) as folder:
-        _round_trip(_address_in(folder, loaded(Route, route)))
+        _round_trip(_address_in(folder, loaded(Address, address), certificates))
 
 
 def start(order: dict[str, Any]) -> dict[str, Any]:
@@ -159,7 +156,9 @@ def start(order: dict[str, Any]) -> dict[str, Any]:
         cause = f"The files of {asked.cell.case} are not those with which the run began."
         raise SqldynoError(cause, "Leave them as they are while it runs.")
     own, folder = (stack.enter_context(scratch.scratch("client", short=True)) for _ in range(2))
-    target = replace(asked.target, address=_address_in(own, asked.route))
+    target = replace(
+        asked.target, address=_address_in(own, asked.target.address, asked.certificates)
+    )
     metrics, output = _round_trip(target.address), own / "client.log"
     command = (client := workload.client(target, folder, asked.seed)).command
     child = stack.enter_context(

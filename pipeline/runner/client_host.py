@@ -114,7 +114,9 @@ class ConnectedHost:
         )
 
     def reach(self, address: servers.Address) -> None:
-        self._call("reach", route=client_agent.dumped(_route(address)))
+        self._call(
+            "reach", address=client_agent.dumped(address), certificates=_certificates(address)
+        )
 
     @contextlib.contextmanager
     def client(
@@ -122,8 +124,8 @@ class ConnectedHost:
     ) -> Iterator[tuple["_Client", "_Child"]]:
         workload = work.workloads[variant]
         replay = own.replay if (own := as_log(workload)) else None
-        checksums, route = client_agent.checksums(workload), _route(target.address)
-        order = client_agent.Order(variant, work.cell, checksums, replay, target, route, seed)
+        checksums, pems = client_agent.checksums(workload), _certificates(target.address)
+        order = client_agent.Order(variant, work.cell, checksums, replay, target, pems, seed)
         started = self._call("start", order=client_agent.dumped(order))
         log.touch()
         try:
@@ -134,11 +136,10 @@ class ConnectedHost:
                 self._call("end")
 
 
-def _route(address: servers.Address) -> client_agent.Route:
+def _certificates(address: servers.Address) -> dict[str, str]:
     folder = address.certificates
-    names = certificates.FOR_CLIENTS
-    return client_agent.Route(
-        address, {n: (folder / n).read_text() for n in names} if folder else {}
+    return (
+        {name: (folder / name).read_text() for name in certificates.FOR_CLIENTS} if folder else {}
     )
 
 

@@ -13,7 +13,7 @@ from pipeline.model.run import VariantFacts
 
 class Stored:
     def __init__(self, variants: Sequence[ReadyVariant]) -> None:
-        configs = [each.config for v in variants for each in (v, v.replica) if each]
+        configs = [each.config for v in variants for each in v.and_replica]
         self._variables = {name for variant in variants for name in variant.variables}
         self._unused = {o.spelling for c in configs for o in (*c.unknown, *c.left_out)}
         self._unused -= {option.spelling for config in configs for option in config.asked}

@@ -71,7 +71,7 @@ def _templates(plan: Plan, variants: Sequence[ReadyVariant], redactor: Redactor)
     """A user's option file holds much that does not belong beside results, so it is not copied."""
     uses: dict[Path, list[ReadyVariant]] = {}
     for planned, ready in zip(plan.variants, variants, strict=True):
-        uses.setdefault(planned.template_file, []).extend(filter(None, (ready, ready.replica)))
+        uses.setdefault(planned.template_file, []).extend(ready.and_replica)
     return {
         file: in_force.template([(v.installation.dialect, v.config) for v in users], redactor)
         for file, users in uses.items()

@@ -73,7 +73,7 @@ def _beside_variables(ready: ReadyVariant, facts: VariantFacts) -> object:
 
 def check(session: Session, facts: Sequence[VariantFacts]) -> list[Caveat]:
     """An error for a --vary that has no effect, and warnings of the other cases."""
-    configs = [each.config for v in session.variants for each in (v, v.replica) if each]
+    configs = [each.config for v in session.variants for each in v.and_replica]
     unknown = {option.spelling for config in configs for option in config.unknown}
     warnings = _check_varied(session.plan.variants, facts, unknown)
     each = map(_Seen, session.plan.variants, session.variants, facts)
