@@ -8,9 +8,11 @@ from typing import Literal
 
 from pipeline.model.sample import Access, Cell
 
-Kind = Literal["function", "counter", "resource", "plan", "variable", "flags", "commit", "wait"]
+Kind = Literal[
+    "function", "counter", "resource", "plan", "variable", "flags", "commit", "wait", "path", "lock"
+]
 # The kinds that were seen in the servers' work. The others say how the servers were set up.
-MEASURED: tuple[Kind, ...] = ("function", "counter", "resource", "plan", "wait")
+MEASURED: tuple[Kind, ...] = ("function", "counter", "resource", "plan", "wait", "path", "lock")
 
 # Function names, outermost first. Code without a symbol goes by its file's name, in brackets.
 Calls = tuple[str, ...]
@@ -56,6 +58,20 @@ TimeSplit = Mapping[Wait, float]
 
 
 @dataclass(frozen=True)
+class LockWait:
+    """What a blocked thread waited for. What is not known is empty."""
+
+    # The global or static variable that holds the lock, and whether it holds much else.
+    variable: str
+    is_part: bool
+    calls: Calls
+
+
+# As a TimeSplit is.
+LockTimes = Mapping[LockWait, float]
+
+
+@dataclass(frozen=True)
 class Evidence:
     kind: Kind
     name: str
@@ -78,6 +94,10 @@ class CpuProfile:
     stacks: Mapping[Calls, int]
     # The CPU time per query that one sample stands for.
     sample_us: float
+
+    @property
+    def total_us(self) -> float:
+        return sum(self.stacks.values()) * self.sample_us
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,9 @@ def _most_telling(e: Explanation) -> str:
     if e.outcome and not e.changed:
         return "The run has not shown this cell to change, so what follows may explain nothing."
     what = "a query plan changed" if best.kind == "plan" else f"the {best.kind} {best.name}"
+    what = {"lock": f"the wait for {best.name}", "path": f"the calls under {best.name}"}.get(
+        best.kind, what
+    )
     figures = f", {best.baseline} -> {best.candidate}" * (best.kind != "plan")
     return shorten(f"Most telling: {what}{figures}.", _TWO_LINES, placeholder=" ...")
 

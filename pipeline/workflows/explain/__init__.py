@@ -153,12 +153,12 @@ def _clearness(c: Comparison) -> tuple[bool, bool, float, float]:
 def _with_earlier(found: Findings, earlier: Explanation | None, had_servers: bool) -> Findings:
     """What an earlier `explain` saw is not given up because it cannot be seen again."""
     if earlier and earlier.time_split and not found.time_split:
-        own = [evidence for evidence in earlier.evidence if evidence.kind == "wait"]
+        own = [evidence for evidence in earlier.evidence if evidence.kind in ("wait", "lock")]
         notes = [*found.notes, "The waits shown are those that were sampled earlier."]
         found = replace(found, evidence=found.evidence + own, notes=notes)
         found.time_split = earlier.time_split
     if earlier and earlier.profile_rounds and not found.rounds:
-        kinds = ("function",) if had_servers else ("function", "plan")
+        kinds = ("function", "path") if had_servers else ("function", "path", "plan")
         kept = [evidence for evidence in earlier.evidence if evidence.kind in kinds]
         notes = [*found.notes, "The functions shown are from the profile that was stored earlier."]
         found = replace(found, evidence=[*found.evidence, *kept], notes=notes)
