@@ -9,6 +9,7 @@ from benchmarks import real_source
 Edits = Mapping[str, Callable[[str], str]]
 
 FUNCTION = "planted_slowdown"
+MUTEX = "LOCK_planted"
 
 _PARSER, _SMALL = "sql/sql_parse.cc", "sql/sql_state.c"
 _FAULT = "int unfinished(void) { return undeclared; }\n"
@@ -57,6 +58,16 @@ def function(count: int) -> Edits:
     call = _in_dispatch(f"extern void {FUNCTION}(); {FUNCTION}();")[_PARSER]
     definition = f"__attribute__((noinline)) void {FUNCTION}() {{ {_loop(count)} }}"
     return {_PARSER: lambda text: f"{call(text)}\n{definition}\n"}
+
+
+def mutex(count: int) -> Edits:
+    """One mutex for all statements. It is held for a loop, or with no `count` to their end."""
+    guard = (
+        f"static pthread_mutex_t {MUTEX}= PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; "
+        f"struct Held {{ Held() {{ pthread_mutex_lock(&{MUTEX}); }} "
+        f"~Held() {{ pthread_mutex_unlock(&{MUTEX}); }} }} held;"
+    )
+    return _in_dispatch(f"{{ {guard} {_loop(count)} }}" if count else guard, _EXECUTE)
 
 
 def unused(name: str) -> Edits:
