@@ -1,6 +1,6 @@
 """Whether `explain` names what was planted in the real server, and nothing where nothing was.
 
-    python -m benchmarks.explanation FOLDER [function] [pool] [null]
+    python -m benchmarks.explanation FOLDER [function] [mutex] [pool] [null]
 
 FOLDER keeps the git repository, the cache and the runs; benchmarks.verdicts can share it. All parts
 take about 15 minutes after the first build. The exit status is 1 if a target is missed.
@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import real_source
+from benchmarks import planted, real_source
 from benchmarks.command import judge, parser_for, timed
 from benchmarks.real_source import BASE
 from benchmarks.verdicts import Document, Lab
@@ -40,6 +40,21 @@ def function(lab: Lab, trials: int) -> bool:
     return judge(named == trials, figure, "all")
 
 
+def mutex(lab: Lab, trials: int) -> bool:
+    met = []
+    for count, held in ((0, "for a whole statement"), (20_000, "for a loop")):
+        rev = lab.built(f"mutex-{count}", planted.mutex(count))
+        firsts = [explained(lab, rev, "--rev", rev, "--threads", 16)[:1] for _ in range(trials)]
+        named = sum(
+            each["name"].endswith(planted.MUTEX) and "mysql_execute_command" in each["text"]
+            for first in firsts
+            for each in first
+        )
+        figure = f"a mutex that is held {held}: first, with its stack, in {named} of {trials}"
+        met.append(judge(named == trials, figure, "all"))
+    return all(met)
+
+
 def pool(lab: Lab, _: int) -> bool:
     data = ["--rows", 200_000, "--option", "rand_type=uniform", "--time", 2]
     evidence = explained(lab, "buffer pool", *data, "--vary", "innodb_buffer_pool_size=512M,8M")
@@ -55,14 +70,16 @@ def null(lab: Lab, trials: int) -> bool:
     return judge(not alarms, f"no change: something stood out in {alarms} of {trials}", "none")
 
 
-PARTS: dict[str, Callable[[Lab, int], bool]] = {p.__name__: p for p in (function, pool, null)}
+PARTS: dict[str, Callable[[Lab, int], bool]] = {
+    p.__name__: p for p in (function, mutex, pool, null)
+}
 
 
 def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--trials", type=int, default=3, help="of `function` and of `null`")
+    parser.add_argument("--trials", type=int, default=3, help="of each part but `pool`")
     parser.add_argument("--rounds", type=int, default=8, help="of each run that is explained")
     asked = parser.parse_args()
     if unknown := set(asked.parts) - set(PARTS):

@@ -1,9 +1,9 @@
-"""The output of `perf script -F period,ip,sym,dso`, as call stacks with names that compare."""
+"""The output of `perf script -F period,ip,sym,dso[,uregs]`, as stacks with names that compare."""
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from pipeline.model.explanation import KERNEL, UNKNOWN, Calls
 
@@ -14,30 +14,48 @@ _INNERMOST = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]")
 # What the compiler and the linker add: clones, symbol versions and stubs.
 _SUFFIX = re.compile(r"(\.(isra|part|constprop|cold|lto_priv|llvm|localalias|__uniq)\b|@).*")
 _KERNEL_ADDRESSES = 1 << 63
+# Those of a Spot, on x86 and on Arm.
+_REGISTERS = (("DI", "SP", "IP"), ("x0", "sp", "pc"))
 
 
-def parse(lines: Iterable[str]) -> tuple[Counter[Calls], float]:
-    """The number of samples in each stack, outermost call first, and the microseconds of one."""
-    stacks: Counter[Calls] = Counter()
-    nanoseconds = 0
+class Spot(NamedTuple):
+    """Where a thread is in a system call."""
+
+    # The call's first argument, which for a lock is its futex.
+    address: int
+    stack_pointer: int
+    instruction: int
+
+
+class Sampled(NamedTuple):
+    # Of a timer, in nanoseconds.
+    period: int
+    calls: Calls
+    spot: Spot | None
+
+
+def parse(lines: Iterable[str]) -> list[Sampled]:
     frame = functools.cache(_frame)
-    for period, frames in _samples(lines):
-        nanoseconds += period
-        stacks[_stack(map(frame, frames))] += 1
-    return stacks, nanoseconds / 1000 / max(stacks.total(), 1)
+    return [
+        Sampled(period, _stack(map(frame, frames)), spot)
+        for period, frames, spot in _samples(lines)
+        if period
+    ]
 
 
-def _samples(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    period, frames = 0, list[str]()
+def _samples(lines: Iterable[str]) -> Iterator[tuple[int, list[str], Spot | None]]:
+    period, frames, spot = 0, list[str](), None
     for line in lines:
         if line.startswith("\t"):
             frames.append(line)
         elif (word := line.strip()).isdecimal():
-            if period:
-                yield period, frames
-            period, frames = int(word), []
-    if period:
-        yield period, frames
+            yield period, frames, spot
+            period, frames, spot = int(word), [], None
+        elif word.startswith("ABI:"):
+            values = dict(re.findall(r"(\w+):(0x[0-9a-f]+)", word))
+            for names in filter(set(values).issuperset, _REGISTERS):
+                spot = Spot(*(int(values[name], 16) for name in names))
+    yield period, frames, spot
 
 
 def _stack(innermost_first: Iterable[str]) -> Calls:
@@ -45,6 +63,9 @@ def _stack(innermost_first: Iterable[str]) -> Calls:
     for name in innermost_first:
         # Without frame pointers the walk goes on into memory that holds no code.
         if name == UNKNOWN and calls:
+            break
+        # perf ends a stack that it could not unwind with an address that looks like the kernel's.
+        if name == KERNEL and calls and not calls[-1].endswith(KERNEL):
             break
         # A function's clones call each other, and nameless ones cannot be told apart.
         if name not in calls[-1:]:

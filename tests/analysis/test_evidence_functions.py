@@ -74,8 +74,9 @@ def test_a_server_that_is_one_nameless_block_can_still_be_compared():
     ]
     assert names(rounds) == ["[mysqld]"]
     said = " ".join(stacks.blind_spots(rounds))
-    for gap in ("only 1,809 samples", "time in the kernel", "without symbols", "frame pointers"):
+    for gap in ("only 1,809 samples", "time in the kernel", "without symbols"):
         assert gap in said
+    assert not stacks.have_callers(rounds)
 
 
 def test_merging_keeps_all_the_time_and_drops_the_slivers():

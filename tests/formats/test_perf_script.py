@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.formats.perf_script import function_name, parse
+from pipeline.formats.perf_script import Spot, function_name, parse
 
 SCRIPT = """\
     200000
@@ -17,6 +17,8 @@ SCRIPT = """\
 \t          829ab1 [unknown] (/tmp/my (old) copy/mysqld (deleted))
 \t          837cd7 run.part.0 (/tmp/my (old) copy/mysqld)
 \t          837cd9 run(THD*) (/tmp/my (old) copy/mysqld)
+\tffffffffffffffff [unknown] ([unknown])
+ ABI:2    SI:0x80    DI:0x14    SP:0x7f60    IP:0x7faf FLAGS:0x293
 
     200000
 
@@ -24,14 +26,11 @@ SCRIPT = """\
 
 
 def test_stacks_survive_hidden_kernels_missing_symbols_and_broken_frames():
-    assert parse(SCRIPT.splitlines()) == (
-        {
-            ("__send", "sock_def_readable [kernel]"): 1,
-            ("run", "[mysqld]", "[kernel]"): 1,
-            ("[unknown]",): 1,
-        },
-        200,
-    )
+    assert parse(SCRIPT.splitlines()) == [
+        (200000, ("__send", "sock_def_readable [kernel]"), None),
+        (200000, ("run", "[mysqld]", "[kernel]"), Spot(0x14, 0x7F60, 0x7FAF)),
+        (200000, ("[unknown]",), None),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -57,5 +56,4 @@ def test_a_function_has_one_name_in_every_build(symbol, name):
 
 @given(st.lists(st.text("\t 019af([/)]<>&@²operator") | st.sampled_from(SCRIPT.splitlines())))
 def test_any_output_gives_stacks_of_named_frames(lines):
-    stacks, _ = parse(lines)
-    assert all(calls and all(calls) for calls in stacks)
+    assert all(sample.calls and all(sample.calls) for sample in parse(lines))

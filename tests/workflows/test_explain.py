@@ -122,6 +122,7 @@ def test_a_function_that_only_the_candidate_runs_is_named(shared_cache):
     (found,) = document("explain", "--rounds", 4, "--time", 0.5)["explanations"]
     assert names(found, "variable") == ["server_id"]
     assert "Item_func_repeat::val_str" in names(found, "function")[:3]
+    assert any("Item_func_benchmark" in e["text"] for e in found["evidence"] if e["kind"] == "path")
 
 
 @pytest.mark.slow
@@ -166,6 +167,8 @@ def test_a_wait_for_a_hot_row_is_named_first(shared_cache):
     bench("--suite", script, "--vary", "option.pause=1,0", *flags)
     (found,) = document("explain", "--rounds", 2)["explanations"]
     assert (found["evidence"][0]["kind"], found["evidence"][0]["name"]) == ("wait", "row locks")
+    assert found["evidence"][1]["kind"] == "lock"
+    assert "mysql_update" in found["evidence"][1]["text"]
     before, after = found["time_split"]["locks"]
     assert after > 3 * before > 6000
     assert names(found, "variable") == ["option.pause"]

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from statistics import fmean, variance
 
 from pipeline.analysis import intervals
+from pipeline.model.explanation import Calls
 from pipeline.model.sample import ESTIMATED, Sample
 
 # The chance that noise alone puts anything forward, for each kind of evidence.
 ALPHA = 0.01
+# Every statement comes through here, so its callers say nothing.
+_ENTRY = "dispatch_command"
+_FIRST_CALLS, _LAST_CALLS = 2, 5
 
 
 def queries(sample: Sample) -> float:
@@ -26,6 +30,14 @@ def queries(sample: Sample) -> float:
 def shown(value: float, unit: str = "", sign: str = "") -> str:
     digits = f"{value:{sign},.0f}" if abs(value) >= 999.5 else f"{value:{sign}.3g}"
     return f"{digits} {unit}".strip()
+
+
+def chain(calls: Calls) -> str:
+    """A stack that is short enough to read."""
+    calls = calls[calls.index(_ENTRY) :] if _ENTRY in calls else calls
+    if len(calls) > _FIRST_CALLS + _LAST_CALLS + 1:
+        calls = (*calls[:_FIRST_CALLS], "...", *calls[-_LAST_CALLS:])
+    return " > ".join(calls)
 
 
 def differ(sides: Sequence[Sequence[float]], step: float, paired: bool, alpha: float) -> bool:

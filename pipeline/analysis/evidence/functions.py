@@ -31,14 +31,14 @@ _BORROWED_ROUNDS = 4
 _FAR = 10
 
 
-class _Function:
-    """One function's own time per query in each round."""
+class Timed:
+    """The time per query of a function or a call path, from each round's pair of counts."""
 
-    def __init__(self, name: str, own: Sequence[Sequence[Counter[str]]], rounds: Rounds) -> None:
+    def __init__(self, name: str, samples: Sequence[Sequence[int]], rounds: Rounds) -> None:
         self.name = name
-        self.counts = [sum(pair[side][name] for pair in own) for side in (0, 1)]
+        self.counts = [sum(pair[side] for pair in samples) for side in (0, 1)]
         self.before, self.after = (
-            [c[side][name] * p[side].sample_us for c, p in zip(own, rounds, strict=True)]
+            [n[side] * p[side].sample_us for n, p in zip(samples, rounds, strict=True)]
             for side in (0, 1)
         )
         self.baseline, self.candidate = fmean(self.before), fmean(self.after)
@@ -59,18 +59,18 @@ class _Function:
         return max(self.counts) >= _WELL_SAMPLED and all(high > _FAR * low for low, high in rounds)
 
 
-def rank(rounds: Rounds, per: str = PER_QUERY) -> list[Evidence]:
+def rank(rounds: Rounds, per: str = PER_QUERY, paths: Sequence[Evidence] = ()) -> list[Evidence]:
     """Largest change first. `rounds` has MIN_ROUNDS or more."""
     own = [[_own_samples(profile) for profile in pair] for pair in rounds]
     names = sorted({name for pair in own for counts in pair for name in counts})
-    functions = [_Function(name, own, rounds) for name in names]
+    functions = [Timed(name, [(a[name], b[name]) for a, b in own], rounds) for name in names]
     total = sum(function.baseline for function in functions)
     sampled = [f for f in functions if min(f.counts) >= _WELL_SAMPLED]
     factors = _general_factors(sampled, len(rounds))
 
     # Chosen by size, not by change, so that the correction need cover only these.
     tested = [f for f in functions if 2 * f.size >= _SMALLEST * total]
-    general, plain = _Test(sampled, factors), _Test(sampled, [1.0] * len(rounds))
+    general, plain = Test(sampled, factors), Test(sampled, [1.0] * len(rounds))
     found = []
     for function in tested:
         excess = general.change(function, ALPHA / len(tested))
@@ -78,10 +78,13 @@ def rank(rounds: Rounds, per: str = PER_QUERY) -> list[Evidence]:
         actual = plain.change(function, intervals.ALPHA)
         if excess * actual > 0 and (size := min(abs(excess), abs(actual))) >= _SMALLEST * total:
             found.append((size, _evidence(function, rounds, total, per)))
-    found += _general(factors, total, per)
+    whole = abs(sum(function.change for function in functions))
+    # Under a path that has grown much, all functions are called more, which is no finding.
+    if all(abs(path.change or 0) < whole / 2 for path in paths):
+        found += _general(factors, total, per)
     found.sort(key=lambda pair: -pair[0])
     # Weighed against the whole change; but where gains and losses cancel, against the largest.
-    scale = max([abs(sum(f.change for f in functions)), 0.02 * total, *(s for s, _ in found)])
+    scale = max([whole, 0.02 * total, *(s for s, _ in found)])
     return [
         replace(evidence, weight=0.4 + 0.4 * math.sqrt(size / scale))
         for size, evidence in found[:MOST_NAMED]
@@ -95,7 +98,7 @@ def _own_samples(profile: CpuProfile) -> Counter[str]:
     return own
 
 
-def _general_factors(sampled: Sequence[_Function], count: int) -> list[float]:
+def _general_factors(sampled: Sequence[Timed], count: int) -> list[float]:
     """For each round, the candidate's time over the baseline's in the functions that are typical.
 
     A slower clock or a colder cache slows them all, and adds the most time to the largest.
@@ -115,16 +118,16 @@ def _general_factors(sampled: Sequence[_Function], count: int) -> list[float]:
     return [after / before if before and after else middle for before, after in sums]
 
 
-class _Test:
+class Test:
     """A paired t-test whose variance leans on that of the other functions, as rounds are few."""
 
-    def __init__(self, sampled: Sequence[_Function], factors: Sequence[float]) -> None:
+    def __init__(self, sampled: Sequence[Timed], factors: Sequence[float]) -> None:
         self._factors = factors
         # How far a function's time typically moves between rounds, squared, sampling aside.
         unsteady = [(variance(f.beyond(factors)) - f.sampling) / f.size**2 for f in sampled]
         self._unsteady = max(median(unsteady or [0]), 0.03**2)
 
-    def change(self, function: _Function, alpha: float) -> float:
+    def change(self, function: Timed, alpha: float) -> float:
         """The mean change, or 0 if noise could have made it."""
         changes = function.beyond(self._factors)
         mean, own = fmean(changes), len(changes) - 1
@@ -149,7 +152,7 @@ def _general(factors: Sequence[float], total: float, per: str) -> Iterator[tuple
         yield abs(change), Evidence("function", GENERAL, text=text, change=change)
 
 
-def _evidence(function: _Function, rounds: Rounds, total: float, per: str) -> Evidence:
+def _evidence(function: Timed, rounds: Rounds, total: float, per: str) -> Evidence:
     change = function.change
     text = f"{shown(change, 'us', '+')} {per}, {abs(change) / total:.1%} of the baseline's CPU"
     if caller := _caller(function, rounds):
@@ -161,7 +164,7 @@ def _evidence(function: _Function, rounds: Rounds, total: float, per: str) -> Ev
     return Evidence("function", function.name, before, after, text, change)
 
 
-def _caller(function: _Function, rounds: Rounds) -> str | None:
+def _caller(function: Timed, rounds: Rounds) -> str | None:
     """The nearest caller outside the kernel under which most of the change lies."""
     changes = defaultdict[str, float](float)
     for pair in rounds:

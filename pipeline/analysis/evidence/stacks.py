@@ -1,5 +1,6 @@
 """The profile rounds as one set of stacks for a flame graph, and what they fail to show."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
@@ -33,17 +34,22 @@ def merge(rounds: Rounds) -> tuple[Stack, ...]:
     return tuple(Stack(calls, round(a, 6), round(b, 6)) for calls, (a, b) in sorted(kept.items()))
 
 
+def _share(rounds: Rounds, wanted: Callable[[Calls], bool]) -> float:
+    """Of the samples of the variant that has more of them."""
+    sides = ([each for pair in rounds for each in pair[side].stacks.items()] for side in (0, 1))
+    return max(
+        sum(n for calls, n in own if wanted(calls)) / sum(n for _, n in own) if own else 1
+        for own in sides
+    )
+
+
+def have_callers(rounds: Rounds) -> bool:
+    return _share(rounds, lambda calls: sum(not c.endswith(KERNEL) for c in calls) < 4) < 0.5
+
+
 def blind_spots(rounds: Rounds) -> Iterator[str]:
     totals = [sum(sum(pair[side].stacks.values()) for pair in rounds) for side in (0, 1)]
-
-    def share(wanted: Callable[[Calls], bool]) -> float:
-        """Of the samples of the variant that has more of them."""
-        return max(
-            sum(n for pair in rounds for calls, n in pair[side].stacks.items() if wanted(calls))
-            / total
-            for side, total in enumerate(totals)
-        )
-
+    share = functools.partial(_share, rounds)
     if min(totals) < _THIN:
         yield (
             f"The profile has only {min(totals):,} samples of a variant, so it shows only large "
@@ -62,10 +68,5 @@ def blind_spots(rounds: Rounds) -> Iterator[str]:
     if (nameless := share(lambda calls: calls[-1][0] == "[" and calls[-1] != KERNEL)) > 0.05:
         yield (
             f"Up to {nameless:.0%} of a server's time is in code without symbols, which goes by "
-            "its file's name in brackets. Install its debug symbols, or build it with --rev."
-        )
-    if share(lambda calls: sum(not call.endswith(KERNEL) for call in calls) < 3) > 0.7:
-        yield (
-            "A server has no frame pointers, so its callers are missing from the flame graph. "
-            "The functions' own times hold. A profile with -fno-omit-frame-pointer gives callers."
+            "its file's name in brackets."
         )

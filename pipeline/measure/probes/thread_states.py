@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Container
 from pathlib import Path
 
+from pipeline.formats.perf_script import Spot
 from pipeline.measure.deployments.side import Side
 from pipeline.model.errors import SqldynoError
 from pipeline.model.explanation import Wait
@@ -77,6 +78,9 @@ class ThreadSampler:
         self.looks = 0
         # By thread: how often it was in each state, beside the I/O that any thread was doing.
         self.seen: dict[str, Counter[tuple[str, frozenset[str]]]] = {}
+        # By thread: its call when it was last looked at, and how often it was blocked where.
+        self._calls: dict[str, list[str]] = {}
+        self.spots: dict[str, Counter[Spot]] = {}
         # Those that have been seen to wait for their client.
         self.serving: set[str] = set()
         # How often a connection was in a stage in which it would wait for this.
@@ -90,7 +94,8 @@ class ThreadSampler:
         """The number of the system call in which it is blocked, and the arguments."""
         if thread not in self._opened:
             self._opened[thread] = os.open(f"{self._tasks}/{thread}/syscall", os.O_RDONLY)
-        return os.pread(self._opened[thread], 256, 0).decode().split()
+        call = self._calls[thread] = os.pread(self._opened[thread], 256, 0).decode().split()
+        return call
 
     def state(self, thread: str) -> str | None:
         """None if it is running, or has ended."""
@@ -153,6 +158,10 @@ class ThreadSampler:
                     for thread, state in states.items():
                         if state and state != CLIENT:
                             self.seen.setdefault(thread, Counter())[state, waits] += 1
+                        if state == BLOCKED:
+                            _, first, *_, stack_pointer, instruction = self._calls[thread]
+                            spot = Spot(*(int(n, 16) for n in (first, stack_pointer, instruction)))
+                            self.spots.setdefault(thread, Counter())[spot] += 1
                     self._read_stages()
                 effort = time.thread_time() - began
 

@@ -7,26 +7,30 @@ list shows what stage its statement is in.
 
 import contextlib
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from pipeline.formats.perf_script import Spot
 from pipeline.measure import processes
 from pipeline.measure.deployments.side import Side
+from pipeline.measure.probes import locks, perf
 from pipeline.measure.probes.reading import Reading
 from pipeline.measure.probes.thread_states import BLOCKED, ThreadSampler
 from pipeline.model.errors import SqldynoError
-from pipeline.model.explanation import TimeSplit, Wait
+from pipeline.model.explanation import LockTimes, LockWait, TimeSplit, Wait
 from pipeline.model.sample import Sample
 from pipeline.servers import gauges
 
 # Commits wait for the log if at least this share of their time is seen to go to its I/O.
 _OF_A_COMMIT = 0.05
+# If the threads are blocked for less of their time, their locks are not worth naming.
+_WORTH_NAMING = 0.005
 
 
 def waits(side: Side, reading: Reading) -> contextlib.AbstractContextManager[None]:
     """The probe, which finds an `Observation`. It needs whole runs, as turns hide waiting."""
     observation = reading.found["waits"] = Observation(side, reading.cell.threads)
-    return observation.during_window()
+    return observation.during_window(reading.pace.seconds)
 
 
 class Observation:
@@ -37,9 +41,31 @@ class Observation:
         self._scheduled: dict[str, tuple[float, float]] = {}
         self._redo_bytes = self._checkpoint_age = 0.0
         self._ours: set[str] = set()
+        self._looks: list[tuple[LockWait, float]] = []
+        # What could not be found out about the locks, and why.
+        self.gaps: list[str] = []
 
     @contextlib.contextmanager
-    def during_window(self) -> Iterator[None]:
+    def during_window(self, seconds: float) -> Iterator[None]:
+        pid = self._side.server.pid
+        every = locks.switches_between_stacks(self._side, self._clients, seconds)
+        with perf.switches(pid, every, self._has_waited) as recorded, self._sampling():
+            yield
+        if self._has_waited():
+            self._looks, self.gaps = locks.named(pid, self._spots(), recorded)
+
+    def _own(self) -> list[str]:
+        """The threads that served the clients."""
+        return [t for t in self._sampler.serving - self._ours if self._scheduled.get(t, (0, 0))[0]]
+
+    def _spots(self) -> Counter[Spot]:
+        return sum((self._sampler.spots.get(t, Counter()) for t in self._own()), Counter())
+
+    def _has_waited(self) -> bool:
+        return self._spots().total() > _WORTH_NAMING * self._sampler.looks * len(self._own())
+
+    @contextlib.contextmanager
+    def _sampling(self) -> Iterator[None]:
         side, sampler = self._side, self._sampler
         with side.server_awake():
             try:
@@ -64,16 +90,26 @@ class Observation:
             self._scheduled[name] = ran - earlier[0], queued - earlier[1]
         self._checkpoint_age = gauges.of(side.counters()).get("checkpoint_age_bytes", 0)
 
+    def lock_times(self, sample: Sample) -> LockTimes:
+        """The time that `split` finds the threads blocked for, by what they waited for."""
+        times = defaultdict[LockWait, float](float)
+        for wait, looks in self._looks:
+            seconds = self._scale() * looks * sample.metrics["seconds"] / self._sampler.looks
+            times[wait] += 1e6 * seconds / _events(sample)
+        return times
+
+    def _scale(self) -> float:
+        """The threads that were recognised stand for the others."""
+        return max(self._clients / len(self._own()), 1)
+
     def split(self, sample: Sample, repeats: int) -> TimeSplit:
-        sampler, metrics = self._sampler, sample.metrics
-        own = [t for t in sampler.serving - self._ours if self._scheduled.get(t, (0, 0))[0]]
+        sampler, metrics, own = self._sampler, sample.metrics, self._own()
         if not own or not sampler.looks:
             raise SqldynoError(
                 "No thread was seen to serve one client. That takes a thread for each connection, "
                 "a 64-bit server on x86 or Arm, and the kernel's scheduler statistics."
             )
-        # Those that were recognised stand for the others.
-        scale, each_look = max(self._clients / len(own), 1), metrics["seconds"] / sampler.looks
+        scale, each_look = self._scale(), metrics["seconds"] / sampler.looks
         seconds = dict.fromkeys(Wait, 0.0)
         for place, wait in enumerate((Wait.RUNNING, Wait.CORE)):
             seconds[wait] = scale * sum(self._scheduled[t][place] for t in own) / repeats
@@ -88,7 +124,7 @@ class Observation:
             else:
                 seconds[self._waited_for(io, sample)] += scale * each_look * count * rest
         _explain_by_stage(seconds, {wait: each_look * n for wait, n in sampler.stages.items()})
-        events = metrics.get("transactions") or metrics["queries"] or 1
+        events = _events(sample)
         other, whole = Wait.CLIENT, self._clients * metrics["seconds"]
         if "target_tps" in metrics:  # the clients also idle, which is no event's time
             other, whole = Wait.QUEUE, metrics["latency_avg_ms"] / 1000 * events
@@ -108,6 +144,10 @@ class Observation:
             return scarce
         doing = (wait for wait in (Wait.REDO_LOG, Wait.BINARY_LOG, Wait.READS) if wait in io)
         return next(doing, scarce or Wait.OTHER_LOCKS)
+
+
+def _events(sample: Sample) -> float:
+    return sample.metrics.get("transactions") or sample.metrics["queries"] or 1
 
 
 def _explain_by_stage(seconds: dict[Wait, float], staged: Mapping[Wait, float]) -> None:

@@ -6,7 +6,16 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Any
 
-from pipeline.analysis.evidence import figures, functions, instructions, plans, stacks, waits
+from pipeline.analysis.evidence import (
+    figures,
+    functions,
+    instructions,
+    locks,
+    paths,
+    plans,
+    stacks,
+    waits,
+)
 from pipeline.measure.checks.query_plans import HAS_A_PLAN, collect
 from pipeline.measure.conditions import CellWork, ReadyVariant
 from pipeline.measure.probes import perf
@@ -19,8 +28,10 @@ from pipeline.model.explanation import (
     CallGraph,
     CpuProfile,
     Evidence,
+    LockTimes,
     Plans,
     Stack,
+    TimeSplit,
 )
 from pipeline.model.run import Pace
 from pipeline.model.sample import Cell, Phase, Sample
@@ -28,6 +39,7 @@ from pipeline.model.units import counted, format_duration
 from pipeline.results.folder import Recorder
 from pipeline.runner import replays
 from pipeline.runner.session import Session
+from pipeline.servers import symbols
 
 # Without --rounds: as many as fit the time, within these bounds.
 FEWEST_ROUNDS, MOST_ROUNDS, BUDGET_SECONDS = 3, 8, 45
@@ -37,6 +49,8 @@ ROUND_SECONDS = 1.5
 WAIT_ROUND_SECONDS = 10
 # Counts are exact. A second start shows which of them belong to the first one alone.
 COUNTED_ROUNDS = 2
+# The fewest rounds are enough if a variant takes so many times the other's CPU time in each.
+_PLAIN = 1.25
 
 
 @dataclass(frozen=True)
@@ -74,9 +88,7 @@ def measure(
         return _counted(session, recorder, work, pair, effort, found, part)
     if effort.rounds != 0 and not work.phase:
         try:
-            splits = _waits(session, recorder, cell, pair, effort)
-            found.evidence += waits.rank(splits)
-            found.time_split = waits.means(splits)
+            _waits(session, recorder, cell, pair, effort, found)
         except SqldynoError as error:
             found.notes.append(f"No waits: {reason_of(error)}")
     obstacle = "--rounds 0 leaves it out." if effort.rounds == 0 else perf.obstacle()
@@ -84,10 +96,10 @@ def measure(
         obstacle = "A warm-up has no set amount of work that two profiles could be compared on."
     elif work.phase == Phase.APPLY or session.plan.experiment.judges_replicas:
         found.notes.append("The functions are those of the first replica.")
-    rounds: list[tuple[CpuProfile, CpuProfile]] = []
+    rounds, unwound = (list[tuple[CpuProfile, CpuProfile]]() for _ in range(2))
     if not obstacle:
         try:
-            _profile(session, recorder, work, pair, effort, rounds)
+            _profile(session, recorder, work, pair, effort, rounds, unwound)
         except SqldynoError as error:
             obstacle = reason_of(error)
     if len(rounds) < functions.MIN_ROUNDS:
@@ -95,9 +107,24 @@ def measure(
         return found
     if obstacle:
         found.notes.append(f"The profile ended early: {obstacle}")
-    found.evidence += functions.rank(rounds, PER_PHASE if work.phase else PER_QUERY)
+    per, grown = PER_PHASE if work.phase else PER_QUERY, list[Evidence]()
+    # With frame pointers the many samples have callers too, but miss some in the C library.
+    by_path, drawn = (
+        next(filter(stacks.have_callers, each), None)
+        for each in ((unwound, rounds), (rounds, unwound))
+    )
+    if by_path:
+        grown = paths.rank(by_path, per)
+    else:
+        found.notes.append(
+            "No call paths: perf could not unwind the stacks. That takes a perf with DWARF "
+            "support, or servers that were built with -fno-omit-frame-pointer."
+        )
+    found.evidence += [*grown, *functions.rank(rounds, per, grown)]
     found.notes += stacks.blind_spots(rounds)
-    return replace(found, stacks=stacks.merge(rounds), rounds=len(rounds))
+    binaries = {each.installation.binary: None for each in pair if each.installation.bits}
+    found.notes += filter(None, map(symbols.lack, binaries))
+    return replace(found, stacks=stacks.merge(drawn or rounds), rounds=len(rounds))
 
 
 def _counted(
@@ -178,19 +205,33 @@ def _probed(
 
 
 def _waits(
-    session: Session, recorder: Recorder, cell: Cell, pair: list[ReadyVariant], effort: PerfRounds
-) -> waits.Rounds:
-    pace = _lengthened(session, recorder.state.paces[cell], effort)
-    pace, splits = replace(pace, schedule="whole"), []
+    session: Session,
+    recorder: Recorder,
+    cell: Cell,
+    pair: list[ReadyVariant],
+    effort: PerfRounds,
+    found: Findings,
+) -> None:
+    pace = replace(_lengthened(session, recorder.state.paces[cell], effort), schedule="whole")
+    splits, times = list[tuple[TimeSplit, TimeSplit]](), list[tuple[LockTimes, LockTimes]]()
     if not pace.repeats:
         pace = replace(pace, seconds=effort.seconds or min(pace.seconds, WAIT_ROUND_SECONDS))
     for number in range(1, (count := effort.rounds or FEWEST_ROUNDS) + 1):
         session.conditions.progress.status(f"{cell}: sampling waits, round {number} of {count}")
         logs = functools.partial(recorder.logs, cell, f"waits-{number}")
-        found = _probed(session, session.work[cell], pair, pace, "waits", number=number, logs=logs)
-        before, after = (seen.split(sample, pace.repeats or 1) for sample, seen in found)
+        both = _probed(session, session.work[cell], pair, pace, "waits", number=number, logs=logs)
+        before, after = (seen.split(sample, pace.repeats or 1) for sample, seen in both)
         splits.append((before, after))
-    return splits
+        old, new = (seen.lock_times(sample) for sample, seen in both)
+        times.append((old, new))
+        found.notes = list(dict.fromkeys([*found.notes, *both[0][1].gaps, *both[1][1].gaps]))
+        if not effort.rounds and not waits.may_matter(splits):
+            break
+    by_kind = waits.rank(splits)
+    named = locks.rank(times, splits, by_kind)
+    found.evidence += [*by_kind, *named]
+    found.notes += () if named else locks.longest(times, splits)
+    found.time_split = waits.means(splits)
 
 
 def _profile(
@@ -200,8 +241,9 @@ def _profile(
     pair: list[ReadyVariant],
     effort: PerfRounds,
     rounds: list[tuple[CpuProfile, CpuProfile]],
+    unwound: list[tuple[CpuProfile, CpuProfile]],
 ) -> None:
-    """Adds to `rounds`, so that a failure keeps those before it."""
+    """Adds to the lists, so that a failure keeps the rounds before it."""
     cell, state = work.cell, recorder.state
     pace = _lengthened(session, state.paces[cell], effort)
     if pace.self_paced:
@@ -226,17 +268,14 @@ def _profile(
         # Numbered on from the run's own, for layouts and queries that those did not have.
         drawn = state.last_round[cell] + number
         found = _probed(session, work, pair, pace, "profile", number=drawn, logs=logs)
-        for failure in filter(None, (recording.failure for _, recording in found)):
-            raise SqldynoError(failure)
         # A sample counts the queries of one repetition, and perf sees them all.
-        before, after = (
-            CpuProfile(
-                r.stacks, r.microseconds_each / (figures.queries(s) * (pace.repeats or 1) or 1)
-            )
-            for s, r in found
-        )
-        rounds.append((before, after))
+        before, after = (p.per(figures.queries(s) * (pace.repeats or 1) or 1) for s, p in found)
+        rounds.append((before[0], after[0]))
+        unwound.append((before[1], after[1]))
+        ratios = [new.total_us / old.total_us for old, new in rounds]
+        is_plain = min(ratios) > _PLAIN or max(ratios) < 1 / _PLAIN
         next_ends = (session.conditions.clock() - began) * (number + 1) / number
-        enough = number >= MOST_ROUNDS or (number >= FEWEST_ROUNDS and next_ends > BUDGET_SECONDS)
+        may_end = is_plain or next_ends > BUDGET_SECONDS
+        enough = number >= MOST_ROUNDS or (number >= FEWEST_ROUNDS and may_end)
         if number == effort.rounds or (enough and not effort.rounds):
             return
