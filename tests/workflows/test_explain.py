@@ -168,7 +168,7 @@ def test_a_wait_for_a_hot_row_is_named_first(shared_cache):
     (found,) = document("explain", "--rounds", 2)["explanations"]
     assert (found["evidence"][0]["kind"], found["evidence"][0]["name"]) == ("wait", "row locks")
     assert found["evidence"][1]["kind"] == "lock"
-    assert "mysql_update" in found["evidence"][1]["text"]
+    assert "Stack: dispatch_command > mysql_parse" in found["evidence"][1]["text"]
     before, after = found["time_split"]["locks"]
     assert after > 3 * before > 6000
     assert names(found, "variable") == ["option.pause"]

@@ -15,11 +15,11 @@ MOST_NAMED = 3
 _SIDES = ("baseline", "candidate")
 # A lock that did not change is worth a note if it takes this share of an event's time.
 _LARGE = 0.1
-# What any lock is made of, in the C and C++ libraries and in the servers.
+# What any thread and any lock is made of, in the C and C++ libraries and in the servers.
 _PRIMITIVE = re.compile(
     r"mutex|futex|pthread_|lll_|syscall|rw_?lock|rw_pr_|srw_|sux_lock|cond_(timed)?wait|sem_wait"
     r"|semaphore|os_event|sync_array|Interruptible_wait|(nano|u|my_|thread_)sleep|^std::|^\[lib"
-    r"|^(__GI)?_*(libc_)?p?(select|poll)",
+    r"|^(__GI)?_*(libc_)?p?(select|poll)|^start_thread$|^_*clone3?$",
     re.I,
 )
 
@@ -61,10 +61,10 @@ def rank(rounds: Rounds, splits: waits.Rounds, others: Sequence[Evidence]) -> li
         text = scale.told(change) + lock.stack(slower)
         levels = [shown(fmean(side), "us") if any(side) else "not seen" for side in lock.sides]
         if shrunk and locks[shrunk].change / lock.change < -0.25:
-            text += (
-                f" The {_SIDES[not slower]} waits {shown(abs(locks[shrunk].change), 'us')} longer "
-                f"for {shrunk}, which may be the same by another name."
-            )
+            longer = shown(abs(locks[shrunk].change), "us")
+            text += f" The {_SIDES[not slower]} waits {longer} longer for {shrunk}"
+            is_swap = not any(lock.sides[not slower]) and not any(locks[shrunk].sides[slower])
+            text += ", which may be the same by another name." if is_swap else "."
         weight = scale.weight(change, may_lead=not found)
         if weight == waits.LEADING:
             weight += -0.01 if is_told else 0.01

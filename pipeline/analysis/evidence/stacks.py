@@ -37,13 +37,12 @@ def merge(rounds: Rounds) -> tuple[Stack, ...]:
 def _share(rounds: Rounds, wanted: Callable[[Calls], bool]) -> float:
     """Of the samples of the variant that has more of them."""
     sides = ([each for pair in rounds for each in pair[side].stacks.items()] for side in (0, 1))
-    return max(
-        sum(n for calls, n in own if wanted(calls)) / sum(n for _, n in own) if own else 1
-        for own in sides
-    )
+    return max(sum(n for c, n in own if wanted(c)) / sum(n for _, n in own) for own in sides)
 
 
 def have_callers(rounds: Rounds) -> bool:
+    if not all(profile.stacks for pair in rounds for profile in pair):
+        return False
     return _share(rounds, lambda calls: sum(not c.endswith(KERNEL) for c in calls) < 4) < 0.5
 
 

@@ -99,7 +99,10 @@ def measure(
     rounds, unwound = (list[tuple[CpuProfile, CpuProfile]]() for _ in range(2))
     if not obstacle:
         try:
-            _profile(session, recorder, work, pair, effort, rounds, unwound)
+            # Where a wait is most of the change, the functions are a side issue.
+            waited = any(e.kind != "plan" and e.weight >= waits.LEADING for e in found.evidence)
+            own = replace(effort, rounds=effort.rounds or (FEWEST_ROUNDS if waited else None))
+            _profile(session, recorder, work, pair, own, rounds, unwound)
         except SqldynoError as error:
             obstacle = reason_of(error)
     if len(rounds) < functions.MIN_ROUNDS:
@@ -117,8 +120,8 @@ def measure(
         grown = paths.rank(by_path, per)
     else:
         found.notes.append(
-            "No call paths: perf could not unwind the stacks. That takes a perf with DWARF "
-            "support, or servers that were built with -fno-omit-frame-pointer."
+            "No call paths: the stacks show too few callers. They take a server's symbols, and "
+            "either a perf with DWARF support or a build with -fno-omit-frame-pointer."
         )
     found.evidence += [*grown, *functions.rank(rounds, per, grown)]
     found.notes += stacks.blind_spots(rounds)
