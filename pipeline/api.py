@@ -33,18 +33,21 @@ if TYPE_CHECKING:
     from pipeline.model.explanation import Explanation
     from pipeline.model.findings import Findings
     from pipeline.model.history import History
+    from pipeline.model.reproduction import Reproduction
     from pipeline.model.run import Run, Status, VariantFacts
     from pipeline.model.sample import Caveat, Sample
     from pipeline.reports.bisection import Bisection
     from pipeline.sources import Tree
     from pipeline.suites.protocol import Described
     from pipeline.workflows.digest_list import DigestList
+    from pipeline.workflows.explain import CellChoice
 
 __all__ = [
     "CheckResult",
     "InputError",
     "Interrupted",
     "Progress",
+    "ReproResult",
     "Result",
     "RunSummary",
     "SqldynoError",
@@ -58,6 +61,7 @@ __all__ = [
     "history",
     "load",
     "plan",
+    "reproduce",
     "resume",
     "runs",
     "suites",
@@ -175,6 +179,24 @@ class CheckResult:
     def to_dict(self) -> dict[str, Any]:
         """The document of --json."""
         return dict(json.loads(self.report("json")))
+
+
+@dataclass(frozen=True)
+class ReproResult:
+    """A file of SQL, and what came of it on two new servers."""
+
+    reproduction: Reproduction
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether it showed the failure there, or at least half of the loss."""
+        return self.reproduction.is_verified
+
+    def files(self) -> dict[str, str]:
+        """The texts of `repro.sql` and `report.md`."""
+        from pipeline.reports import bug_report
+
+        return bug_report.files(self.reproduction)
 
 
 @dataclass(frozen=True)
@@ -431,27 +453,75 @@ def explain(
     all: bool = False,
     rounds: int | str | None = None,
     time: float | str | None = None,
+    budget: float | str | None = None,
     no_queue: bool = False,
     progress: Progress = _SILENT,
 ) -> list[Explanation]:
-    """What differs in the most clearly changed cell, or with `all` in each that changed."""
+    """What cures the most clearly changed cell and what differs in it, or with `all` in each."""
     from pipeline.experiment import loader
     from pipeline.results import folder
-    from pipeline.workflows.explain import CellChoice, explain
+    from pipeline.workflows.explain import explain
     from pipeline.workflows.explain.measurements import PerfRounds
+    from pipeline.workflows.remedies import BUDGET_SECONDS
 
     count = 0 if str(rounds) == "0" else loader.load({"rounds": rounds}).rounds
     if count == 1:
         raise InputError("--rounds: one round cannot show the noise.", "Give 2 or more, or 0.")
     effort = PerfRounds(count, loader.load({"time": time}).time)
-    threads, rate = (None if each is None else str(each) for each in (threads, rate))
-    pace = None if speed is None else f"{loader.load({'speed': speed}).speed[0]:g}"
-    choice = CellChoice(case, engine, threads, candidate, all, rate, pace)
+    choice = _cell_choice(case, engine, threads, candidate, rate, speed, every=all)
+    seconds = 0 if str(budget) == "0" else loader.load({"budget": budget}).budget or BUDGET_SECONDS
     with _supervised():
         place = folder.find(_id(run))
-        made = explain(place, progress, choice, effort, skip_queue=no_queue)
+        made = explain(place, progress, choice, effort, budget=seconds, skip_queue=no_queue)
         shown = folder.read(place).explanations
         return [shown[each.cell, each.baseline, each.candidate] for each in made]
+
+
+def reproduce(
+    run: str | Result = "last",
+    *,
+    case: str | None = None,
+    engine: str | None = None,
+    threads: int | str | None = None,
+    rate: int | str | None = None,
+    speed: float | str | None = None,
+    candidate: str | None = None,
+    real_data: bool = False,
+    budget: float | str | None = None,
+    no_queue: bool = False,
+    progress: Progress = _SILENT,
+) -> ReproResult:
+    """The clearest loss or failure as a small file of SQL, with a bug report."""
+    from pipeline.experiment import loader
+    from pipeline.results import folder
+    from pipeline.workflows import repro
+
+    choice = _cell_choice(case, engine, threads, candidate, rate, speed)
+    seconds = loader.load({"budget": budget}).budget or repro.BUDGET_SECONDS
+    with _supervised():
+        place = folder.find(_id(run))
+        found = repro.reproduce(
+            place, progress, choice, real_data=real_data, budget=seconds, skip_queue=no_queue
+        )
+        return ReproResult(found)
+
+
+def _cell_choice(
+    case: str | None,
+    engine: str | None,
+    threads: int | str | None,
+    candidate: str | None,
+    rate: int | str | None,
+    speed: float | str | None,
+    *,
+    every: bool = False,
+) -> CellChoice:
+    from pipeline.experiment import loader
+    from pipeline.workflows.explain import CellChoice
+
+    threads, rate = (None if each is None else str(each) for each in (threads, rate))
+    pace = None if speed is None else f"{loader.load({'speed': speed}).speed[0]:g}"
+    return CellChoice(case, engine, threads, candidate, every, rate, pace)
 
 
 def _series(given: Experiment | Plan, revs: tuple[str, ...], progress: Progress) -> Plan:

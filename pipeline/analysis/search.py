@@ -65,6 +65,12 @@ class Candidate(Generic[M]):
         return (reach + self.unseen * verdict) / math.sqrt(rounds)
 
     @cached_property
+    def interval(self) -> tuple[float, float, float]:
+        """The score of its rounds, with the least and the most that it may be."""
+        score, reach = self._confirming[0], self._needed(verdict=False)
+        return score, score - reach, score + reach
+
+    @cached_property
     def verdict(self) -> bool | None:
         """Whether it passes. None until its rounds show that it does, or that it does not."""
         score = self._confirming[0]

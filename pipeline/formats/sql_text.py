@@ -206,6 +206,10 @@ def quoted(name: bytes) -> bytes:
     return b"`" + name.replace(b"`", b"``") + b"`"
 
 
+def quoted_name(name: str) -> str:
+    return f"`{escaped(name, '`')}`"
+
+
 def escaped(text: str, quote: str) -> str:
     """`text` as it must stand between these quotes, or with a backslash between ' or "."""
     if quote == "\\":

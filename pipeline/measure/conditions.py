@@ -65,6 +65,8 @@ class ReadyVariant:
     made_from: str = ""
     # Global variables that are set on its running server, and taken back after the measurement.
     settings: dict[str, str] = field(default_factory=dict)
+    # SQL that changes each of its servers' own copy of the data, before anything is measured.
+    alterations: tuple[str, ...] = ()
 
     def derived(self, name: str, **changes: Any) -> "ReadyVariant":
         """A further variant with the same work. If only `settings` change, it needs no restart."""
@@ -107,7 +109,8 @@ class ReadyVariant:
 @dataclass(frozen=True)
 class CellWork:
     cell: Cell
-    # By the plan's variant. They are one and the same unless an option or a variable is varied.
+    # By variant. They are one and the same unless an option or a variable is varied. One that was
+    # derived need not be listed.
     workloads: Mapping[str, Workload]
     # Whether the run has other cases of its suite, whose parts could have the same names.
     has_siblings: bool = False
@@ -137,7 +140,10 @@ class CellWork:
         return next(iter(self.workloads.values()))
 
     def on(self, variant: ReadyVariant) -> Workload:
-        return self.workloads[variant.origin]
+        return self.workloads[self.name_for(variant)]
+
+    def name_for(self, variant: ReadyVariant) -> str:
+        return variant.name if variant.name in self.workloads else variant.origin
 
     def part_name(self, name: str) -> str:
         case = self.cell.case
@@ -182,7 +188,7 @@ class ClientHost:
     def client(
         self, variant: str, work: CellWork, target: Target, seed: int, log: Path
     ) -> Iterator[tuple[Client, ClientProcess]]:
-        """`variant` is the name of one of the plan's."""
+        """`variant` is a key of the work's `workloads`."""
         target = replace(target, stepped=work.counts_instructions)
         with scratch("client", short=True) as folder:
             command = (client := work.workloads[variant].client(target, folder, seed)).command

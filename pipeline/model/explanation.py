@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from pipeline.model.remedy import Cure
 from pipeline.model.sample import Access, Cell
 
 Kind = Literal[
@@ -132,7 +133,7 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Cure):
     cell: Cell
     baseline: str
     candidate: str

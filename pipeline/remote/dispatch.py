@@ -95,7 +95,8 @@ def again(
     """A further attempt of the job that the run `name` belongs to, if that is not `found` yet."""
     if request.split:
         raise InputError("A run stays shared out as it was.", "Leave out --split.")
-    loader.load({"budget": request.values.get("budget")})
+    if (budget := request.values.get("budget")) != "0" or request.task == "resume":
+        loader.load({"budget": budget})
     job, run = found or overview.find(name, routes.choose(request.hosts), progress)
     parts = job.parts_named(run, request.hosts)
     each = {p.id: {**request.values, "run": p.id if run == job.id else run} for p in parts}

@@ -9,6 +9,7 @@ from textwrap import shorten
 from pipeline.analysis.evidence.figures import shown
 from pipeline.model.explanation import MEASURED, Evidence, Explanation, Wait
 from pipeline.model.units import counted
+from pipeline.reports import remedies
 from pipeline.reports.blocks import Block, Details, Entry, Flame, Items, Kind, Paragraph, Row, Table
 from pipeline.reports.json_document import dumped
 from pipeline.reports.phrases import joined
@@ -27,7 +28,8 @@ def blocks(explanations: Sequence[Explanation], first: Kind = "headline") -> lis
     for e in explanations:
         title = f"{e.candidate} against {e.baseline} in {e.cell}"
         found += [
-            Paragraph(f"{joined(title, e.outcome, between=': ')}.", first),
+            Paragraph(f"{joined(title, e.outcome, between=': ')}. {_cure(e)}".strip(), first),
+            *remedies.blocks(e, e.cell.case),
             Paragraph(_most_telling(e)),
             *_evidence([_once(each, statements, printed) for each in _with_plan(e)]),
             _split(e),
@@ -36,6 +38,11 @@ def blocks(explanations: Sequence[Explanation], first: Kind = "headline") -> lis
         ]
         first = "plain"
     return found
+
+
+def _cure(e: Explanation) -> str:
+    error = f"It fails: {e.error}." * (e.error not in e.outcome)
+    return joined(error, remedies.sentence(e), between=" ")
 
 
 def _most_telling(e: Explanation) -> str:
@@ -153,7 +160,7 @@ def entries(explanations: Sequence[Explanation], graphs: Mapping[int, Path]) -> 
             **vars(e.cell),
             **{name: value for name, value in vars(e).items() if name not in ("cell", "stacks")},
             "summary": joined(
-                e.outcome and f"{e.outcome}.", _finding(e), *_accounted(e), between=" "
+                e.outcome and f"{e.outcome}.", _cure(e), _finding(e), *_accounted(e), between=" "
             ),
             "flame_graph": str(graphs[place]) if place in graphs else None,
         }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pipeline.reports.blocks import Block, Details, Entry, Items, Paragraph, Row, Section, Table
-from pipeline.reports.phrases import plain
+from pipeline.reports.phrases import plain, printable
 from pipeline.reports.text import page
 
 # An underscore inside a word has no meaning in Markdown, and test names are full of them.
@@ -22,6 +22,9 @@ def render(blocks: Sequence[Block]) -> str:
 def _paragraphs(blocks: Iterable[Block]) -> Iterator[list[str]]:
     for block in blocks:
         match block:
+            case Paragraph(text, "commands") if text:
+                fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+                yield [fence, *map(printable, text.splitlines()), fence]
             case Paragraph(text, kind) if text:
                 yield [_STYLES.get(kind, "{}").format(escaped(text))]
             case Items(title, items, numbered) if items:

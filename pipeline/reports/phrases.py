@@ -55,7 +55,11 @@ def grouped(items: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:
 
 def plain(text: str) -> str:
     """One line without control characters: names and reasons come from files and other tools."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return " ".join(printable(text).split())
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def joined(*parts: object, between: str = ", ") -> str:

@@ -6,7 +6,7 @@ from itertools import chain
 from operator import attrgetter
 
 from pipeline.reports.blocks import Block, Details, Entry, Items, Paragraph, Row, Section, Table
-from pipeline.reports.phrases import plain
+from pipeline.reports.phrases import plain, printable
 
 WIDTH = 80
 _SCREEN, _LONGEST_LABEL, _LINES_OF_CODE = 24, 32, 2
@@ -40,6 +40,8 @@ def _paragraphs(blocks: Iterable[Block], in_full: bool) -> Iterator[list[str]]:
         match block:
             case Paragraph(text, "warning"):
                 yield wrap(f"WARNING: {text}")
+            case Paragraph(text, "commands"):  # unbroken, so that they can be copied
+                yield [_INDENT + printable(line) for line in text.splitlines()]
             case Paragraph(text):
                 yield wrap(text, rest="")
             case Items(title, items, numbered) if items:

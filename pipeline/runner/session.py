@@ -1,6 +1,7 @@
 """All that measuring a plan needs, for a new run or for a stored one."""
 
 import contextlib
+import copy
 import itertools
 import os
 from collections import Counter
@@ -80,6 +81,12 @@ class Session:
             return this.samples
         this.follow(script, this.stand_by(variants) if pace else variants)
         return this.samples
+
+    def among(self, variants: Sequence[ReadyVariant]) -> "Session":
+        """The same session, with other variants. The first is its baseline."""
+        other = copy.copy(self)
+        other.variants = variants
+        return other
 
     def _scratch_logs(self, variant: str) -> Path:
         (folder := next(self._folders)).mkdir()

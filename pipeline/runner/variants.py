@@ -2,7 +2,7 @@
 
 import functools
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,11 +31,8 @@ from pipeline.system.scratch import scratch
 def ready(variant: Variant, build: builds.Build | None, *, strict: bool = True) -> ReadyVariant:
     """Unless it is `strict`, it goes without the options that its server rejects."""
     installation = servers.find_installation(build.server if build else Path(str(variant.binary)))
-    settings: replication.Settings = variant.primary_settings
-    if variant.replicas is not None:
-        settings = replication.primary_settings(installation.dialect, settings)
     configure = functools.partial(servers.configure, adapt=variant.adapt, strict=strict)
-    config = configure(installation, str(variant.template_file), settings)
+    config = configure(installation, str(variant.template_file), _settings(variant, installation))
     found = ReadyVariant(variant.name, installation, config, build, variables=variant.variables)
     found = replace(
         found, tcp=variant.tcp, tls=variant.tls, env=variant.env, rewrite=variant.rewrite
@@ -47,6 +44,27 @@ def ready(variant: Variant, build: builds.Build | None, *, strict: bool = True) 
     others = [replica.config.asked] * (variant.replicas or 0) if replica else []
     capacity.check(config.asked, installation.dialect, others)
     return replace(found, replicas=variant.replicas, replica=replica)
+
+
+def _settings(variant: Variant, installation: servers.Installation) -> replication.Settings:
+    if variant.replicas is None:
+        return variant.primary_settings
+    return replication.primary_settings(installation.dialect, variant.primary_settings)
+
+
+def reconfigured(
+    variant: Variant, installation: servers.Installation, options: Mapping[str, str]
+) -> servers.Config:
+    """With further options, but for those that the server rejects."""
+    settings, template = (
+        [*_settings(variant, installation), *options.items()],
+        variant.template_file,
+    )
+    config = servers.configure(
+        installation, str(template), settings, adapt=variant.adapt, strict=False
+    )
+    capacity.check(config.asked, installation.dialect)
+    return config
 
 
 def _replica(

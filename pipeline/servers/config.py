@@ -138,10 +138,10 @@ def configure(
     layout = [
         (option.name, number(option.asked) or option.asked)
         for option in sorted(options, key=lambda option: option.name)
-        if _shapes_data(option.name)
+        if shapes_data(option.name)
     ]
     # Two builds of one version can differ in these, through a patch or a CMake option.
-    built_in = {name: value for name, value in installation.defaults.items() if _shapes_data(name)}
+    built_in = {name: value for name, value in installation.defaults.items() if shapes_data(name)}
     version = ".".join(map(str, installation.version_info))
     own_key, plain_key = (
         f"{installation.flavour}-{version}-{key_of(installation.bits, built_in, layout, sql)}"
@@ -195,7 +195,8 @@ def _refuse_withheld(options: Sequence[Option], init_sql: Sequence[str]) -> None
             )
 
 
-def _shapes_data(name: str) -> bool:
+def shapes_data(name: str) -> bool:
+    """Whether data must be made again for another value of this option."""
     return bool(_SHAPES_FILES.fullmatch(name) or _SHAPES_TABLES.fullmatch(name))
 
 

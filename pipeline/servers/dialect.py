@@ -50,9 +50,13 @@ FEATURES: dict[str, tuple[str, tuple[int, ...], tuple[int, ...]]] = {
     "json": ("JSON", (10, 2, 7), (5, 7, 8)),
     "json-aggregates": ("JSON_ARRAYAGG", (10, 5), (5, 7, 22)),
     "json-table": ("JSON_TABLE", (10, 6), (8, 0, 4)),
+    "join-order-hints": ("hints for the order of a join", (12, 0, 1), (8, 0, 1)),
     "lateral": ("LATERAL", _NEVER, (8, 0, 14)),
     "multi-valued-indexes": ("multi-valued indexes", _NEVER, (8, 0, 17)),
+    "optimizer-hints": ("hints for the optimiser", (12, 0, 1), (5, 7, 7)),
     "regexp-replace": ("REGEXP_REPLACE", (10, 0, 5), (8, 0, 4)),
+    "set-statement": ("SET STATEMENT", (10, 1, 2), _NEVER),
+    "set-var": ("the hint SET_VAR", _NEVER, (8, 0, 3)),
     "skip-locked": ("SKIP LOCKED", (10, 6), (8, 0, 1)),
     "window-functions": ("window functions", (10, 2), (8, 0, 2)),
 }
@@ -119,6 +123,14 @@ class Dialect:
         else:
             own = "unicode_520_ci" if self._since(mariadb=(10,), mysql=(5, 6)) else "unicode_ci"
         return f"{charset}_{own}"
+
+    def analysing(self, table: str, columns: str) -> list[str]:
+        """The statements that give a table new statistics, and these columns histograms."""
+        own = [f"ANALYZE TABLE {table}"]
+        if self._since(mariadb=(10, 0, 1)):
+            return [*own, f"ANALYZE TABLE {table} PERSISTENT FOR ALL"]
+        takes_them = bool(columns) and self._since(mysql=(8, 0, 3))
+        return own + [f"ANALYZE TABLE {table} UPDATE HISTOGRAM ON {columns}"] * takes_them
 
     @property
     def has_default_expressions(self) -> bool:

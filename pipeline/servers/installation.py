@@ -51,6 +51,13 @@ class Installation:
                 return _first(Path(os.fsdecode(source[1])), patterns)
         return found
 
+    @property
+    def client(self) -> str | None:
+        """Its own command-line client, or else the machine's."""
+        own = (self.basedir / "bin" / name for name in self.dialect.clients)
+        found = [*map(str, filter(Path.exists, own)), *filter(packages.which, self.dialect.clients)]
+        return next(iter(found), None)
+
     def locations(self) -> list[str]:
         """Options that let the binary, or a copy of it elsewhere, find its files."""
         messages = self.shared(_MESSAGES)

@@ -23,7 +23,7 @@ from pipeline.servers.connection import Address
 from pipeline.servers.datadir import initialise
 from pipeline.servers.installation import Installation
 from pipeline.servers.server import start
-from pipeline.system import locks, packages, paths, watchdog
+from pipeline.system import locks, paths, watchdog
 from pipeline.system.files import write_atomically
 from pipeline.system.scratch import short_root
 
@@ -166,7 +166,5 @@ def _connect_command(installation: Installation, address: Address, folder: Path)
         route += [("ssl-ca", str(address.certificates / certificates.AUTHORITY))]
     account = [("user", address.user), ("password", address.password)]
     write_atomically(folder / "client.cnf", option_file.write("client", [*route, *account]))
-    names = installation.dialect.clients
-    own = (installation.basedir / "bin" / name for name in names)
-    found = [*filter(Path.exists, own), *filter(packages.which, names), names[0]]
-    return shlex.join([str(found[0]), f"--defaults-file={folder}/client.cnf", address.database])
+    program = installation.client or installation.dialect.clients[0]
+    return shlex.join([program, f"--defaults-file={folder}/client.cnf", address.database])

@@ -19,6 +19,7 @@ from pipeline.model.values import Value
 from pipeline.servers import Address, Limits
 from pipeline.servers.connection import Row
 from pipeline.servers.dialect import Dialect
+from pipeline.suites.block import Block, alone
 from pipeline.system.process import Environment
 
 # A client that is aimed at an address with TLS prints this, with what its connection really had.
@@ -468,6 +469,16 @@ class Usual(TakesRate, Protocol):
     def examples(self) -> Sequence[Example]:
         """Its statements with values filled in, where they are known."""
         return ()
+
+    def excerpts(self, part: str, most: int) -> Sequence[Block]:
+        """About so many executions of a part, or with "" of any, each of which can stand alone.
+        Every variant's list has them in the same order."""
+        own = (each for each in self.examples() if part in ("", each.name.partition(", ")[0]))
+        return [alone(each.name, each.sql, each.session) for each in own][:most]
+
+    def edited(self, name: str, edit: Callable[[bytes], bytes]) -> "Workload | None":
+        """With an edit of the statements that the excerpts of this name are of, if it can be."""
+        return None
 
     def questions(self) -> Questions:
         steps = []

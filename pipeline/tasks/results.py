@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from pipeline import api
 from pipeline.model.errors import InputError, suggest
-from pipeline.model.flags import many, one
+from pipeline.model.flags import many, one, switch
 from pipeline.model.values import above_zero
-from pipeline.tasks.common.flags import JsonFlags, OutputFlags, RunFlags
+from pipeline.tasks.common.flags import CellFlags, JsonFlags, OutputFlags, QueueFlags, RunFlags
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
@@ -62,26 +62,37 @@ def runs(asked: RunsFlags, terminal: Terminal) -> None:
     terminal.answer(asked.json, {"runs": rows, "total": total}, run_list.describe(rows, total))
 
 
-class ReportFlags(JsonFlags):
+_FOR_REPRO = (*CellFlags.NAMES, "real_data", "budget")
+_OF_A_REPRO = ("is_verified", "factor", "run_factor", "statement", "original_length")
+
+
+class ReportFlags(CellFlags, QueueFlags):
     run: tuple[str, ...] = many(
         "A run's id, a unique prefix, or `last` (the default). The first holds the baseline."
     )
-    format: str | None = one("html (the default), bundle, or any format of `show`.")
-    output: str | None = one("The file to write; for --format sql-bench, the folder.", "FILE")
+    format: str | None = one("html (the default), bundle, repro, or any format of `show`.")
+    output: str | None = one("The file to write; for repro and sql-bench, the folder.", "FILE")
+    real_data: bool = switch("For repro: it may hold your own rows and literals.")
+    budget: str | None = one("For repro: about how long to shrink it (default: 3m).", "TIME")
 
 
 @task(ReportFlags)
 def report(asked: ReportFlags, terminal: Terminal) -> int | None:
-    """Write a run as a page that opens offline, or as a bundle that others can repeat."""
+    """Write a run as a page that opens offline, as a bundle, or as a bug report."""
     from pipeline import reports
     from pipeline.results import folder
     from pipeline.tasks.common import output
 
     format = asked.format or output.format_of(asked.output) or "html"
-    if format not in (known := [*reports.FORMATS, output.BUNDLE]):
+    if format not in (known := [*reports.FORMATS, output.BUNDLE, output.REPRO]):
         raise InputError(f"There is no report format '{format}'.", suggest(format, known))
-    if format == output.BUNDLE and len(asked.run) > 1:
-        raise InputError("A bundle holds one run.", "Write one for each --run.")
+    if format in (output.BUNDLE, output.REPRO) and len(asked.run) > 1:
+        raise InputError(f"A {format} holds one run.", "Write one for each --run.")
+    if format == output.REPRO:
+        return _repro(asked, terminal)
+    for name in (each for each in _FOR_REPRO if getattr(asked, each)):
+        cause = f"--{name.replace('_', '-')} would change nothing in the format {format}."
+        raise InputError(cause, "Leave it out, or add --format repro.")
     # A large run is a million small objects, which the collector would search again and again.
     gc.disable()
     atexit.register(gc.freeze)
@@ -102,3 +113,32 @@ def report(asked: ReportFlags, terminal: Terminal) -> int | None:
     document = {"runs": [run.id for run in runs], "format": format, "path": path, "files": written}
     terminal.answer(asked.json, document, str(path))
     return None
+
+
+def _repro(asked: ReportFlags, terminal: Terminal) -> int:
+    """It exits 4 if the file does not show what the run did."""
+    from pipeline.reports import bug_report, text
+    from pipeline.results import folder
+    from pipeline.system import files
+    from pipeline.tasks.common import output
+
+    run = folder.find(next(iter(asked.run), "last")).name
+    path = output.writable(asked.output or f"sqldyno-{run}-repro", output.REPRO).absolute()
+    given = {name: getattr(asked, name) for name in (*_FOR_REPRO, "no_queue")}
+    result = api.reproduce(run, **given, progress=terminal)
+    path.mkdir(exist_ok=True)
+    for name, content in (texts := result.files()).items():
+        files.write_report(path / name, content)
+    found = result.reproduction
+    lines = text.wrap(bug_report.headline(found), rest="")
+    if found.could_try_real_data and not found.is_verified:
+        lines += ["--real-data tries it on your own rows and literals."]
+    document = {
+        "runs": [run],
+        "format": output.REPRO,
+        "path": path,
+        "files": [path / name for name in texts],
+        **{key: getattr(found, key) for key in _OF_A_REPRO},
+    }
+    terminal.answer(asked.json, document, "\n".join([*lines, str(path)]))
+    return 0 if found.is_verified else 4

@@ -55,7 +55,9 @@ class WorkingCopy:
     def keep(self, server: servers.Server, variant: ReadyVariant, work: CellWork) -> None:
         """Shut its server down cleanly, if that spares the next borrower a long restore."""
         loaded = work.engine_on(variant) in tables.VOLATILE_ENGINES
-        changed = loaded or work.on(variant).writes or variant.config.init_sql
+        changed = (
+            loaded or work.on(variant).writes or variant.config.init_sql or variant.alterations
+        )
         if self.is_large and not changed:
             with contextlib.suppress(SqldynoError):  # then the copy is simply not kept
                 server.shutdown()
@@ -272,6 +274,7 @@ class DataStore:
         ):
             target = tables.aim(server, work.engine_on(variant), work.cell.threads)
             workload = work.on(variant)
+            tables.alter(server, variant.alterations)
             if target.engine in tables.VOLATILE_ENGINES:
                 tables.load(server, workload, target, logs / "asked-client.log")
                 migration.after_reloading(server, variant, work, logs)

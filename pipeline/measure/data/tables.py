@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pipeline.formats import sql_text
+from pipeline.formats.sql_text import quoted_name
 from pipeline.measure.data import statements
 from pipeline.measure.processes import BUSY_SECONDS, HangDetector
 from pipeline.model.answers import Rows, Table
@@ -31,7 +31,7 @@ NOT_FOR_LOADING = (
 )
 # The warning of a value that was moved into a variable's bounds.
 _TRUNCATED = 1292
-_OWN = "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+OWN = "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
 
 
 def aim(server: Server, engine: str, threads: int) -> Target:
@@ -99,14 +99,21 @@ def apply_settings(server: Server, settings: Mapping[str, str]) -> None:
             )
 
 
+def alter(server: Server, statements: Sequence[str]) -> None:
+    if statements:
+        with reader(server) as own:
+            for sql in statements:
+                own.rows(sql)
+
+
 def set_globally(server: Server, expressions: Mapping[str, str]) -> None:
-    new = {_quoted(name): sql for name, sql in expressions.items()}
+    new = {quoted_name(name): sql for name, sql in expressions.items()}
     server.query("SET " + ", ".join(f"@{name} = @@GLOBAL.{name}" for name in new))
     server.query("SET " + ", ".join(f"GLOBAL {name} = {sql}" for name, sql in new.items()))
 
 
 def take_back(server: Server, names: Collection[str]) -> None:
-    for name in map(_quoted, names):
+    for name in map(quoted_name, names):
         server.query(f"SET GLOBAL {name} = @{name}")
 
 
@@ -133,7 +140,7 @@ def listed(server: Server) -> dict[Table, str]:
     """The tables outside the server's own databases, and the engine of each."""
     rows = server.query(
         "SELECT table_schema, table_name, engine FROM information_schema.tables "
-        f"WHERE engine IS NOT NULL AND {_OWN}"
+        f"WHERE engine IS NOT NULL AND {OWN}"
     )
     return {Table(database, name): str(engine).lower() for database, name, engine in rows}
 
@@ -167,13 +174,13 @@ def contents(
         return {}
     for database, table, column, is_json in server.query(
         "SELECT table_schema, table_name, column_name, data_type = 'json' "
-        f"FROM information_schema.columns WHERE {_OWN} ORDER BY ordinal_position"
+        f"FROM information_schema.columns WHERE {OWN} ORDER BY ordinal_position"
     ):
         shape = is_json and not exact_json
         figure = (
             "JSON_LENGTH({0}) * 100 + JSON_DEPTH({0})" if shape else "CRC32(CAST({} AS BINARY))"
         )
-        value = f"IFNULL({figure.format(_quoted(column))}, -1)"
+        value = f"IFNULL({figure.format(quoted_name(column))}, -1)"
         values.get(Table(database, table), {})[column.lower()] = value
     found = {}
     with reader(server) as own:
@@ -208,9 +215,9 @@ def preload(server: Server, data_bytes: int) -> bool:
         return False
     for database, table, index in server.query(
         "SELECT DISTINCT table_schema, table_name, index_name FROM information_schema.statistics "
-        f"WHERE {_OWN} AND index_type = 'BTREE'"
+        f"WHERE {OWN} AND index_type = 'BTREE'"
     ):
-        source = f"{_quoted(database)}.{_quoted(table)} FORCE INDEX ({_quoted(index)})"
+        source = f"{quoted_name(database)}.{quoted_name(table)} FORCE INDEX ({quoted_name(index)})"
         with contextlib.suppress(SqldynoError):  # an invisible index cannot be forced, or used
             # The condition keeps the server from answering out of the table's row count.
             server.query(f"SELECT COUNT(*) FROM {source} WHERE RAND() >= 0")
@@ -224,7 +231,3 @@ def load_keys(server: Server) -> None:
     names = ", ".join(map(str, listed(server)))
     if names and any(said != "OK" for *_, said in server.query(f"LOAD INDEX INTO CACHE {names}")):
         preload(server, 0)  # their blocks differ in size
-
-
-def _quoted(name: str) -> str:
-    return sql_text.quoted(name.encode()).decode()

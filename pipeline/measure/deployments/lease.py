@@ -46,7 +46,7 @@ class Lease:
         self.cells = 0
         # Whether it has answered questions. Then it is still good for a pilot.
         self.was_asked = False
-        self._is_ready = self._preloaded = False
+        self._is_ready = self._preloaded = self._is_cold = False
         # The case that changed rows which have not been put back.
         self._written_by = ""
         self._variables: dict[str, str] = {}
@@ -76,6 +76,7 @@ class Lease:
         if self._is_ready:
             return
         server, workload = self.server, work.on(self.variant)
+        tables.alter(server, self.variant.alterations)
         if self._target.engine in tables.VOLATILE_ENGINES:
             tables.load(server, workload, self._target, logs / "prepare-client.log")
             migration.after_reloading(server, self.variant, work, logs)
@@ -85,7 +86,7 @@ class Lease:
         self.deployment.catch_up()
         self.deployment.engines = tables.engines(server)
         server.prepare_counters(commits="innodb" in self.deployment.engines)
-        self._is_ready = True
+        self._is_ready, self._is_cold = True, cold
 
     def wake(self, logs: Path) -> None:
         self.server.child.send(signal.SIGCONT)
@@ -126,7 +127,9 @@ class Lease:
         workload = self._last.workload
         if workload.tidies_up and workload.writes:
             self._written_by = self._last.cell.case
-        if not self._preloaded or (workload.finite and not (workload.tidies_up or for_trials)):
+        # A statement that is repeated warms them by itself, which is enough for a trial.
+        is_warm = self._preloaded or (for_trials and workload.self_paced and not self._is_cold)
+        if not is_warm or (workload.finite and not (workload.tidies_up or for_trials)):
             return False
         moved = set() if workload.tidies_up else self._moved()
         tables.take_back(self.server, self._settings)

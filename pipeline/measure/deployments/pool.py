@@ -22,6 +22,8 @@ from pipeline.system.scratch import scratch
 
 # More than a new server needs for itself, with the caches that no option names.
 _BESIDE_CACHES = 1_000_000_000
+# So many servers may wait for later trials, beside those of the trial in hand.
+_MOST_SPARE = 3
 
 
 class Pool:
@@ -56,13 +58,16 @@ class Pool:
         trial: bool,
         timed: bool = True,
     ) -> bool:
-        """Before a group of variants works together. Either all go on with their servers or none
-        does, so that none has the warmer one. Gives whether those have done any work."""
+        """Before a group of variants works together. Except in trials, either all go on with their
+        servers or none does, so that none has the warmer one. Gives whether all have worked."""
         shares = pace.schedule != "whole" or (alone and work.workload.tidies_up)
         # A primary serves one cell.
         keeps = (
             trial or (shares and self._in_sweep)
         ) and not self.conditions.experiment.has_replicas
+        if keeps and trial and self._for_trials and not self._started:
+            self._keeps = True
+            return self._make_room(work, group)
         kept, wanted = [each.variant for each in self._waiting], [v.at_start for v in group]
         fit = all(kept.count(each) == wanted.count(each) for each in (*kept, *wanted))
         fit = fit and all(each.suits(work, for_trials=trial) for each in self._waiting)
@@ -75,6 +80,22 @@ class Pool:
             self.stop()
         self._keeps, self._for_trials = keeps, trial
         return fit and have_worked
+
+    def _make_room(self, work: CellWork, group: Sequence[ReadyVariant]) -> bool:
+        """Among the servers of earlier trials. Gives whether each of the group has a used one."""
+        missing, spare = [each.at_start for each in group], list[Lease]()
+        fitting = [each for each in self._waiting if each.suits(work, for_trials=True)]
+        for lease in reversed(fitting):
+            if lease.variant in missing:
+                missing.remove(lease.variant)
+            else:
+                spare.append(lease)
+        has_room = self.memory_bytes + _BESIDE_CACHES < psutil.virtual_memory().available / 2
+        for lease in list(self._waiting):
+            if lease not in fitting or lease in spare[_MOST_SPARE * has_room :]:
+                with self._waiting.pop(lease):
+                    lease.keep_data()
+        return not missing
 
     def most_at_once(self, group: Sequence[ReadyVariant], work: CellWork | None = None) -> int:
         """How many may start together before a pilot has shown the memory that they need."""
@@ -132,6 +153,22 @@ class Pool:
             with contextlib.suppress(SqldynoError):  # a new server will show what is wrong
                 if lease.left_as_it_was():
                     self._waiting[lease] = stack.pop_all()
+
+    @contextlib.contextmanager
+    def tried(
+        self, variant: ReadyVariant, work: CellWork, logs: Path, seed: int
+    ) -> Iterator[Server]:
+        """A server of the trials to ask questions of. Whoever asks leaves it as it was."""
+        with contextlib.ExitStack() as stack:
+            lease = self._take(variant, stack, logs) or stack.enter_context(
+                self.leased(variant, work, logs, seed)
+            )
+            with disk.watched():
+                lease.target(work, logs, cold=False)
+                lease.begin(variant.settings, may_go_on=self._keeps)
+                yield lease.server
+            if self._keeps and self._can_go_on(lease):
+                self._waiting[lease] = stack.pop_all()
 
     def expect(self, pace: Pace) -> bool:
         """During a pilot. The servers stay up for as long as turns seem likely."""

@@ -293,7 +293,7 @@ def with_client(
     log = logs / "client.log"
     with (
         deployment.under_load(),
-        deployment.host.client(variant.origin, work, target, seed, log) as (client, child),
+        deployment.host.client(work.name_for(variant), work, target, seed, log) as (client, child),
         disk.watched(),
     ):
         # A scenario may have groups of clients beside those that the cell counts.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from pipeline.measure.deployments.side import Side
-from pipeline.measure.probes import perf, usual, waits
+from pipeline.measure.probes import perf, statements, usual, waits
 from pipeline.measure.probes.reading import Reading
 
 # These need the server's connection or its client.
@@ -17,6 +17,7 @@ OF_A_SIDE: dict[str, Callable[[Side, Reading], AbstractContextManager[None]]] = 
     "usage": usual.usage,
     "sizes": usual.sizes,
     "gauges": usual.gauges,
+    "statements": statements.statements,
     "waits": waits.waits,
 }
 # These need only the server's process id, and so can also watch it start or stop.

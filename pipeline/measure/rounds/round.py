@@ -111,6 +111,9 @@ class Round:
         self, variant: ReadyVariant, *, twin: bool = False
     ) -> contextlib.AbstractContextManager[Server]:
         """One to ask questions of, with no client. A `twin`'s data is prepared once more."""
+        if self.purpose == "trial":
+            self.begin([variant], alone=True)
+            return self.pool.tried(variant, self.work, self.logs(variant.name), self.seed)
         return self.pool.served(variant, self.work, self.logs(variant.name), twin=twin)
 
     def reading(self, variant: str) -> Reading:

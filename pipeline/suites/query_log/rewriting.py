@@ -1,7 +1,8 @@
 """A variant's `rewrite`: other SQL in the steps of some of a log's digests."""
 
+import copy
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from pipeline.formats.query_log import Entry
 from pipeline.formats.sql_digest import Digester
@@ -22,7 +23,7 @@ _HOW = (
 class Rewrites:
     def __init__(self, spool: Spool, asked: Mapping[str, str]) -> None:
         """It tries each on all statements of its digest, whose lists and rows differ in number."""
-        self._own: dict[str, Rewrite] = {}
+        self._own: dict[str, Callable[[bytes], bytes]] = {}
         # By digest, its new SQL without literals.
         self.statements: dict[str, str] = {}
         for entry in spool.entries() if asked else ():
@@ -47,6 +48,12 @@ class Rewrites:
                 "Rewrite a read as a read, and a write as a write.",
             )
         self._own[old.id], self.statements[old.id] = rewrite, new.statement
+
+    def then(self, digest: str, edit: Callable[[bytes], bytes]) -> "Rewrites":
+        """With a further edit of that digest's statements."""
+        other, first = copy.copy(self), self._own.get(digest, bytes)
+        other._own = self._own | {digest: functools.lru_cache(1000)(lambda sql: edit(first(sql)))}
+        return other
 
     def step(self, step: Step) -> Step:
         if rewrite := self._own.get(step.digest):

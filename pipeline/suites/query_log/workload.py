@@ -3,18 +3,21 @@
 import functools
 import math
 import threading
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from pipeline.formats import sql_text
 from pipeline.formats.dump import SYSTEM_DATABASES
 from pipeline.model.catalogue import Catalogue
 from pipeline.model.digest import WARMED_FROM, DigestFacts, Kind, Replay
 from pipeline.model.sample import Caveat
 from pipeline.model.units import counted
 from pipeline.servers import Limits
+from pipeline.suites.block import Block, alone
 from pipeline.suites.protocol import LIKE_EVENTS, Action, Client, Counting, Step, Target
 from pipeline.suites.query_log import steps
 from pipeline.suites.query_log.client import LogClient
@@ -170,6 +173,24 @@ class QueryLog(Driven):
 
     def rewriting(self, rewrite: Mapping[str, str]) -> Self:
         return replace(self, rewrites=rewrites_of(self.spool, tuple(rewrite.items())))
+
+    def edited(self, name: str, edit: Callable[[bytes], bytes]) -> Self:
+        return replace(self, rewrites=(self.rewrites or Rewrites(self.spool, {})).then(name, edit))
+
+    def excerpts(self, part: str, most: int) -> list[Block]:
+        """Each comes with what its connection had set, but not with the writes before it."""
+        replay = self.replay or Replay(self.digests)
+        own = (replace(d, executions=min(most, d.count)) for d in replay.digests if d.id == part)
+        drawn = self._drawn(replace(replay, digests=(*own,), all_writes=False, may_repeat=True), 1)
+        setting = {each.id for each in self.spool.digests if each.kind == Kind.SESSION}
+        found, sessions = dict[bytes, Block](), defaultdict[int, dict[bytes, str]](dict)
+        for step in self._steps(drawn.transactions(), 1, replay.now):
+            session, sql = sessions[step.connection], step.sql.decode(errors="surrogateescape")
+            if step.digest == part and step.weight:
+                found[step.sql] = alone(part, sql, session.values())
+            elif step.digest in setting or not (step.digest or step.prepared or not sql):
+                session[sql_text.without_literals(step.sql)] = sql
+        return list(found.values())
 
     @property
     def rewritten(self) -> Mapping[str, str]:

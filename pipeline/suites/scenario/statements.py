@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from pipeline.formats import sql_kinds, sql_text
 from pipeline.model.errors import suggest
@@ -68,3 +68,11 @@ def parse(
         pieces += [sql[done:start], Slot(draws.index(name), "?" if prepared else quote)]
         done = end
     return tuple(piece for piece in (*pieces, sql[done:]) if piece)
+
+
+def edited(statement: Statement, edit: Callable[[bytes], bytes]) -> Statement:
+    """The edit sees a word in the place of each slot."""
+    text = "".join(p if isinstance(p, str) else f"_slot{n}_" for n, p in enumerate(statement))
+    new = edit(text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
+    pieces = re.split(r"_slot(\d+)_", new)
+    return tuple(statement[int(p)] if n % 2 else p for n, p in enumerate(pieces) if p)

@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +23,7 @@ from pipeline.suites.protocol import (
     Example,
     Target,
 )
-from pipeline.suites.scenario import identity, lua
+from pipeline.suites.scenario import identity, lua, statements
 from pipeline.suites.scenario.model import Load, Preparation, Query, Rows, Step
 from pipeline.suites.sysbench.driver import Rated
 from pipeline.suites.sysbench.meter import SysbenchClient
@@ -129,9 +129,9 @@ class Scenario(Rated, WithVariables):
 
     def limits(self, threads: int) -> Limits:
         clients = self._clients(threads)
-        statements = sum(len(query.statements) for query in self.step.queries)
+        each = sum(len(query.statements) for query in self.step.queries)
         # The server may still be closing a client's last connection when its next one comes.
-        return Limits(clients * (3 if self.step.reconnect else 1), clients * statements)
+        return Limits(clients * (3 if self.step.reconnect else 1), clients * each)
 
     def skip_reason(self, target: Target) -> str | None:
         if self.step.transaction and not target.transactional:
@@ -168,12 +168,24 @@ class Scenario(Rated, WithVariables):
             steps.append(protocol.Step(Action.CLOSE, number))
         return protocol.Questions(steps, step.generators)
 
+    def edited(self, name: str, edit: Callable[[bytes], bytes]) -> "Scenario":
+        def of(query: Query | float) -> Query | float:
+            if not isinstance(query, Query):
+                return query
+            names = (own for own, _, _ in self._statements(query, 0))
+            each = zip(names, query.statements, strict=True)
+            own = (statements.edited(old, edit) if its == name else old for its, old in each)
+            return replace(query, statements=tuple(own))
+
+        groups = (replace(each, queries=(*map(of, each.queries),)) for each in self.step.groups)
+        return replace(self, step=replace(self.step, groups=tuple(groups)))
+
     def _statements(self, query: Query, seed: int) -> Iterator[tuple[str, str, list[str]]]:
         """Each with its name, and with those that its event sends before it."""
-        statements = self.step.filled(query, seed)
-        for index, sql in enumerate(statements):
-            which = f", statement {index + 1}" * (len(statements) > 1)
-            yield (query.name or self.case) + which, sql, statements[:index]
+        filled = self.step.filled(query, seed)
+        for index, sql in enumerate(filled):
+            which = f", statement {index + 1}" * (len(filled) > 1)
+            yield (query.name or self.case) + which, sql, filled[:index]
 
     def data_key(self, threads: int) -> object:
         return files.key_of(identity.text(self.preparation))

@@ -10,44 +10,16 @@ from pathlib import Path
 
 import jinja2
 
+from pipeline.suites.block import Block
+
 _BLOCK = re.compile(r"^-- (?:data|case ([\w-]+): (.*))$", re.M)
 _KEY = re.compile(r"^-- ([a-z]+):(.*)$", re.M)
 _KEYS = {"needs", "session", "other", "before", "check", "after"}
 _KEYS |= {"protocol", "values", "waits", "compare", "parallel"}
 # The further lines of a statement are indented, so a routine's body can hold semicolons.
 _END = re.compile(r";\s*\n(?=\S)|;\s*$")
-_READS = re.compile(r"\(|(SELECT|WITH|SHOW|SET|EXPLAIN|HANDLER|EXECUTE)\b")
 # InnoDB otherwise reads a random sample of pages, and equal servers could choose different plans.
 _EXACT_STATISTICS = "STATS_SAMPLE_PAGES = 20000"
-
-
-@dataclass(frozen=True)
-class Block:
-    """A case or, without a name, statements that make data."""
-
-    name: str
-    about: str
-    statements: tuple[str, ...]
-    # Keys of servers.dialect.FEATURES, `innodb` or `transactions`.
-    needs: tuple[str, ...] = ()
-    # Sent once: on its own connection, and on a second one that then stays open.
-    session: tuple[str, ...] = ()
-    other: tuple[str, ...] = ()
-    # Sent around each execution, outside the timing. The rows of `check` belong to the answer.
-    before: tuple[str, ...] = ()
-    check: tuple[str, ...] = ()
-    after: tuple[str, ...] = ()
-    protocol: str = "text"
-    values: tuple[int | str, ...] = ()
-    waits: bool = False
-    # Whether servers may differ in all but the number of its rows.
-    counts_only: bool = False
-    # Whether a server may start threads for it.
-    parallel: bool = False
-
-    @property
-    def writes(self) -> bool:
-        return bool(self.before or self.other) or not all(map(_READS.match, self.statements))
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,17 @@
 """One case of a folder of SQL, which is executed again and again with its answer checked."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from pipeline.formats import result_rows
 from pipeline.model.run import CHARSET
-from pipeline.servers import Limits
 from pipeline.servers.dialect import FEATURES
-from pipeline.suites.protocol import SAME_EVENTS, Client, Command, Counting, Example, Target
+from pipeline.suites.block import Block
+from pipeline.suites.protocol import SAME_EVENTS, Command, Counting, Example, Target
 from pipeline.suites.scenario.workload import loading
-from pipeline.suites.sql_cases.client import Answer, CaseClient
-from pipeline.suites.sql_cases.folder import Block
-from pipeline.suites.sysbench.driver import Driven
+from pipeline.suites.sql_cases.client import Answer
+from pipeline.suites.sql_cases.repeating import Repeating
 from pipeline.system import files
 
 # What the answers depend on, whatever the server's defaults are.
@@ -25,8 +22,6 @@ SESSION = (
 )
 _COLLATIONS = {"latin1": "latin1_swedish_ci", "utf8mb4": "utf8mb4_general_ci"}
 OPTIONS = frozenset({"scale", "time_limit"})
-_NO_LIMIT = 10**9
-_QUERY = re.compile(r"\(|(SELECT|WITH)\b")
 
 
 def lacking(needs: Iterable[str], target: Target) -> str | None:
@@ -67,7 +62,7 @@ class Data:
 
 
 @dataclass(frozen=True)
-class SqlCase(Driven):
+class SqlCase(Repeating):
     suite: str
     block: Block
     data: Data
@@ -83,25 +78,6 @@ class SqlCase(Driven):
     own_defaults: Mapping[str, object] = field(default_factory=dict)
     known_options = OPTIONS
     counting = Counting(SAME_EVENTS)
-    metric = "latency_avg_ms"
-    finite = True
-    self_paced = True
-
-    @property
-    def case(self) -> str:
-        return self.block.name
-
-    @property
-    def writes(self) -> bool:
-        return self.block.writes
-
-    @property
-    def starts_programs(self) -> bool:
-        return self.block.parallel
-
-    @property
-    def waits(self) -> bool:
-        return self.block.waits
 
     @property
     def threads(self) -> tuple[int, ...]:
@@ -125,10 +101,6 @@ class SqlCase(Driven):
     def tool_versions(self) -> dict[str, str]:
         return super().tool_versions() | self.data.tools()
 
-    def limits(self, threads: int) -> Limits:
-        # The server may still be closing a client's last connection when its next one comes.
-        return Limits(connections=3 * threads + 2, prepared_statements=threads)
-
     def skip_reason(self, target: Target) -> str | None:
         return lacking(self.block.needs, target)
 
@@ -136,43 +108,17 @@ class SqlCase(Driven):
         """None is marked as a read to compare, as its client keeps the rows in every round."""
         if self.writes or self.block.values:
             return ()
-        session = (*SESSION, *self.block.session)
-        return [Example(self.case, sql, False, session) for sql in self.block.statements]
+        return [Example(self.case, sql, False, self.session) for sql in self.block.statements]
+
+    @property
+    def session(self) -> tuple[str, ...]:
+        return (*SESSION, *self.block.session)
+
+    def excerpts(self, part: str, most: int) -> Sequence[Block]:
+        return [replace(self.block, session=self.session)]
 
     def data_key(self, threads: int) -> object:
         return self.data.key
 
     def prepare(self, target: Target, folder: Path) -> Command:
         return self.data.command(target, folder)
-
-    def client(self, target: Target, folder: Path, seed: int) -> Client:
-        plan = self._plan | {"seconds": target.seconds or self.min_seconds}
-        if target.stepped:
-            plan |= {"seconds": 0, "time_limit": _NO_LIMIT}
-        return CaseClient(target, folder, plan, self._rule, self.expected, writes=self.writes)
-
-    @cached_property
-    def _rule(self) -> result_rows.Rule:
-        """Its author has seen to it that nothing in its rows is the server's own."""
-        return replace(result_rows.rule(self._filled.encode()), count=True, content=True)
-
-    @cached_property
-    def _plan(self) -> dict[str, object]:
-        """What runner.lua carries out."""
-        block, first = self.block, self._filled
-        is_query = bool(_QUERY.match(first))
-        return {
-            **{key: getattr(block, key) for key in ("other", "before", "statements", "after")},
-            **{key: getattr(block, key) for key in ("protocol", "values", "counts_only")},
-            "session": (*SESSION, *block.session),
-            # sysbench cannot read the rows of a prepared statement, but only count them.
-            "check": block.check or ((first,) if block.values else ()),
-            "explain": f"EXPLAIN FORMAT=TRADITIONAL {first}" if is_query else None,
-            "time_limit": self.time_limit,
-        }
-
-    @property
-    def _filled(self) -> str:
-        """Its first statement, with any values in place of their question marks."""
-        values, sql = map(repr, self.block.values), self.block.statements[0]
-        return re.sub(r"\?", lambda _: next(values), sql) if self.block.values else sql

@@ -53,6 +53,20 @@ class RunFlags(Flags):
     run: str | None = one("A run's id, a unique prefix of it, or `last` (the default).")
 
 
+class CellFlags(Flags):
+    """They choose one of a stored run's comparisons."""
+
+    NAMES = ("case", "engine", "threads", "rate", "speed", "candidate")
+    case: str | None = one(
+        "Only this case, or digest of a query log (default: the most clearly changed cell)."
+    )
+    engine: str | None = one("Only this engine.")
+    threads: str | None = one("Only this thread count.", "N")
+    rate: str | None = one("Only this rate.", "N")
+    speed: str | None = one("Only this speed.", "N")
+    candidate: str | None = one("Only this variant, by its name, against the baseline.", "NAME")
+
+
 class JobFlags(JsonFlags):
     host: tuple[str, ...] = many("Ask this host, also for jobs from other machines.")
     run: str | None = one("The job's run: an id, a unique prefix, or `last` (the default).")

@@ -17,7 +17,7 @@ from pipeline.system import files, paths
 from pipeline.tasks.common.flags import OutputFlags
 from pipeline.tasks.common.terminal import Terminal
 
-BUNDLE = "bundle"
+BUNDLE, REPRO = "bundle", "repro"
 _SUFFIXES = {
     "html": (".html", ".htm"),
     "markdown": (".md",),
@@ -41,7 +41,7 @@ def default_name(runs: Sequence[Run], format: str) -> str:
 
 def writable(output: str, format: str) -> Path:
     """The file, or for some formats the folder, that --output names."""
-    path, is_folder = paths.expand(output), format in reports.FILES
+    path, is_folder = paths.expand(output), format in (*reports.FILES, REPRO)
     if (
         (path.exists() and path.is_dir() != is_folder)
         or not path.parent.is_dir()
@@ -82,8 +82,9 @@ class Output:
         self._asked, self._terminal = asked, terminal
         self._metrics = _checked(asked.metric)
         self.format = asked.format or format_of(asked.output) or ("json" if asked.json else "table")
-        if self.format == BUNDLE:
-            raise InputError("Only `report` writes a bundle.", "Run `report --format bundle`.")
+        if self.format in (BUNDLE, REPRO):
+            remedy = f"Run `report --format {self.format}`."
+            raise InputError(f"Only `report` writes a {self.format}.", remedy)
         reports.check_format(self.format)
         if asked.json and self.format != "json" and not asked.output:
             remedy = "Add --output FILE for that format, or leave one of them out."

@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,15 @@ from pipeline import analysis, sources
 from pipeline.analysis import Comparison, series
 from pipeline.analysis.digests import digest_of
 from pipeline.analysis.evidence import counters, setup
+from pipeline.analysis.result import DigestComparison
 from pipeline.model.digest import DigestFacts, Observed
 from pipeline.model.errors import InputError, SqldynoError, suggest
 from pipeline.model.explanation import PER_PHASE, PER_QUERY, Evidence, Explanation
 from pipeline.model.metrics import INSTRUCTIONS
 from pipeline.model.progress import Progress
+from pipeline.model.remedy import Cure
 from pipeline.model.run import Run
+from pipeline.model.sample import Cell
 from pipeline.model.units import counted
 from pipeline.reports import flame, phrases
 from pipeline.results import folder as runs
@@ -26,12 +29,15 @@ from pipeline.results import records
 from pipeline.runner.manifest import reopened
 from pipeline.system import files
 from pipeline.system.queue import reserve_machine
+from pipeline.workflows import remedies
 from pipeline.workflows.explain.measurements import Findings, PerfRounds, measure
+from pipeline.workflows.remedies.loss import fails
 
 _MOST_COMMITS = 10
 # A build's record.
 Built = Mapping[str, Any]
-_MOST_PLANS = 5
+_MOST_PLANS = _MOST_DIGESTS = 5
+_ONCE_CURED = 2
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,8 @@ class CellChoice:
     every: bool = False
     rate: str | None = None
     speed: str | None = None
+    # Whether only one that is slower, or that fails, will do.
+    losses: bool = False
 
 
 def explain(
@@ -53,9 +61,11 @@ def explain(
     choice: CellChoice = CellChoice(),
     effort: PerfRounds = PerfRounds(),  # noqa: B008
     *,
+    budget: float = remedies.BUDGET_SECONDS,
     skip_queue: bool = False,
 ) -> list[Explanation]:
-    """One or more, each stored in the run. It waits in the machine's queue itself."""
+    """One or more, each stored in the run. It waits in the machine's queue itself. `budget` is for
+    the search for each one's remedy."""
     runs.refuse_running(folder)
     state = runs.read(folder)
     run = state.run()
@@ -69,23 +79,40 @@ def explain(
             session, gone = stack.enter_context(reopened(folder, progress)), ""
         except SqldynoError as error:
             session, gone = None, f"No profile of functions and no query plans: {error.cause}"
+        profiled = set[tuple[Cell, str]]()
         for comparison in chosen:
             names = comparison.baseline, comparison.candidate
-            found = Findings(notes=[gone])
+            found, cure = Findings(notes=[gone]), None
+            if session and budget and effort.rounds != 0:
+                cure = remedies.find(session, run, comparison, budget)
             if session:
                 part = comparison.case * bool(comparison.within)
-                found = measure(session, recorder, comparison.execution, names, effort, part)
+                place = comparison.execution, comparison.candidate
+                own = _effort(effort, cure, place in profiled or fails(run, comparison))
+                found = measure(session, recorder, comparison.execution, names, own, part)
+                profiled.add(place)
             earlier = state.explanations.get((comparison.cell, *names))
             if earlier and comparison.execution in run.replays:  # its plans are added anew
                 kept = tuple(each for each in earlier.evidence if each.kind != "plan")
                 earlier = replace(earlier, evidence=kept)
             found = _with_earlier(found, earlier, bool(session))
             told = _explanation(run, comparison, found, progress, bool(session))
+            if latest := cure or earlier:
+                told = replace(told, **{f.name: getattr(latest, f.name) for f in fields(Cure)})
             made.append(_with_digest_plans(told, run, comparison))
             recorder.add(records.Explained(made[-1]))
             if made[-1].stacks:
                 files.write_atomically(flame_path(folder, made[-1]), flame.svg(made[-1]))
     return made
+
+
+def _effort(asked: PerfRounds, cure: Cure | None, is_needless: bool) -> PerfRounds:
+    """A profile is of a whole execution, and shows nothing of a statement that fails. Once the cure
+    is known, a short one will do."""
+    if asked.rounds is not None:
+        return asked
+    is_cured = cure and (cure.remedies or cure.causes)
+    return replace(asked, rounds=0 if is_needless else _ONCE_CURED if is_cured else None)
 
 
 def flame_path(folder: Path, explanation: Explanation) -> Path:
@@ -109,7 +136,9 @@ def choose(run: Run, choice: CellChoice, progress: Progress) -> list[Comparison]
     matching = [
         c
         for c in analysis.analyse(run).comparisons
-        if c.change_pct is not None or (c.case == choice.case and c.execution in run.replays)
+        if c.change_pct is not None
+        or (c.case == choice.case and c.execution in run.replays)
+        or fails(run, c)
     ]
     if not matching:
         raise InputError(
@@ -125,19 +154,37 @@ def choose(run: Run, choice: CellChoice, progress: Progress) -> list[Comparison]
             if not (matching := [c for c in matching if _shown(c, flag) in spellings]):
                 cause = f"--{flag}: run {run.id} has no such comparison with '{asked}'."
                 raise InputError(cause, suggest(asked, known))
-    matching.sort(key=_clearness, reverse=True)
-    changed = [c for c in matching if c.changed]
+    if choice.losses and not (
+        matching := [c for c in matching if c.verdict == "slower" or fails(run, c)]
+    ):
+        raise InputError(
+            f"Run {run.id} has not shown that to be slower or to fail on a candidate.",
+            f"`sqldyno show --run {run.id}` has its verdicts. For a gain, swap the two variants.",
+        )
+    matching.sort(key=lambda c: (fails(run, c), *_clearness(c)), reverse=True)
+    changed = [c for c in matching if c.changed or fails(run, c)]
     if choice.every and changed:
-        # The evidence is that of a whole execution, so one of its changes stands for all.
         executions = phrases.grouped(changed, lambda c: (c.execution, c.candidate))
-        return [own[0] for own in executions.values()]
+        return [c for own in executions.values() for c in _of_an_execution(run, own)]
     first = f"{phrases.plain(matching[0].candidate)} in {phrases.verdict_line(matching[0])}"
     if not changed:
         progress.note(f"No cell changed. Looking at the nearest to it, {first}")
     elif len(changed) > 1:
-        progress.note(f"Of {len(changed)} changes, explaining the clearest, {first}")
-        progress.note("--case, --engine, --threads and --candidate pick another; --all takes each.")
+        progress.note(f"Of {len(changed)} changes, taking the clearest, {first}")
+        each = "; --all takes each" * (not choice.losses)
+        progress.note(f"--case, --engine, --threads and --candidate pick another{each}.")
     return matching[:1]
+
+
+def _of_an_execution(run: Run, changed: Sequence[Comparison]) -> list[Comparison]:
+    """The evidence is that of all of it, so one change stands for the rest. But each digest that
+    fails, and each of those that lost the most time, may have a remedy of its own."""
+    digests = [c for c in changed if isinstance(c, DigestComparison)]
+    slower = sorted(
+        (c for c in digests if c.verdict == "slower"), key=lambda c: -(c.time_change_pct or 0)
+    )
+    own = [*(c for c in digests if fails(run, c)), *(c for c in slower if not fails(run, c))]
+    return [*own[:_MOST_DIGESTS]] if own else [changed[0]]
 
 
 def _shown(c: Comparison, flag: str) -> str:

@@ -1,0 +1,23 @@
+"""Takes the statements that a client sends from the server's general log."""
+
+import contextlib
+from collections.abc import Iterator
+
+from pipeline.measure.deployments.side import Side
+from pipeline.measure.probes.reading import Reading
+
+_MOST = 5000
+_LOGGED = (
+    "SELECT CAST(argument AS BINARY) FROM mysql.general_log WHERE thread_id <> CONNECTION_ID() "
+    f"AND command_type IN ('Query', 'Execute') LIMIT {_MOST}"
+)
+
+
+@contextlib.contextmanager
+def statements(side: Side, reading: Reading) -> Iterator[None]:
+    """It leaves the log on, so the server must serve nothing else."""
+    with side.server_awake():
+        side.server.query("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON")
+    yield
+    with side.server_awake():
+        reading.found["statements"] = [sql for (sql,) in side.server.query(_LOGGED)]

@@ -1,0 +1,196 @@
+"""Ranks ideas by quick trials, and finds the few changes of each that matter."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pipeline.analysis import halving
+from pipeline.analysis.recovery import MOST_TRIALS, Ratios
+from pipeline.measure.conditions import ReadyVariant
+from pipeline.measure.probes import USUAL
+from pipeline.model.errors import InputError
+from pipeline.runner import trials
+from pipeline.runner.trials import Change, Changes, Setting
+from pipeline.workflows.remedies.ideas import Family, Idea
+from pipeline.workflows.remedies.loss import LATENCY, Loss, Worst
+
+# Shares of the loss: one that is worth following up, and one beside which little is left to find.
+WORTH, CURED = 0.3, 0.85
+# A part of an idea stands for it if it recovers this share of what all of it does.
+_MOST_OF_IT = 0.7
+# A loss of this factor shows without the unchanged candidate beside each trial, which is worth
+# sparing if that takes so long.
+_GROSS, _SLOW_MS = 4, 100
+# What a trial that fails is taken to cost, over the unchanged candidate.
+_FAILED = 1000.0
+_LEAST_LIMIT = 0.1
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Finding(NamedTuple):
+    idea: Idea
+    # By its trials, which flatter it.
+    share: float
+
+
+@dataclass
+class Ranking:
+    loss: Loss
+    worst: Worst | None
+    # When the session's time for trials ends.
+    ends: float
+    found: list[Finding] = field(default_factory=list)
+    # Families, by their titles, and the ideas that help the baseline as much.
+    ruled_out: list[str] = field(default_factory=list)
+    untried: list[str] = field(default_factory=list)
+    unrelated: list[Idea] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        loss, worst, self._ratios = self.loss, self.worst, Ratios()
+        self.statement = worst.blocks[loss.candidate.name].name if worst else ""
+        self.work, self._pace, self._factor = loss.work, trials.quick(loss.pace), loss.factor
+        # The unchanged candidate's time, if that need not be measured again.
+        self._known = 0.0
+        if worst and worst.is_typical:
+            limit = max(1.5 * worst.candidate / 1000, _LEAST_LIMIT)
+            self.work = trials.of_excerpts(loss.work, worst.blocks, limit)
+            self._pace, self._factor = (
+                loss.excerpt_pace(self.work),
+                worst.candidate / worst.baseline,
+            )
+            self._known = worst.candidate * (self._factor > _GROSS and worst.candidate > _SLOW_MS)
+        # The share of the candidate's cost that is lost.
+        self._lost = 1 - 1 / self._factor
+
+    @property
+    def best(self) -> float:
+        return max((each.share for each in self.found), default=0)
+
+    def go_through(self, families: Sequence[Family], baselines: Sequence[str]) -> None:
+        """`baselines` has the names of the baseline's variables."""
+        self._baselines = baselines
+        for family in families:
+            if family.is_last_resort and self.best >= CURED:
+                continue
+            count = len(self.found)
+            try:
+                is_clear = self._try_family(family)
+            except OutOfTime:
+                is_clear = False
+            if len(self.found) == count:
+                (self.ruled_out if is_clear else self.untried).append(family.title)
+        with contextlib.suppress(OutOfTime):
+            self._combine()
+
+    def _try_family(self, family: Family) -> bool:
+        """Gives whether its trials were clear of all the ideas that they dropped."""
+        is_clear = True
+        for idea in family.ideas:
+            self.loss.trials.session.conditions.progress.status(f"Trying {family.title}")
+            if self.best >= CURED and any(map(_needs_restart, idea.changes)):
+                continue
+            if self.recovers(idea.changes, max(WORTH, _MOST_OF_IT * min(self.best, 1))):
+                if self.keep(idea, is_the_baselines=family.are_the_baselines) >= CURED:
+                    break
+            else:
+                is_clear &= self._ratios.is_below(idea.changes, self._ratio(0.5)) is False or (
+                    self.share(idea.changes) < WORTH / 2
+                )
+        return is_clear
+
+    def keep(self, idea: Idea, *, is_the_baselines: bool = False) -> float:
+        """Its changes that matter, unless they help the baseline as much. Gives their share."""
+        changes = idea.changes
+        if changes[1:]:
+            self.recovers(changes, WORTH, least=2)
+            enough = _MOST_OF_IT * min(self.share(changes), 1)
+            changes = self._fewest(changes, enough)
+        self.recovers(changes, WORTH, least=2)
+        idea = idea._replace(changes=changes)
+        if (share := self.share(changes)) < WORTH:
+            return 0
+        if not (is_the_baselines or self._closes_the_gap(changes)):
+            self.unrelated.append(idea)
+            return 0
+        if all(each.idea.changes != changes for each in self.found):
+            self.found.append(Finding(idea, share))
+        return share
+
+    def _fewest(self, changes: Changes, enough: float) -> Changes:
+        """Those that need a restart are left out together first, as each trial of them is slow."""
+        running = tuple(c for c in changes if not _needs_restart(c))
+        if running and running != changes and self.recovers(running, enough):
+            changes = running
+        return (
+            *halving.fewest(changes, lambda some: bool(some) and self.recovers((*some,), enough)),
+        )
+
+    def _combine(self) -> None:
+        """Remedies that each recover a part may recover more together."""
+        partial = [each for each in self.found if self.best < CURED]
+        changes = tuple(
+            {c: None for each in partial for c in each.idea.changes if isinstance(c, Setting)}
+        )
+        if partial[1:] and changes[1:] and self.recovers(changes, self.best + WORTH / 2):
+            why = " ".join(dict.fromkeys(each.idea.why for each in partial))
+            self.keep(Idea(changes, why), is_the_baselines=True)
+
+    def _closes_the_gap(self, changes: Changes) -> bool:
+        """What makes both servers faster alike would hide a loss, and not cure it."""
+        names = (each.name for each in changes if isinstance(each, Setting))
+        if not all(name in self._baselines for name in names):
+            return True
+        # The baseline's ratio at which a quarter of the gap is closed.
+        ratio = (self._ratios.mean(changes) - 0.75 * self._lost) * self._factor
+        return ratio <= 0 or not self._is_below(self.loss.baseline, changes, ratio)
+
+    def share(self, changes: Changes) -> float:
+        return (1 - self._ratios.mean(changes)) / self._lost
+
+    def _ratio(self, share: float) -> float:
+        return 1 - share * self._lost
+
+    def recovers(self, changes: Changes, share: float, least: int = 1) -> bool:
+        return self._is_below(self.loss.candidate, changes, self._ratio(share), least)
+
+    def _is_below(
+        self, variant: ReadyVariant, changes: Changes, ratio: float, least: int = 1
+    ) -> bool:
+        ratios = self._ratios
+        key = changes if variant is self.loss.candidate else (variant.name, changes)
+        while (count := ratios.count(key)) < least or (
+            ratios.is_below(key, ratio) is None and count < MOST_TRIALS
+        ):
+            if self.loss.trials.session.waited > self.ends and least == 1:
+                raise OutOfTime
+            if (found := self._trial(variant, changes)) == _FAILED and not count:
+                ratios.add(key, found)
+                break
+            ratios.add(key, found if found != _FAILED else ratios.mean(key))
+        return ratios.mean(key) < ratio
+
+    def _trial(self, variant: ReadyVariant, changes: Changes) -> float:
+        """Its cost with the changes, over that without."""
+        loss, known = self.loss, self._known * (variant is self.loss.candidate)
+        members = {"changed": (variant, changes)} | ({} if known else {variant.name: (variant, ())})
+        try:
+            group = loss.trials.group(self.work, members, self.statement)
+        except InputError:  # this machine has no room for such settings
+            return _FAILED
+        is_excerpt = self.work is not loss.work
+        probes = () if is_excerpt or loss.is_timed_by_the_client else USUAL
+        warmup = loss.pace.warmup * (not is_excerpt)
+        samples = loss.trials.measure(group, self._pace, probes, new_warmup=warmup)
+        costs = {name: loss.cost(samples, name) for name in members}
+        if is_excerpt:
+            costs = {s.variant: s.metrics.get(LATENCY) for s in samples}
+        new, old = costs.get("changed"), known or costs.get(variant.name)
+        return new / old if new and old else _FAILED
+
+
+def _needs_restart(change: Change) -> bool:
+    return isinstance(change, Setting) and change.needs_restart
