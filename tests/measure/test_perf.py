@@ -63,7 +63,7 @@ def test_a_wait_gets_its_variable_and_its_own_stack_and_without_perf_its_variabl
                 if (call := Path(f"/proc/{child.pid}/syscall").read_text().split())[1:]:
                     spots[Spot(*(int(call[n], 16) for n in (1, -2, -1)))] += 1
         looks, gaps = locks.named(child.pid, spots, recorded)
-        bare, (gap,) = locks.named(child.pid, spots, perf.Recording(failure="It may not."))
+        bare, (gap,) = locks.named(child.pid, spots, perf.Recording())
     assert gaps == []
     assert {(wait.variable, *wait.calls[-3:-1]) for wait, _ in looks} == {
         ("app::LOCK_a", "main", "for_a"),
@@ -71,7 +71,7 @@ def test_a_wait_gets_its_variable_and_its_own_stack_and_without_perf_its_variabl
     }
     assert sum(count for _, count in looks) == 50
     assert {(w.variable, w.calls) for w, _ in bare} == {("app::LOCK_a", ()), ("app::LOCK_b", ())}
-    assert gap == "No stacks of waits: It may not."
+    assert "perf_event_paranoid=1" in gap
 
 
 def test_symbols_are_found_by_build_id_or_their_package_is_named(tmp_path, monkeypatch):

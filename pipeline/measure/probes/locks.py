@@ -23,6 +23,11 @@ from pipeline.servers import symbols
 _STACKS = 800
 # A larger variable is an object that may hold several locks.
 _LOCK_BYTES = 128
+# A perf that may not see the kernel records no switch, and does not say so.
+_UNSEEN = (
+    "perf recorded no context switch. It sees them only with "
+    "`sudo sysctl kernel.perf_event_paranoid=1`, or in a container with CAP_PERFMON."
+)
 
 
 def switches_between_stacks(side: Side, clients: int, seconds: float) -> int:
@@ -40,7 +45,7 @@ def named(
     pid: int, spots: Mapping[Spot, int], recorded: perf.Recording
 ) -> tuple[list[tuple[LockWait, float]], list[str]]:
     """How often each wait was seen, and what could not be found out. The server must still run."""
-    gaps = [f"No stacks of waits: {recorded.failure}"] * bool(recorded.failure)
+    gaps = [] if recorded.samples else [f"No stacks of waits: {recorded.failure or _UNSEEN}"]
     starts, variables, binary = [0], dict[int, symbols.Variable](), Path(f"/proc/{pid}/exe")
     try:
         lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()

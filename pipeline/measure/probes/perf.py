@@ -90,8 +90,7 @@ def switches(
 ) -> contextlib.AbstractContextManager[Recording]:
     """The stack and the registers of a thread at `every` so many times that it leaves its core.
     They are read only if at the end they are wanted."""
-    # Without the `k`, a perf that may not see the kernel would record nothing and not say so.
-    event = ["--event", "context-switches:uk", "--count", str(every), *_stacks(_UNWINDING)]
+    event = ["--event", "context-switches", "--count", str(every), *_stacks(_UNWINDING)]
     return _recording(pid, event, ",uregs", is_wanted)
 
 
