@@ -44,10 +44,13 @@ def empty_home() -> Iterator[Path]:
         yield Path(home)
 
 
-def timed(*words: object) -> tuple[dict[str, Any], float]:
-    """A task's JSON document, and the wall time of the whole command."""
+def timed(*words: object, also: Sequence[int] = ()) -> tuple[dict[str, Any], float]:
+    """A task's JSON document, and the wall time of the whole command. It must exit 0, or with a
+    status that is `also` allowed."""
     began = time.monotonic()
-    done = process.run([*INVOKE, *map(str, words), "--json"], timeout=None)
+    done = process.run([*INVOKE, *map(str, words), "--json"], timeout=None, check=False)
+    if done.status not in (0, *also):
+        raise RuntimeError(f"{words} exited {done.status}: {done.stderr[-2000:]}")
     return json.loads(done.stdout), time.monotonic() - began
 
 

@@ -54,6 +54,7 @@ __all__ = [
     "bench",
     "bisect",
     "build",
+    "case_sql",
     "check",
     "digest",
     "explain",
@@ -382,6 +383,14 @@ def suites(suite: str | None = None) -> list[Described]:
 
     with _own_errors():
         return suite_list.read(suite)
+
+
+def case_sql(case: str, suite: str | None = None, *, progress: Progress = _SILENT) -> str:
+    """The SQL of a case of those suites. That of a script is taken from a short run of it."""
+    from pipeline.workflows import case_sql
+
+    with _supervised():
+        return case_sql.of(suite, case, progress)
 
 
 def _builds(given: Experiment | Plan, progress: Progress) -> Plan:

@@ -109,3 +109,10 @@ def statements(
         del buffer[:at]
         if len(buffer) > longest:
             raise TooLong(longest)
+
+
+def ended(sql: str) -> str:
+    """One statement, as a client reads it from a file. A stored program's may hold semicolons."""
+    bare = re.sub(b"|".join((STRING, NAME, COMMENT)), b"", sql.encode(errors="replace"), flags=re.S)
+    is_compound = bare[:7].upper() == b"CREATE " and b";" in bare
+    return f"DELIMITER //\n{sql}//\nDELIMITER ;" if is_compound else f"{sql};"

@@ -54,6 +54,8 @@ def _most_telling(e: Explanation) -> str:
     what = {"lock": f"the wait for {best.name}", "path": f"the calls under {best.name}"}.get(
         best.kind, what
     )
+    if best.kind != "plan" and not best.baseline:  # such as a change in most functions
+        return shorten(f"Most telling: {best.name}. {best.text}", _TWO_LINES, placeholder=" ...")
     figures = f", {best.baseline} -> {best.candidate}" * (best.kind != "plan")
     return shorten(f"Most telling: {what}{figures}.", _TWO_LINES, placeholder=" ...")
 

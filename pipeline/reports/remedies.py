@@ -1,5 +1,6 @@
 """What the search for a remedy found, in words."""
 
+import math
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
@@ -52,8 +53,8 @@ def _recovers(remedy: Remedy, cure: Cure) -> str:
 
 
 def _share(remedy: Remedy) -> str:
-    low, high = (f"{round(end):,}%" for end in (remedy.low_pct, remedy.high_pct))
-    return f"{round(remedy.recovered_pct):,}% of the loss ({low} to {high})"
+    low, high = math.ceil(remedy.low_pct) - 1, math.floor(remedy.high_pct) + 1
+    return f"{round(remedy.recovered_pct):,}% of the loss ({low:,}% to {high:,}%)"
 
 
 def blocks(cure: Cure, case: str, *, in_a_terminal: bool = True) -> Iterator[Block]:

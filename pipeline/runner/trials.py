@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar
 
+from pipeline.formats import sql_digest
 from pipeline.formats.sql_hints import Hint, hinted
 from pipeline.measure.checks.answers import Asking
 from pipeline.measure.conditions import CellWork, ReadyVariant
+from pipeline.measure.probes import statements
 from pipeline.measure.rounds.round import Round, Samples, Script
 from pipeline.model.answers import Check, Fault, FaultKind
 from pipeline.model.errors import SqldynoError
@@ -19,7 +21,7 @@ from pipeline.runner.session import Session
 from pipeline.servers import Config, Server
 from pipeline.suites.block import Block
 from pipeline.suites.sql_cases.repeating import Excerpt
-from pipeline.system import suspension
+from pipeline.system import files, suspension
 from pipeline.system.suspension import Suspended
 
 T = TypeVar("T")
@@ -145,6 +147,16 @@ class Trials:
         for failed in self.session.measure(*group, None, script=script, purpose=purpose):
             raise SqldynoError(failed.reason or "")
         return found[0]
+
+    def statements_of(self, variant: ReadyVariant, work: CellWork, pace: Pace) -> dict[str, str]:
+        """Of a client whose statements are not known: by its digest, the first that it sends."""
+        logging = tuple(Setting(*each) for each in statements.SETTINGS.items())
+        group = self.group(work, {variant.name: (variant, logging)})
+        found = self.measure(group, pace, ["statements"], "profile").found.get(variant.name, {})
+        digest, first = sql_digest.Digester(files.decode).of, dict[str, str]()
+        for sql in found.get("statements", ()):
+            first.setdefault(digest(sql).id, sql.decode(errors="surrogateescape"))
+        return first
 
     def faults(self, group: Group) -> dict[str, Fault]:
         """By variant: how it answers otherwise than the first, on new servers."""

@@ -125,12 +125,12 @@ class Dialect:
         return f"{charset}_{own}"
 
     def analysing(self, table: str, columns: str) -> list[str]:
-        """The statements that give a table new statistics, and these columns histograms."""
+        """The statements that give these columns histograms, and then a table new statistics."""
         own = [f"ANALYZE TABLE {table}"]
         if self._since(mariadb=(10, 0, 1)):
-            return [*own, f"ANALYZE TABLE {table} PERSISTENT FOR ALL"]
+            return [f"ANALYZE TABLE {table} PERSISTENT FOR ALL", *own]
         takes_them = bool(columns) and self._since(mysql=(8, 0, 3))
-        return own + [f"ANALYZE TABLE {table} UPDATE HISTOGRAM ON {columns}"] * takes_them
+        return [f"ANALYZE TABLE {table} UPDATE HISTOGRAM ON {columns}"] * takes_them + own
 
     @property
     def has_default_expressions(self) -> bool:

@@ -431,6 +431,11 @@ class Usual(TakesRate, Protocol):
         return ""
 
     @property
+    def set_up(self) -> Sequence[str]:
+        """The statements that make its data, with a comment for what no statement does."""
+        return ()
+
+    @property
     def counting(self) -> Counting | str:
         """How its instructions are counted, or why they cannot be."""
         return "its client cannot be stopped between two statements"

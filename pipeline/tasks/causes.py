@@ -18,7 +18,9 @@ from pipeline.tasks.common.terminal import Terminal
 class ExplainFlags(RunFlags, CellFlags, HostFlags, QueueFlags):
     all: bool = switch("Explain every changed cell, and not just the clearest.")
     rounds: str | None = one(
-        "Rounds for waits, and as many under perf; 0 for none (default: 3, and 3 to 8).", "N"
+        "Rounds for waits, and as many under perf; 0 for none, and no search for a remedy "
+        "(default: 1 to 3, and 2 to 8).",
+        "N",
     )
     time: str | None = one("A variant's time in each of those rounds (default: 1.5s under perf).")
     budget: str | None = one(

@@ -38,13 +38,18 @@ def digest(asked: DigestFlags, terminal: Terminal) -> None:
 
 class SuitesFlags(JsonFlags):
     suite: str | None = one("List only this suite.", "NAME")
+    case: str | None = one("Print this case's SQL, with what makes its data.", "NAME")
 
 
 @task(SuitesFlags)
 def suites(asked: SuitesFlags, terminal: Terminal) -> None:
-    """List the built-in suites with their groups and cases."""
+    """List the built-in suites with their groups and cases, or print a case's SQL."""
     from pipeline.workflows import suite_list
 
+    if asked.case is not None:
+        sql = api.case_sql(asked.case, asked.suite, progress=terminal)
+        terminal.answer(asked.json, {"case": asked.case, "sql": sql}, sql)
+        return
     found = api.suites(asked.suite)
     terminal.answer(asked.json, {"suites": list(map(asdict, found))}, suite_list.describe(found))
 

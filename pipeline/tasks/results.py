@@ -8,7 +8,14 @@ from pipeline import api
 from pipeline.model.errors import InputError, suggest
 from pipeline.model.flags import many, one, switch
 from pipeline.model.values import above_zero
-from pipeline.tasks.common.flags import CellFlags, JsonFlags, OutputFlags, QueueFlags, RunFlags
+from pipeline.tasks.common.flags import (
+    CellFlags,
+    HostFlags,
+    JsonFlags,
+    OutputFlags,
+    QueueFlags,
+    RunFlags,
+)
 from pipeline.tasks.common.task import task
 from pipeline.tasks.common.terminal import Terminal
 
@@ -66,7 +73,7 @@ _FOR_REPRO = (*CellFlags.NAMES, "real_data", "budget")
 _OF_A_REPRO = ("is_verified", "factor", "run_factor", "statement", "original_length")
 
 
-class ReportFlags(CellFlags, QueueFlags):
+class ReportFlags(CellFlags, HostFlags, QueueFlags):
     run: tuple[str, ...] = many(
         "A run's id, a unique prefix, or `last` (the default). The first holds the baseline."
     )
@@ -74,6 +81,19 @@ class ReportFlags(CellFlags, QueueFlags):
     output: str | None = one("The file to write; for repro and sql-bench, the folder.", "FILE")
     real_data: bool = switch("For repro: it may hold your own rows and literals.")
     budget: str | None = one("For repro: about how long to shrink it (default: 3m).", "TIME")
+
+    @property
+    def measures_run(self) -> str | None:
+        """Only a reproduction measures anything. It comes back from a host in its --output."""
+        if self.format != "repro":
+            for name in (each for each in (*_FOR_REPRO, "host") if getattr(self, each)):
+                cause = f"--{name.replace('_', '-')} is only for --format repro."
+                raise InputError(cause, "Leave it out, or add that.")
+            return None
+        if len(self.run) > 1 or not self.output:
+            cause = "A reproduction is of one run, and needs a folder for its two files."
+            raise InputError(cause, "Give --output FOLDER, and no more than one --run.")
+        return self.run[0] if self.run else "last"
 
 
 @task(ReportFlags)
@@ -86,13 +106,10 @@ def report(asked: ReportFlags, terminal: Terminal) -> int | None:
     format = asked.format or output.format_of(asked.output) or "html"
     if format not in (known := [*reports.FORMATS, output.BUNDLE, output.REPRO]):
         raise InputError(f"There is no report format '{format}'.", suggest(format, known))
-    if format in (output.BUNDLE, output.REPRO) and len(asked.run) > 1:
-        raise InputError(f"A {format} holds one run.", "Write one for each --run.")
-    if format == output.REPRO:
-        return _repro(asked, terminal)
-    for name in (each for each in _FOR_REPRO if getattr(asked, each)):
-        cause = f"--{name.replace('_', '-')} would change nothing in the format {format}."
-        raise InputError(cause, "Leave it out, or add --format repro.")
+    if run := asked.measures_run:
+        return _repro(run, asked, terminal)
+    if format == output.BUNDLE and len(asked.run) > 1:
+        raise InputError("A bundle holds one run.", "Write one for each --run.")
     # A large run is a million small objects, which the collector would search again and again.
     gc.disable()
     atexit.register(gc.freeze)
@@ -115,15 +132,15 @@ def report(asked: ReportFlags, terminal: Terminal) -> int | None:
     return None
 
 
-def _repro(asked: ReportFlags, terminal: Terminal) -> int:
+def _repro(name: str, asked: ReportFlags, terminal: Terminal) -> int:
     """It exits 4 if the file does not show what the run did."""
     from pipeline.reports import bug_report, text
     from pipeline.results import folder
     from pipeline.system import files
     from pipeline.tasks.common import output
 
-    run = folder.find(next(iter(asked.run), "last")).name
-    path = output.writable(asked.output or f"sqldyno-{run}-repro", output.REPRO).absolute()
+    run = folder.find(name).name
+    path = output.writable(str(asked.output), output.REPRO).absolute()
     given = {name: getattr(asked, name) for name in (*_FOR_REPRO, "no_queue")}
     result = api.reproduce(run, **given, progress=terminal)
     path.mkdir(exist_ok=True)

@@ -113,7 +113,7 @@ def set_globally(server: Server, expressions: Mapping[str, str]) -> None:
 
 
 def take_back(server: Server, names: Collection[str]) -> None:
-    for name in map(quoted_name, names):
+    for name in map(quoted_name, reversed(list(names))):  # two may be names of one variable
         server.query(f"SET GLOBAL {name} = @{name}")
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pipeline.measure.deployments.side import Side
 from pipeline.measure.probes.reading import Reading
 
+# From before the client starts, or the log would lack the values of prepared statements.
+SETTINGS = {"log_output": "TABLE", "general_log": "ON"}
 _MOST = 5000
 _LOGGED = (
     "SELECT CAST(argument AS BINARY) FROM mysql.general_log WHERE thread_id <> CONNECTION_ID() "
@@ -15,9 +17,7 @@ _LOGGED = (
 
 @contextlib.contextmanager
 def statements(side: Side, reading: Reading) -> Iterator[None]:
-    """It leaves the log on, so the server must serve nothing else."""
-    with side.server_awake():
-        side.server.query("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON")
+    """The variant must have the SETTINGS."""
     yield
     with side.server_awake():
         reading.found["statements"] = [sql for (sql,) in side.server.query(_LOGGED)]

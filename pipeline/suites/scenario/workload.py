@@ -111,6 +111,15 @@ class Scenario(Rated, WithVariables):
         least = MIXED_EVENTS if len(self.step.queries) > 1 else LIKE_EVENTS
         return Counting(math.inf if is_short else least, lua.part_names(self.step))
 
+    @property
+    def set_up(self) -> list[str]:
+        def text(part: str | Load | Step) -> str:
+            if isinstance(part, Load):
+                return f"-- The scenario loads rows into {part.table}."
+            return part if isinstance(part, str) else f"-- The scenario runs its step {part.name}."
+
+        return list(map(text, self.preparation))
+
     def rough_seconds(self, threads: int) -> float:
         return self._events(threads) / (self.rate or _EVENTS_PER_SECOND)
 

@@ -208,6 +208,7 @@ local function worker(thread_id, slot)
       local succeeded, result = pcall(once)
       slot.deadline = 0
       if not succeeded and slot.is_cut_off == 0 then
+         slot.is_done = 1
          error(type(result) == "table" and result.sql_errmsg or result, 0)
       end
       unread = succeeded and result or 0
@@ -235,13 +236,25 @@ local function keep_time_limit(slots, workers)
    until not working
 end
 
+-- Else the keeper of the time limit would wait for ever for a worker that has failed.
+local function telling_of_failure(slot, step)
+   return function()
+      local succeeded, result = pcall(step)
+      if succeeded then return result end
+      slot.is_done = 1
+      error(result, 0)
+   end
+end
+
 function thread_init(thread_id)
    local workers = sysbench.opt.threads - 1
    local slots = ffi.cast("sqldyno_slot *", sqldyno.map("slots", workers * ffi.sizeof("sqldyno_slot")))
    if thread_id == workers then
       sqldyno.next_event = function() keep_time_limit(slots, workers) end
    else
-      sqldyno.next_event, event = worker(thread_id, slots[thread_id])
+      local slot = slots[thread_id]
+      local next_event, once = worker(thread_id, slot)
+      sqldyno.next_event, event = telling_of_failure(slot, next_event), once
    end
 end
 

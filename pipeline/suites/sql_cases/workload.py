@@ -54,11 +54,23 @@ class Data:
         blocks = [(block.needs, block.statements) for block in self.blocks]
         return files.key_of(self.rough_bytes, self.charset, blocks)
 
+    @property
+    def _opening(self) -> tuple[str, ...]:
+        collation = _COLLATIONS[self.charset]
+        return (*SESSION, f"ALTER DATABASE CHARACTER SET {self.charset} COLLATE {collation}")
+
     def command(self, target: Target, folder: Path) -> Command:
         first, *rest = (b.statements for b in self.blocks if not lacking(b.needs, target))
         later = (statement for statements in rest for statement in statements)
-        default = f"ALTER DATABASE CHARACTER SET {self.charset} COLLATE {_COLLATIONS[self.charset]}"
-        return loading(target, (*SESSION, default, *first, *self.rows(folder), *later), folder)
+        return loading(target, (*self._opening, *first, *self.rows(folder), *later), folder)
+
+    def statements(self, needs: Sequence[str]) -> list[str]:
+        """For a server that has these features."""
+        first, *rest = (
+            b.statements for b in self.blocks if {*b.needs} <= {*needs, "innodb", "transactions"}
+        )
+        rows = [f"-- The rows come from {name}." for name in self.tools()]
+        return [*self._opening, *first, *rows, *(sql for statements in rest for sql in statements)]
 
 
 @dataclass(frozen=True)
@@ -113,6 +125,10 @@ class SqlCase(Repeating):
     @property
     def session(self) -> tuple[str, ...]:
         return (*SESSION, *self.block.session)
+
+    @property
+    def set_up(self) -> Sequence[str]:
+        return self.data.statements(self.block.needs)
 
     def excerpts(self, part: str, most: int) -> Sequence[Block]:
         return [replace(self.block, session=self.session)]

@@ -37,6 +37,11 @@ class HostFlags(Flags):
     detach: bool = switch("With --host: return as soon as the job has started.")
     split: bool = switch("With several hosts or a Slurm lab: share a benchmark's cells out.")
 
+    @property
+    def measures_run(self) -> str | None:
+        """The stored run whose servers the task needs. It goes where that was measured."""
+        return (self.run or "last") if isinstance(self, RunFlags) else None
+
 
 class OutputFlags(GateSettings, JsonFlags):
     topic = "Output"

@@ -14,9 +14,7 @@ ENTRY = "from pipeline.tasks.hosted import main; main()"
 
 def submit(task: str, asked: Any, terminal: Terminal) -> int | None:
     """The exit status, or None if the task is to run here."""
-    # `resume` and `explain` add to one run, so they go where it was measured.
-    adds_to = (asked.run or "last") if isinstance(getattr(asked, "run", ()), str | None) else None
-    found = None
+    adds_to, found = asked.measures_run, None
     if adds_to and not asked.host and any(paths.home().glob("jobs/*.json")):
         from pipeline.remote import registry
 
@@ -56,7 +54,7 @@ def _values(asked: Any, terminal: Terminal) -> dict[str, Any]:
         if isinstance(asked, OutputFlags):
             Output(asked, terminal)
         elif asked.output:
-            writable(asked.output, "table")
+            writable(asked.output, asked.format or "table")
     if output := values.get("output"):
         values["output"] = os.path.normpath(paths.expand(output).absolute())
     return values

@@ -41,6 +41,11 @@ class FlagTask(Task[Callable[..., None]]):
     def asked(self, values: dict[str, Any]) -> Any:
         """The task's flags, from their values as Invoke parsed them."""
         values = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+        values |= {
+            k: (v,)
+            for k, v in values.items()
+            if isinstance(v, str) and self.declared[k].kind is list
+        }
         given = {k: v for k, v in values.items() if k in self._settings and v not in _ABSENT}
         own = {each.name for each in fields(self.flags)}
         return self.flags(**{k: v for k, v in (values | {"settings": given}).items() if k in own})

@@ -237,11 +237,16 @@ def _indexes(statement: Statement, survey: Survey) -> Iterator[Change]:
 
 
 def _is_served(key: Sequence[str], table: Definition) -> bool:
-    """By an index that begins with these whole columns, or by a unique one that they begin with."""
+    """By an index that begins with these whole columns, or by a unique one that they begin with.
+    InnoDB's go on with the primary key."""
+    own = (each.columns for each in table.indexes if each.kind == "PRIMARY")
+    primary = next(own, ()) * (table.engine == "InnoDB")
     for index in (each for each in table.indexes if each.kind not in ("FULLTEXT", "SPATIAL")):
         parts = zip(index.columns, index.endings, strict=True)
         whole = ["" if "(" in ending else column for column, ending in parts]
-        if whole[: len(key)] == [*key] or (index.kind and whole == [*key[: len(whole)]]):
+        if [*whole, *primary][: len(key)] == [*key] or (
+            index.kind and whole == [*key[: len(whole)]]
+        ):
             return True
     return False
 

@@ -128,13 +128,12 @@ class Loss:
 
     def _captured(self) -> list[Block]:
         """Of a client whose statements are not known: one of each digest that it sends."""
-        group, digest = self.one(self.candidate, self.work), sql_digest.Digester(files.decode).of
         if self.work.workload.finite or self.work.counts_instructions:
             return []
-        samples = self.trials.measure(group, trials.quick(self.pace), ["statements"], "profile")
-        sent = samples.found.get(self.candidate.name, {}).get("statements", ())
-        own = {digest(sql): sql for sql in sent if query_plans.HAS_A_PLAN.match(files.decode(sql))}
-        return [alone(d.id, sql.decode(errors="surrogateescape"), ()) for d, sql in own.items()]
+        sent = self.trials.statements_of(self.candidate, self.work, trials.quick(self.pace))
+        return [
+            alone(name, sql, ()) for name, sql in sent.items() if query_plans.HAS_A_PLAN.match(sql)
+        ]
 
     @property
     def _part(self) -> str:

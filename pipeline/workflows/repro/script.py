@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from pipeline.formats import sql_script
 from pipeline.formats.sql_text import quoted_name
 from pipeline.model.definitions import Index
 
@@ -114,9 +115,7 @@ class Script:
         return lines + [f"ANALYZE TABLE {names};"] * bool(names)
 
     def creating(self) -> list[str]:
-        plain = [f"{sql};" for sql in self.programs if ";" not in sql]
-        compound = [f"{sql}//" for sql in self.programs if ";" in sql]
-        return (["DELIMITER //", *compound, "DELIMITER ;"] if compound else []) + plain
+        return list(map(sql_script.ended, self.programs))
 
     def timing(self, most: int = _MOST_EXECUTIONS) -> list[str]:
         """The server's own clock times each execution, and the last line prints the quickest."""
