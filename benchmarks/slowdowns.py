@@ -23,7 +23,7 @@ CREATE TABLE parcel (id INT PRIMARY KEY, barcode VARCHAR(48) NOT NULL, sender IN
   KEY (barcode(9)), KEY (sender), KEY (receiver)) {_TEXT};
 INSERT INTO parcel SELECT n, SHA1(n), n * 7 % 9001, n * 13 % 8009, 1 + n % 400, n * 31 % 30011,
   CONCAT('leave at door ', n) FROM number WHERE n <= 60000;
-CREATE TABLE scan (id INT PRIMARY KEY, parcel INT NOT NULL) {_TEXT};
+CREATE TABLE scan (id INT PRIMARY KEY, parcel INT NOT NULL, KEY (parcel)) {_TEXT};
 INSERT INTO scan SELECT n + 100000 * d AS id, n FROM number, digit WHERE d < 3 ORDER BY id;
 CREATE TABLE manifest (id INT PRIMARY KEY, tour INT NOT NULL, stop INT NOT NULL, body JSON,
   UNIQUE KEY (tour, stop)) {_TEXT};
@@ -94,7 +94,7 @@ def known(servers: Mapping[str, str]) -> dict[str, list[str]]:
     return {
         "semijoin": [*shape, "subquery-exists-limit"],
         "antijoin": [*shape, "subquery-not-exists-few-keys"],
-        "temporary-engine": [*shape, "aggregate-small"],
+        "not-in": [*shape, "subquery-not-in-few-keys"],
         "long-list": [*between(old, middle), *log("long-list")],
         "prefix": [*between(middle, new), *log("prefix")],
         "wide-sort": [*between(old, new), *log("wide-sort")],

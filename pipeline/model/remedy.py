@@ -52,6 +52,8 @@ class Cure:
     cured_statement: str = ""
     # How the statement fails, if that is what was to be cured.
     error: str = ""
+    # Those that the candidate gives for the statement, and that name one of its limits.
+    server_warnings: tuple[str, ...] = ()
     # The best first.
     remedies: tuple[Remedy, ...] = ()
     # Settings that cause the loss, but are not offered. The `kind` of each is its price.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from textwrap import shorten
 
 from pipeline.model.remedy import Cure, Effect, Remedy
@@ -64,6 +65,7 @@ def blocks(cure: Cure, case: str, *, in_a_terminal: bool = True) -> Iterator[Blo
         yield Paragraph(
             joined(f"The loss that follows is that of {cure.cured_case}", statement, between=": ")
         )
+    yield from (Paragraph(f"The candidate warns: {each}.") for each in cure.server_warnings)
     for remedy in cure.remedies:
         rounds = f", in {counted(remedy.rounds, 'fresh round')}" * (not cure.error)
         where = "Put this under [mysqld], and restart." * remedy.needs_restart
@@ -94,7 +96,11 @@ def blocks(cure: Cure, case: str, *, in_a_terminal: bool = True) -> Iterator[Blo
 
 
 def _elsewhere(remedy: Remedy) -> Iterator[Block]:
-    said = [f"With it, all of {_effect(remedy.whole)}."] if remedy.whole else []
+    said = (
+        [_effect(replace(remedy.whole, case="With it, the whole case")) + "."]
+        if remedy.whole
+        else []
+    )
     if count := remedy.others_measured:
         others = counted(count, "other statement or case", "other statements or cases")
         said += [f"It was measured on {others}, and none was shown to be slower."] * (

@@ -68,7 +68,7 @@ def test_a_recovery_is_explained_by_its_functions():
     sizes = ["--server", "packaged", "--vary", "innodb_log_file_size=4M,64M"]
     run = document("bench", "--suite", "lifecycle", *words, *sizes)
     assert "amount-differs" in {warning["code"] for warning in run["warnings"]}
-    (found,) = document("explain", "--rounds", 2)["explanations"]
+    (found,) = document("explain", "--budget", 0, "--rounds", 2)["explanations"]
     assert (found["per"], found["profile_rounds"]) == ("in all", 2)
     assert "innodb_log_file_size" in [each["name"] for each in found["evidence"]]
 

@@ -158,7 +158,7 @@ def test_a_variant_without_replicas_keeps_a_binary_log_too():
 def test_the_applier_is_what_explain_profiles_in_a_backlog():
     words = ["--backlog", 1000, "--vary", "replica.slave_parallel_threads=0,4", "--rounds", 3]
     bench("--server", "packaged", "--case", "oltp_write_only", *ONE, *words)
-    (found,) = document("explain", "--rounds", 2)["explanations"]
+    (found,) = document("explain", "--budget", 0, "--rounds", 2)["explanations"]
     assert "replica.slave_parallel_threads" in [each["name"] for each in found["evidence"]]
     assert (found["per"], found["profile_rounds"]) == ("in all", 2)
     assert "apply_event" in Path(found["flame_graph"]).read_text()

@@ -32,7 +32,7 @@ def test_the_manuals_lost_index_is_explained_and_the_run_is_left_as_it_was(share
     pace = ["--rounds", 3, "--time", 0.2, "--warmup", 0, "--schedule", "whole", *SMALL_LOG]
     before = document("bench", "--suite", scenario, "--vary", "hint=USE,IGNORE", *pace)
 
-    answer = document("explain", "--rounds", 2, "--output", "why.md")
+    answer = document("explain", "--budget", 0, "--rounds", 2, "--output", "why.md")
     (found,) = answer["explanations"]
     plan = found["evidence"][0]
     assert plan["kind"] == "plan"
@@ -119,7 +119,7 @@ def test_a_function_that_only_the_candidate_runs_is_named(shared_cache):
         "--rounds",
         3,
     )
-    (found,) = document("explain", "--rounds", 4, "--time", 0.5)["explanations"]
+    (found,) = document("explain", "--budget", 0, "--rounds", 4, "--time", 0.5)["explanations"]
     assert names(found, "variable") == ["server_id"]
     assert "Item_func_repeat::val_str" in names(found, "function")[:3]
     assert any("Item_func_benchmark" in e["text"] for e in found["evidence"] if e["kind"] == "path")
@@ -165,7 +165,7 @@ def test_a_wait_for_a_hot_row_is_named_first(shared_cache):
     )
     flags = ["--set", "innodb_flush_log_at_trx_commit=0", "--threads", 8, "--rounds", 1]
     bench("--suite", script, "--vary", "option.pause=1,0", *flags)
-    (found,) = document("explain", "--rounds", 2)["explanations"]
+    (found,) = document("explain", "--budget", 0, "--rounds", 2)["explanations"]
     assert (found["evidence"][0]["kind"], found["evidence"][0]["name"]) == ("wait", "row locks")
     assert found["evidence"][1]["kind"] == "lock"
     assert "Stack: dispatch_command > mysql_parse" in found["evidence"][1]["text"]

@@ -22,6 +22,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.remedy import Cure
 from pipeline.model.run import Run
 from pipeline.model.sample import Cell
+from pipeline.model.server_names import ServerNames
 from pipeline.model.units import counted
 from pipeline.reports import flame, phrases
 from pipeline.results import folder as runs
@@ -166,7 +167,8 @@ def choose(run: Run, choice: CellChoice, progress: Progress) -> list[Comparison]
     if choice.every and changed:
         executions = phrases.grouped(changed, lambda c: (c.execution, c.candidate))
         return [c for own in executions.values() for c in _of_an_execution(run, own)]
-    first = f"{phrases.plain(matching[0].candidate)} in {phrases.verdict_line(matching[0])}"
+    name = phrases.plain(ServerNames(run).text(matching[0].candidate))
+    first = f"{name} in {phrases.verdict_line(matching[0])}"
     if not changed:
         progress.note(f"No cell changed. Looking at the nearest to it, {first}")
     elif len(changed) > 1:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from pipeline.analysis import Comparison
 from pipeline.analysis.evidence import setup
+from pipeline.formats import server_errors
 from pipeline.model.errors import SqldynoError
 from pipeline.model.remedy import Cure, Remedy
 from pipeline.model.run import Run
@@ -73,6 +74,11 @@ def _cure(loss: Loss, budget: float) -> Cure:
     cure = Cure(
         cured_case=loss.comparison.case,
         cured_statement=loss.shown(sql) if is_one else "",
+        server_warnings=tuple(
+            server_errors.without_values(code, text).replace("(error ", "(warning ")
+            for code, text in seen.warnings.items()
+            if any(ideas.named_in(text, seen.variables[1]))
+        ),
         ruled_out=(*ranking.ruled_out,),
         untried=(*ranking.untried, *(f"{name}, as the data is large" for name in seen.too_costly)),
         remedy_notes=tuple(
@@ -103,12 +109,13 @@ def _as_a_hint(ranking: Ranking) -> None:
 
 
 def _chosen(ranking: Ranking) -> Iterator[Idea]:
-    """The best of each kind, and the best of those that have a price. Shares that differ by little
-    count as equal, and then the earlier idea wins."""
+    """The best of each kind, of those that have a price and of those that the server names. Shares
+    that differ by little count as equal, and then the earlier idea wins."""
     kinds: dict[str, Idea] = {}
     for idea, _ in sorted(ranking.found, key=lambda each: -round(5 * min(each.share, 1))):
-        kinds.setdefault("price" if offers.price(idea.changes) else offers.kind(idea.changes), idea)
-    yield from [kinds.pop("price")] if "price" in kinds else ()
+        own = "price" if offers.price(idea.changes) else "named" * idea.is_named
+        kinds.setdefault(own or offers.kind(idea.changes), idea)
+    yield from (kinds.pop(own) for own in ("price", "named") if own in kinds)
     yield from list(kinds.values())[:_MOST_OFFERED]
 
 

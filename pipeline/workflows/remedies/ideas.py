@@ -29,6 +29,8 @@ class Idea(NamedTuple):
 
     changes: Changes
     why: str
+    # Whether the server itself points to it. Then it is offered even beside a better setting.
+    is_named: bool = False
 
 
 class Family(NamedTuple):
@@ -37,7 +39,7 @@ class Family(NamedTuple):
     ideas: Sequence[Idea]
     # Whether the baseline has them already. Any other must help the candidate more than that.
     are_the_baselines: bool = False
-    # Whether it is tried only for as long as nothing has cured the loss.
+    # Whether it is tried only for as long as no setting or hint has cured the loss.
     is_last_resort: bool = False
 
 
@@ -46,10 +48,11 @@ def families(
 ) -> list[Family]:
     """The likeliest and the cheapest come first. `counters` are those of the candidate's rounds."""
     statement = Statement(survey.sql.encode(errors="surrogateescape"))
-    named, hints = list(_named_limits(survey)), list(_hints(statement, survey, dialect))
+    named = [each._replace(is_named=True) for each in _named_limits(survey)]
+    hints, first = list(_hints(statement, survey, dialect)), {each.changes for each in named}
     replanning = [Idea(flags, "It changes the plan.") for flags in survey.replanning]
     flags = [Idea((flag,), "") for flag in survey.flags if (flag,) not in survey.replanning]
-    usual = [each for each in _usual(survey, counters) if each.changes not in dict(named)]
+    usual = [each for each in _usual(survey, counters) if each.changes not in first]
     indexes = tuple(_indexes(statement, survey))[:_MOST_INDEXES]
     statistics = tuple(_statistics(statement, survey, dialect))
     found = [

@@ -11,7 +11,7 @@ from pipeline.measure.conditions import ReadyVariant
 from pipeline.measure.probes import USUAL
 from pipeline.model.errors import InputError
 from pipeline.runner import trials
-from pipeline.runner.trials import Change, Changes, Setting
+from pipeline.runner.trials import Alteration, Change, Changes, Setting
 from pipeline.workflows.remedies.ideas import Family, Idea
 from pipeline.workflows.remedies.loss import LATENCY, Loss, Worst
 
@@ -74,7 +74,8 @@ class Ranking:
         """`baselines` has the names of the baseline's variables."""
         self._baselines = baselines
         for family in families:
-            if family.is_last_resort and self.best >= CURED:
+            cures = (each.idea.changes[0] for each in self.found if each.share >= CURED)
+            if family.is_last_resort and any(not isinstance(each, Alteration) for each in cures):
                 continue
             count = len(self.found)
             try:
