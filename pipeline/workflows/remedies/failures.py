@@ -108,7 +108,7 @@ def _is_alike(old: Answer, new: Answer) -> bool:
 
 
 def _families(seen: survey.Survey, failed: Answer) -> Iterator[Family]:
-    variables, why = seen.variables[1], f"Error {failed.code} is known to come of it."
+    variables, why = seen.variables[1], f"It is a known cause of error {failed.code}."
     own = [each for each in tunables.known().values() if failed.code in each.errors]
     own += [each for each in ideas.named_in(failed.error, variables) if each not in own]
     limits = [idea for each in own for idea in ideas.of_tunable(each, variables, why)]

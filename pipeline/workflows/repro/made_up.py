@@ -81,9 +81,9 @@ class MadeUp:
             found = f"IF({self.place} < {end}, {rank}, {found})"
         return found
 
-    def sql(self, rank: str) -> str:
+    def sql(self, rank: str, *, outliers: bool) -> str:
         skew = self.skew
-        is_outlier = skew.longest > max(_LONG, _TIMES_AS_LONG * skew.length)
+        is_outlier = outliers and skew.longest > max(_LONG, _TIMES_AS_LONG * skew.length)
         size = self._length - self._shared
         length = f"IF(n = 0, {skew.longest - self._shared}, {size})" if is_outlier else size
         text = f"RPAD(SHA2({rank}, 256), {length}, 'x')"

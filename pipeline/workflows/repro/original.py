@@ -93,15 +93,18 @@ class Original:
         self._bare = Script((), (*own.programs,) * (not hides), session, "", before, after)
         self.most_rows = max(self._rows.values(), default=0)
 
-    def made_up(self, scale: float) -> Script:
-        """With so many times the rows."""
+    def made_up(self, scale: float, *, outliers: bool = True) -> Script:
+        """With so many times the rows. A statement is likely to meet the `outliers`, which are
+        values far longer than the rest, whether or not the real one did."""
         made: dict[Place, MadeUp] = {}
-        own = tuple(self._made_up(name, scale, made) for name in self._tables)
+        own = tuple(self._made_up(name, scale, made, outliers) for name in self._tables)
         statement, *views = (each.sql(made, scale, hides=self._hides) for each in self._disguises)
         programs = (*self._bare.programs, *views)
         return replace(self._bare, tables=own, statement=statement, programs=programs)
 
-    def _made_up(self, name: str, scale: float, made: dict[Place, MadeUp]) -> MadeTable:
+    def _made_up(
+        self, name: str, scale: float, made: dict[Place, MadeUp], outliers: bool
+    ) -> MadeTable:
         table, real = self._tables[name], self._rows[name]
         rows = skew.scaled(real, scale)
         own = {
@@ -116,7 +119,7 @@ class Original:
             Field(
                 key,
                 _definition(each.column, made_up.without_members(each.column.type)),
-                each.sql(ranks[key]),
+                each.sql(ranks[key], outliers=outliers),
             )
             for key, each in own.items()
         )

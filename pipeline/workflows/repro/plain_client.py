@@ -18,6 +18,10 @@ from pipeline.system.scratch import scratch
 from pipeline.workflows.repro.script import DATABASE, Script
 
 _ERROR = re.compile(r"^ERROR (\d+) \(\w+\)(?: at line \d+)?: (.*)", re.M)
+_AT_WORK = (
+    "SELECT id FROM information_schema.processlist "
+    "WHERE command = 'Query' AND id <> CONNECTION_ID()"
+)
 LOADING_SECONDS = 120
 
 
@@ -34,12 +38,14 @@ class Reply(NamedTuple):
 
 
 class PlainClient:
-    def __init__(self, server: Server, variant: ReadyVariant) -> None:
+    def __init__(self, server: Server, variant: ReadyVariant, *, has_data: bool = False) -> None:
+        """A server that `has_data` has the run's, and is given no tables."""
         if not (program := variant.installation.client):
             raise SqldynoError(
                 "There is no command-line client.", packages.remedy("my_print_defaults")
             )
-        self._server = server
+        self._server, self._has_data = server, has_data
+        self._use = f"USE {quoted_name(server.address.database if has_data else DATABASE)};"
         # Under --binary-mode, the client obeys no command of its own that a statement may hold.
         options = ("--no-defaults", "--user=root", "--binary-mode", "--comments")
         self._argv = [program, *options, f"--socket={server.address.socket}"]
@@ -51,9 +57,9 @@ class PlainClient:
                 [*self._argv, *options], stdin="\n".join(lines), timeout=seconds, check=False
             )
         except SqldynoError:
-            for connection, _, _, database, *_ in self._server.query("SHOW PROCESSLIST"):
+            for (connection,) in self._server.query(_AT_WORK):
                 with contextlib.suppress(SqldynoError):  # it has ended meanwhile
-                    self._server.query("KILL %s" if database == DATABASE else "DO %s", [connection])
+                    self._server.query("KILL %s", [connection])
             return Reply(error="It takes too long.")
         if failed := _ERROR.search(done.stderr):
             return Reply(
@@ -68,19 +74,19 @@ class PlainClient:
         is_alike = earlier and not (earlier.programs or script.programs)
         if earlier and is_alike and len(earlier.opening()[-1]) >= len(lines[-1]):
             gone = ", ".join(quoted_name(t.name) for t in earlier.tables if t not in tables)
-            lines = [f"USE {DATABASE};", *[f"DROP TABLE {gone};"] * bool(gone)]
+            lines = [self._use, *[f"DROP TABLE {gone};"] * bool(gone)]
             tables = tuple(table for table in tables if table not in earlier.tables)
         is_same = earlier and (earlier.tables, earlier.programs) == (script.tables, script.programs)
         lines += [*script.filling(tables), *script.creating()]
-        reply = Reply() if is_same else self.send(lines, LOADING_SECONDS)
+        reply = Reply() if is_same or self._has_data else self.send(lines, LOADING_SECONDS)
         self._loaded = None if reply.error else script
         return reply
 
     def time(self, script: Script, seconds: float) -> Reply:
-        return self.send([f"USE {DATABASE};", *script.timing()], seconds)
+        return self.send([self._use, *script.timing()], seconds)
 
     def plan(self, script: Script) -> str:
-        lines = [f"USE {DATABASE};", *(f"{sql};" for sql in script.session)]
+        lines = [self._use, *(f"{sql};" for sql in script.session)]
         asked = (f"EXPLAIN{how} {script.statement};" for how in (" FORMAT=TRADITIONAL", ""))
         plans = (self.send([*lines, sql], LOADING_SECONDS, "--table").printed for sql in asked)
         return "" if ";" in script.statement else next(filter(None, plans), "").rstrip()

@@ -55,10 +55,11 @@ class MadeTable:
         yield " ".join([f"CREATE TABLE {name} ({', '.join(parts)})", *self.options])
         values = [each.values for each in self.fields]
         if self.rows and (made := [each for each in values if isinstance(each, str)]):
-            yield (
-                f"INSERT IGNORE INTO {name} SELECT {', '.join(made)} FROM {_NUMBERS} "
-                f"WHERE n < {self.rows} ORDER BY n"
+            # Sorted apart, as a sort of the finished rows may not fit its buffer.
+            numbers = (
+                f"(SELECT n FROM {_NUMBERS} WHERE n < {self.rows} ORDER BY n LIMIT {self.rows}) n"
             )
+            yield f"INSERT IGNORE INTO {name} SELECT {', '.join(made)} FROM {numbers}"
         elif self.rows:
             rows = [
                 f"({','.join(row)})"

@@ -38,7 +38,6 @@ class Shrinker:
     def __init__(
         self,
         clients: Sequence[PlainClient],
-        *,
         factor: float,
         code: int,
         is_late: Callable[[], bool],
@@ -56,6 +55,8 @@ class Shrinker:
         for script in scripts:
             rows = max((table.rows for table in script.tables), default=0)
             self._progress.status(f"Trying it on {rows:,} rows")
+            slowest = max([script.milliseconds, *(each.script.milliseconds for each in tried)])
+            script = replace(script, milliseconds=slowest)
             tried.append(self._measured(script, _WHILE_GROWING, plain_client.LOADING_SECONDS))
             if tried[-1].share >= _WHILE_GROWING or self._is_late():
                 break
@@ -63,6 +64,12 @@ class Shrinker:
         most = max(each.share for each in tried)
         self.steps = [each for each in tried if each.share >= min(0.9 * most, most)][:1]
         return self.steps[0]
+
+    def shrink_statement(self) -> None:
+        """For as long as it keeps nearly all of its loss, as the data is yet to be made up."""
+        self._enough = _WHILE_GROWING * min(self.steps[0].share, 1)
+        with contextlib.suppress(OutOfTime):
+            self._statement()
 
     def shrink(self) -> None:
         self._enough = min(_WHILE_SHRINKING, max(0.9 * self.steps[0].share, 1.1 * HALF))

@@ -64,6 +64,8 @@ class Verifier:
         pair = [with_options(variant, options) for variant in self.pair]
         with plain_client.on_new_servers(self.session, pair) as clients:
             replies = [client.send([script.text()], 2 * LOADING_SECONDS) for client in clients]
+            # The statement must be what fails, and not one of those that make its data.
+            is_loaded = bool(self.code) and not plain_client.load(clients, script)
             plans = [client.plan(script) for client in clients]
             pairs = [[reply.milliseconds for reply in replies]]
             count = min(max(_MILLISECONDS / (script.milliseconds or 1) / 3, 3), _TIMES)
@@ -75,7 +77,7 @@ class Verifier:
             for each in zip(*pairs, strict=True)
         ]
         factor = times[1] / times[0] if times[0] and times[1] else None
-        holds = bool(self.code) and replies[1].code == self.code and not replies[0].error
+        holds = is_loaded and replies[1].code == self.code and not replies[0].error
         if factor and logs[1:] and not self.code:
             found = intervals.student(logs, intervals.ALPHA)
             holds = found.mean > found.radius and share_of(factor, self.factor) >= HALF
