@@ -34,13 +34,18 @@ slow_launch_time=3 stored_program_cache=512 table_definition_cache=500 thread_ca
 wait_timeout=9000
 """
 IDLE = dict(each.split("=") for each in _IDLE.split())
-# Each with a log that it slows.
+_POINTS = ["--case", "oltp_point_select", "--threads", "2"]
+# Each with work that it slows.
 HIDDEN = [
-    ("tmp_table_size", "16384", "grouped"),
-    ("join_buffer_size", "256", "unindexed-join"),
-    ("optimizer_switch", "index_merge=off", "either"),
-    ("general_log", "ON", ""),
-    ("profiling", "ON", ""),
+    ("general_log", "ON", _POINTS),
+    ("tmp_table_size", "16384", slowdowns.log("grouped")),
+    ("join_buffer_size", "256", slowdowns.log("unindexed-join")),
+    ("optimizer_switch", "index_merge=off", slowdowns.log("either")),
+    (
+        "innodb_buffer_pool_size",
+        "8M",
+        [*_POINTS, "--rows", "200000", "--option", "rand_type=uniform"],
+    ),
 ]
 # Each with its loop's length, and the work that it is measured on.
 IN_THE_CODE: dict[str, tuple[planted.Edits, Sequence[object]]] = {
@@ -86,19 +91,20 @@ def cures(known: dict[str, list[str]]) -> bool:
 def hidden(trials: int) -> bool:
     times, named = [], 0
     for number in range(trials):
-        name, value, log = HIDDEN[number % len(HIDDEN)]
+        name, value, work = HIDDEN[number % len(HIDDEN)]
         settings = [*IDLE.items(), (name, value)]
         random.Random(number).shuffle(settings)
         own = "".join(f'set.{key} = "{each}"\n' for key, each in settings)
         Path("hidden.toml").write_text(
             f'[[variant]]\nname = "old"\n[[variant]]\nname = "new"\n{own}'
         )
-        work = slowdowns.log(log) if log else ["--case", "oltp_point_select", "--threads", "2"]
         found, seconds = explained(
             name, "--server", "packaged", "--experiment", "hidden.toml", *work
         )
         changes = [each["change"] for each in found["remedies"] if each["kind"] == "setting"]
-        is_alone = len(changes) == 1 and "\n" not in changes[0] and f" {name} = " in changes[0]
+        is_alone = (
+            len(changes) == 1 and "\n" not in changes[0] and f" {name} = " in f" {changes[0]}"
+        )
         named += is_alone and seconds <= HIDDEN_SECONDS
         times.append(seconds)
     figure = f"one of {len(IDLE) + 1} settings named alone in {named} of {trials}"

@@ -108,8 +108,7 @@ class Ranking:
         changes = idea.changes
         if changes[1:]:
             self.recovers(changes, WORTH, least=2)
-            enough = _MOST_OF_IT * min(self.share(changes), 1)
-            changes = self._fewest(changes, enough)
+            changes = self._fewest(changes, min(self.share(changes), 1))
         self.recovers(changes, WORTH, least=2)
         idea = idea._replace(changes=changes)
         if (share := self.share(changes)) < WORTH:
@@ -121,14 +120,27 @@ class Ranking:
             self.found.append(Finding(idea, share))
         return share
 
-    def _fewest(self, changes: Changes, enough: float) -> Changes:
-        """Those that need a restart are left out together first, as each trial of them is slow."""
-        running = tuple(c for c in changes if not _needs_restart(c))
-        if running and running != changes and self.recovers(running, enough):
-            changes = running
-        return (
-            *halving.fewest(changes, lambda some: bool(some) and self.recovers((*some,), enough)),
-        )
+    def _fewest(self, changes: Changes, share: float) -> Changes:
+        """Of those that recover this share. Half of it is the easiest to tell from the noise, so
+        that is looked for first, and then whatever is still missing."""
+        few = self._halved(changes, (), share / 2)
+        if few != changes and not self.recovers(few, _MOST_OF_IT * share):
+            rest = tuple(each for each in changes if each not in few)
+            few += self._halved(rest, few, (self.share(few) + share) / 2)
+        return few
+
+    def _halved(self, changes: Changes, kept: Changes, enough: float) -> Changes:
+        """Those that need a restart are left out together first, as each trial of them is slow.
+        It goes over what is left again, as noise may have kept too many."""
+
+        def holds(some: Sequence[Change]) -> bool:
+            return bool(some) and self.recovers((*kept, *some), enough)
+
+        running = tuple(each for each in changes if not _needs_restart(each))
+        changes, count = running if running != changes and holds(running) else changes, 0
+        while count != (count := len(changes)) > 1:
+            changes = tuple(halving.fewest(changes, holds))
+        return changes
 
     def _combine(self) -> None:
         """Remedies that each recover a part may recover more together."""

@@ -155,7 +155,8 @@ def _differing(loss: Loss, old: dict[str, str], new: dict[str, str]) -> Iterator
         VariantFacts("", variables=values, options=variant.config.options)
         for values, variant in ((old, loss.baseline), (new, loss.candidate))
     )
-    for each in setup.variables(*pair):
+    # Those that an option has set come last, and so are kept before another name for the same.
+    for each in reversed(setup.variables(*pair)):
         name, value = each.name, old.get(each.name)
         if name == SWITCH:
             yield from (Setting(name, flag) for flag in each.baseline.split(",") if "=" in flag)
