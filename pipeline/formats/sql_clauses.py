@@ -15,7 +15,7 @@ from pipeline.formats import sql_text
 _TOKEN = re.compile(
     rb"\s++|%b|%b|(?P<value>\?|%b)|(?P<name>%b|(?!\d)%b++)|<=>|[<>!:]=|<>|%b++|."
     % (
-        *(sql_text.COMMENT, sql_text.HINTS, sql_text.VALUE.replace(b"|-)?", b")?")),
+        *(sql_text.COMMENT, sql_text.HINTS, sql_text.UNSIGNED_VALUE),
         *(sql_text.NAME, sql_text.LETTER, sql_text.LETTER),
     ),
     re.S | re.I,
@@ -25,7 +25,9 @@ SET_OPERATORS = ("union", "except", "intersect")
 _CLAUSES = ("from", "set", "where", "group", "having", "window", "order", "limit", "into", "lock")
 _JOINING = ("natural", "inner", "cross", "left", "right", "outer", "join", "straight_join")
 _INDEX_HINTS = ("use", "force", "ignore")
-_COMPARING = ("=", "<=>", "<>", "!=", "<", "<=", ">", ">=", "like", "in", "between")
+RANGES = ("<", "<=", ">", ">=", "between")
+_COMPARING = ("=", "<=>", "<>", "!=", "like", "in", *RANGES)
+_CLOCKS = ("now", "curdate", "current_date", "current_timestamp", "utc_date", "utc_timestamp")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _ARITHMETIC = ("+", "-", "*", "/", "%", "div", "mod", "&", "|", "^")
 
@@ -220,7 +222,12 @@ class Statement:
         return None if self.word(at + 1) in _ARITHMETIC else self.column(at)
 
     def _value(self, at: int) -> Span:
-        """Empty unless a literal alone stands there."""
+        """Empty unless a literal stands there, or a time that is reckoned from now."""
+        end = self.ends.get(at + 1, at) + 1
+        while self.word(end) in ("+", "-") and self.word(end + 1) == "interval":
+            end += 4
+        if self.name(at) and any(self.word(n) in _CLOCKS for n in range(at, end)):
+            return range(at, min(end, len(self.tokens)))
         end = at + (self.word(at) == "-")
         is_value = end in self.whole and self.tokens[end].kind == "value"
         return range(at, end + 1) if is_value else range(0)
@@ -233,7 +240,7 @@ class Statement:
     def _at(self, at: int) -> Iterator[Comparison]:
         operator, left = self.word(at), self.column(at - 1 - (self.word(at - 1) == "not"))
         is_selected = operator == "in" and self.word(at + 2) == "select"
-        right = self._column_from(at + (3 if is_selected else 1))
+        right = None if self._value(at + 1) else self._column_from(at + (3 if is_selected else 1))
         if left and right:
             yield Comparison(left, operator, other=right)
             yield Comparison(right, _MIRRORED.get(operator, operator), other=left)

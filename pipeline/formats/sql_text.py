@@ -42,6 +42,11 @@ VALUE = rb"(?:_\w++ ?|timestamp|time|date)?x?(?:%b)|(?:_\w++ (?=0x)|-)?(?!0b)%b|
     STRING,
     _NUMBER,
 )
+# Any literal, with what names its type or its character set but without its sign.
+UNSIGNED_VALUE = (
+    rb"(?:_\w++ ?|(?:timestamp|time|date) ?)?[xbn]?(?:%b)|(?:_\w++ (?=0x))?%b|null\b"
+    % (STRING, _NUMBER)
+)
 _ESCAPES = dict(
     zip(b"0bnrtZ%_", (b"\0", b"\b", b"\n", b"\r", b"\t", b"\x1a", b"\\%", b"\\_"), strict=True)
 )

@@ -1,4 +1,4 @@
-"""How a table is defined. It has none of the literals of defaults, comments and expressions."""
+"""How a table is defined."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,7 +30,10 @@ class Definition:
     engine: str
     options: str
     columns: tuple[Column, ...]
+    # Without those of an expression.
     indexes: tuple[Index, ...]
+    # What SHOW CREATE TABLE gives, with the literals of its defaults, comments and expressions.
+    created: str = ""
 
     @property
     def names(self) -> dict[str, Column]:

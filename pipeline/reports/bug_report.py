@@ -1,8 +1,11 @@
 """A reproduction as the two files that go into a bug tracker. Neither needs sqldyno."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from textwrap import shorten
 
+from pipeline.analysis.series import OWN_LATENCY
 from pipeline.model.reproduction import Outcome, Reproduction
 from pipeline.model.server_names import title
 from pipeline.reports import markdown, phrases, remedies
@@ -10,12 +13,28 @@ from pipeline.reports.blocks import Block, Entry, Paragraph, Row, Section, Table
 from pipeline.reports.phrases import joined, plain
 
 SQL, REPORT = "repro.sql", "report.md"
-_LATENCY = "latency_avg_ms"
 _LONGEST_STATEMENT, _LONGEST_FILE = 2000, 10_000
 
 
 def files(found: Reproduction) -> dict[str, str]:
+    baseline, candidate = map(_without_folders, (found.baseline, found.candidate))
+    found = replace(found, baseline=baseline, candidate=candidate)
     return {SQL: _sql(found), REPORT: markdown.render(list(_blocks(found)))}
+
+
+def _without_folders(side: Outcome) -> Outcome:
+    """Those of this machine mean nothing to the reader, and may name its users."""
+
+    def short(text: str) -> str:
+        return re.sub(r"(?<![\w.])~?(/[^/\s:,]+)+/", "", text)
+
+    facts, build = side.variant, side.variant.build or {}
+    flags = list(map(short, build.get("flags", {}).get("cxx", ())))
+    facts = replace(facts, name=short(facts.name), env={k: short(v) for k, v in facts.env.items()})
+    facts = replace(facts, build=build | {"flags": {"cxx": flags}})
+    return replace(
+        side, variant=facts, options=tuple(map(short, side.options)), error=short(side.error)
+    )
 
 
 def _names(found: Reproduction) -> list[str]:
@@ -28,9 +47,8 @@ def _names(found: Reproduction) -> list[str]:
 def headline(found: Reproduction) -> str:
     old, new = _names(found)
     if found.is_verified and found.factor:
-        return (
-            f"On {new}, this statement {phrases.than(100 * (found.factor - 1), _LATENCY)} on {old}."
-        )
+        slower = phrases.than(100 * (found.factor - 1), OWN_LATENCY)
+        return f"On {new}, this statement {slower} on {old}."
     if found.is_verified:
         return f"On {new}, this statement fails: {found.candidate.error}. It works on {old}."
     data = "made-up data" if found.could_try_real_data else "a file of its own"
@@ -55,7 +73,7 @@ def _sql(found: Reproduction) -> str:
 
 def _result(side: Outcome) -> str:
     if side.milliseconds:
-        return phrases.amount(side.milliseconds, _LATENCY)
+        return phrases.amount(side.milliseconds, OWN_LATENCY)
     return side.error or "no error"
 
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from textwrap import shorten
 
+from pipeline.analysis.series import OWN_LATENCY
 from pipeline.model.remedy import Cure, Effect, Remedy
 from pipeline.model.units import counted
+from pipeline.reports import phrases
 from pipeline.reports.blocks import Block, Items, Paragraph
-from pipeline.reports.phrases import bounds, joined
+from pipeline.reports.phrases import joined
 
 _NOUNS = {
     "setting": "A setting",
@@ -87,7 +89,9 @@ def blocks(cure: Cure, case: str, *, in_a_terminal: bool = True) -> Iterator[Blo
             f"recovers {_share(defaults)}.{' --json lists them.' * in_a_terminal}"
         )
     if not cure.remedies and not cure.causes:
-        title = "None of these cured it" if cure.error else "In quick trials, none of these helped"
+        title = (
+            "None of these cured it" if cure.error else "In trials, none of these recovered half"
+        )
         yield Items(title, cure.ruled_out)
         yield Items(
             "A longer --budget would decide these" if in_a_terminal else "Not decided", cure.untried
@@ -122,8 +126,13 @@ def _harmed(harm: Sequence[Effect]) -> list[str]:
 
 
 def _effect(effect: Effect) -> str:
-    change = effect.speed_change_pct
-    size = f"{1 + change / 100:,.1f} times as fast" if change >= 100 else f"{abs(change):.0f}% "
-    size += "" if change >= 100 else "slower" if change < 0 else "faster"
-    verb = "is" if effect.is_shown else "may be"
-    return f"{effect.case} {verb} {size} ({bounds(effect.low_pct, effect.high_pct)})"
+    """As a change in time."""
+    if effect.speed_change_pct <= -100:
+        return f"{effect.case} fails"
+    speeds = (effect.speed_change_pct, effect.high_pct, effect.low_pct)
+    change, low, high = (None if s is None else phrases.speed(s, OWN_LATENCY) for s in speeds)
+    size = phrases.than(change or 0, OWN_LATENCY).rpartition(" ")[0]
+    said = (
+        size if effect.is_shown else f"may {size.replace('is', 'be', 1).replace('takes', 'take')}"
+    )
+    return f"{effect.case} {said} ({phrases.bounds(low, high)})"

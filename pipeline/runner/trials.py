@@ -28,6 +28,10 @@ T = TypeVar("T")
 _TRIAL_SECONDS, _CHECK_SECONDS = 0.25, 5.0
 
 
+class OutOfTime(Exception):
+    """Ends a search, which keeps what it has found."""
+
+
 class Setting(NamedTuple):
     """Of optimizer_switch, each flag is one."""
 

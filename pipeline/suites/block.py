@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from pipeline.formats import sql_kinds
 
-_READS = re.compile(r"\(|(SELECT|WITH|SHOW|SET|EXPLAIN|HANDLER|EXECUTE)\b")
+_READS = re.compile(
+    r"(\s|/\*.*?\*/)*(\(|(SELECT|WITH|SHOW|SET|EXPLAIN|HANDLER|EXECUTE)\b)", re.I | re.S
+)
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,6 @@ def _repro(name: str, asked: ReportFlags, terminal: Terminal) -> int:
     """It exits 4 if the file does not show what the run did."""
     from pipeline.reports import bug_report, text
     from pipeline.results import folder
-    from pipeline.system import files
     from pipeline.tasks.common import output
 
     run = folder.find(name).name
@@ -145,7 +144,7 @@ def _repro(name: str, asked: ReportFlags, terminal: Terminal) -> int:
     result = api.reproduce(run, **given, progress=terminal)
     path.mkdir(exist_ok=True)
     for name, content in (texts := result.files()).items():
-        files.write_report(path / name, content)
+        (path / name).write_bytes(content.encode(errors="surrogateescape"))
     found = result.reproduction
     lines = text.wrap(bug_report.headline(found), rest="")
     if found.could_try_real_data and not found.is_verified:

@@ -74,7 +74,7 @@ def test_the_clearest_change_is_chosen_unless_flags_pick_another():
     with pytest.raises(InputError, match="one variant"):
         choose(noisy_run({"base": 0}), CellChoice(), Said())
     both = noisy_run({"base": 0, "a": -5, "b": 9, "c": 0})
-    assert [c.candidate for c in choose(both, CellChoice(every=True), Said())] == ["b", "a"]
+    assert [c.candidate for c in choose(both, CellChoice(every=True), Said())] == ["a", "b"]
 
 
 def test_the_commits_on_both_sides_are_named_while_the_source_is_at_hand(tmp_path):

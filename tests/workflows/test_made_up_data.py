@@ -23,7 +23,11 @@ INSERT INTO account SELECT 555000 + seq, CONCAT('https://CANARY/', MD5(seq)), 1 
   FROM seq_1_to_2000;
 CREATE TABLE entry (account INT, place INT, PRIMARY KEY (account, place));
 INSERT INTO entry SELECT 555001 + seq DIV 4, seq % 4 FROM seq_0_to_3999;
-CREATE VIEW rich AS SELECT id FROM account WHERE amount > 1455.55;
+CREATE VIEW rich AS SELECT id, 'CANARY', IF(id = 555001, 1, 2) FROM account WHERE amount > 1455.55;
+CREATE TABLE event (day DATE NOT NULL, tag CHAR(9), label CHAR(30) AS (CONCAT('CANARY', tag)))
+  PARTITION BY RANGE (TO_DAYS(day)) (PARTITION a VALUES LESS THAN (TO_DAYS('1987-06-01')),
+  PARTITION b VALUES LESS THAN MAXVALUE);
+INSERT INTO event (day, tag) SELECT '1987-01-01' + INTERVAL seq DAY, seq FROM seq_1_to_300;
 """
 COUNTS = [
     "account WHERE branch = 555",
@@ -37,6 +41,7 @@ COUNTS = [
     "account WHERE LENGTH(photo) > 30000",
     "account a JOIN entry e ON e.account = a.id",
     "rich",
+    "event WHERE day > NOW() - INTERVAL 100 DAY AND label IS NOT NULL",
 ]
 
 
@@ -54,7 +59,8 @@ def client(shared_cache):
 def test_made_up_data_has_none_of_the_real_but_conditions_select_as_much(client):
     assert not client.send([REAL], 60).error
     counts = ", ".join(f"(SELECT COUNT(*) FROM {each})" for each in COUNTS)
-    block = alone("all", f"SELECT {counts}", ["USE bank", "SET @pin = 5551, sql_mode = 'ANSI'"])
+    session = ["USE bank", "SET timestamp = 562377600", "SET @pin = 5551", "SET sql_mode = 'ANSI'"]
+    block = alone("all", f"SELECT {counts}", session)
     with original.reading(client._server, block) as reader:
         own = original.schema(reader, block)
         made = Original(reader, block, own, hides=True).made_up(1)
@@ -62,14 +68,15 @@ def test_made_up_data_has_none_of_the_real_but_conditions_select_as_much(client)
 
     def counted(script):
         assert not client.load(script).error
-        lines = ["USE sqldyno_repro;", f"{script.statement};"]
+        lines = [f"{sql};" for sql in ("USE sqldyno_repro", *script.session, script.statement)]
         return list(map(int, client.send(lines, 60, "--skip-column-names").printed.split()))
 
-    wanted = [1800, 3, 40, 21, 0, 499, 1500, 118, 1, 4000, 198]
+    wanted = [1800, 3, 40, 21, 0, 499, 1500, 118, 1, 4000, 198, 100]
     assert counted(real) == pytest.approx(wanted, abs=15)
     assert counted(made) == pytest.approx(counted(real), rel=0.15)
     assert not re.search("CANARY|555|1987|bank", made.text())
-    assert made.session == ("SET @pin = 6000, sql_mode = 'xxxx'",)
+    assert made.session == ("SET @pin = 6000", "SET sql_mode = 'ANSI'")
+    assert "PARTITION p1" in made.text() and "GENERATED ALWAYS" in made.text()
 
     # What `suites` prints is for any client too.
     for case in ("routine-trigger-after", "subquery-exists-limit"):
@@ -103,6 +110,20 @@ def test_a_scripts_statements_are_printed_as_it_sends_them(shared_cache):
 )
 def test_a_literal_that_meets_no_column_keeps_only_its_kind(literal, wanted):
     assert disguise.blurred(literal.encode(), lambda _: False).decode() == wanted
+
+
+@pytest.mark.parametrize(
+    ("sql", "wanted"),
+    [
+        ("SET autocommit = 1, @@insert_id = 4711", "SET autocommit = 1, @@insert_id = 5000"),
+        ("SET time_zone = 'Europe/Berlin'", "SET time_zone = '+00:00'"),
+        ("SELECT 0b101, b'11', 44 ORDER BY 11", "SELECT 0x00, b'00', 40 ORDER BY 11"),
+        ("SELECT CAST(12 AS DECIMAL(12,2))", "SELECT CAST(10 AS DECIMAL(12,2))"),
+        ("SELECT /*!40101 a LIKE 'b' ESCAPE '!' */", "SELECT /*!40101 a LIKE 'x' ESCAPE '!' */"),
+    ],
+)
+def test_only_what_is_part_of_the_syntax_stays(sql, wanted):
+    assert disguise.blurred_text(sql, hides=True) == wanted
 
 
 def test_a_statement_loses_its_comments_and_its_database_but_not_its_hints():

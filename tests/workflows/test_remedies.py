@@ -212,6 +212,6 @@ def test_harm_is_in_the_headline_and_what_to_type_stays_whole():
     assert f"    {change}\n" in text.render(blocks) and f"```\n{change}\n```" in markdown.render(
         blocks
     )
-    assert "d1 is 40% slower (-50.0% to -30.0%): SELECT ?" in text.render(blocks)
+    assert "d1 is 66.7% slower (+42.9% to 2.00x): SELECT ?" in text.render(blocks)
     cause = Cure(causes=(replace(remedy, kind="durability"),))
     assert "what survives a crash, so no remedy is offered" in remedies.sentence(cause)

@@ -39,7 +39,8 @@ def _read(client: Client, table: Table, engine: str, options: str) -> Definition
     parts = itertools.groupby(texts(client, f"SHOW INDEX FROM {table}"), lambda row: row[2])
     indexes = (_index(name, rows) for name, rows in parts)
     whole = (index for index in indexes if all(index.columns))  # and not of an expression
-    return Definition(table, engine, options, columns, tuple(whole))
+    created = texts(client, f"SHOW CREATE TABLE {table}")[0][1]
+    return Definition(table, engine, options, columns, tuple(whole), created)
 
 
 def _index(name: str, parts: Iterable[list[str]]) -> Index:

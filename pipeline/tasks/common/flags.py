@@ -63,7 +63,7 @@ class CellFlags(Flags):
 
     NAMES = ("case", "engine", "threads", "rate", "speed", "candidate")
     case: str | None = one(
-        "Only this case, or digest of a query log (default: the most clearly changed cell)."
+        "Only this case, or digest of a query log (default: a failure, or the clearest loss)."
     )
     engine: str | None = one("Only this engine.")
     threads: str | None = one("Only this thread count.", "N")

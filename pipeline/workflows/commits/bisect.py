@@ -182,7 +182,8 @@ class _Bisector:
         again = f"No explanation; `sqldyno explain --run {found.run}` tries again."
         try:
             quiet, skip = self.job.quiet, self.job.skip_queue
-            made = explain.explain(folder, quiet, effort=effort, budget=0, skip_queue=skip)
+            choice = explain.CellChoice(case=found.cell.case)
+            made = explain.explain(folder, quiet, choice, effort, budget=0, skip_queue=skip)
         except SqldynoError as error:
             self.progress.warn(f"{again} {error}")  # what was found is worth printing without it
             return found

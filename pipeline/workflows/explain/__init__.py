@@ -43,7 +43,8 @@ _ONCE_CURED = 2
 
 @dataclass(frozen=True)
 class CellChoice:
-    """Narrows the comparisons. The most clearly changed is explained, or `every` changed one."""
+    """Narrows the comparisons. A failure comes first, then the clearest loss, and then the clearest
+    gain. Or `every` changed one is explained."""
 
     case: str | None = None
     engine: str | None = None
@@ -162,7 +163,9 @@ def choose(run: Run, choice: CellChoice, progress: Progress) -> list[Comparison]
             f"Run {run.id} has not shown that to be slower or to fail on a candidate.",
             f"`sqldyno show --run {run.id}` has its verdicts. For a gain, swap the two variants.",
         )
-    matching.sort(key=lambda c: (fails(run, c), *_clearness(c)), reverse=True)
+    matching.sort(
+        key=lambda c: (fails(run, c), c.verdict == "slower", *_clearness(c)), reverse=True
+    )
     changed = [c for c in matching if c.changed or fails(run, c)]
     if choice.every and changed:
         executions = phrases.grouped(changed, lambda c: (c.execution, c.candidate))

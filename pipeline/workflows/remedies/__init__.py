@@ -12,12 +12,12 @@ from pipeline.model.errors import SqldynoError
 from pipeline.model.remedy import Cure, Remedy
 from pipeline.model.run import Run
 from pipeline.runner.session import Session
-from pipeline.runner.trials import Changes, Trials
+from pipeline.runner.trials import Changes, OutOfTime, Trials
 from pipeline.workflows.remedies import failures, ideas, offers, survey
 from pipeline.workflows.remedies.confirmation import Confirmation, is_global
 from pipeline.workflows.remedies.ideas import Idea
 from pipeline.workflows.remedies.loss import Loss, fails, main_part
-from pipeline.workflows.remedies.ranking import WORTH, OutOfTime, Ranking
+from pipeline.workflows.remedies.ranking import WORTH, Ranking
 
 BUDGET_SECONDS = 60.0
 # Of the budget: for finding the execution that has lost most, and for that and all the trials.
@@ -44,7 +44,8 @@ def find(session: Session, run: Run, comparison: Comparison, budget: float) -> C
         try:
             return (failures.cure if is_failure else _cure)(loss, budget)
         except SqldynoError as error:
-            return Cure(remedy_notes=(f"The search for a remedy failed: {error.cause}",))
+            cause = server_errors.in_a_line(error.cause.partition("(log: ")[0].splitlines()[0])
+            return Cure(remedy_notes=(f"The search for a remedy failed: {cause}.",))
         finally:
             session.pool.stop(at_once=True)
 
@@ -82,7 +83,8 @@ def _cure(loss: Loss, budget: float) -> Cure:
         ruled_out=(*ranking.ruled_out,),
         untried=(*ranking.untried, *(f"{name}, as the data is large" for name in seen.too_costly)),
         remedy_notes=tuple(
-            f"This helps the baseline as much, and so is no cure: {offers.typed(each.changes)}"
+            "In trials, this helped the baseline as much, so it is no cure: "
+            + offers.typed(each.changes)
             for each in ranking.unrelated[:1]
         ),
     )

@@ -54,7 +54,7 @@ class Confirmation:
         self._global = [name for name in self.watched if is_global(self.tried[name])]
         cells = self.loss.run.paces if self._global else ()
         self._others = [cell for cell in cells if cell != self.loss.work.cell]
-        self._screened: list[Cell] = []
+        self._speeds: dict[Cell, dict[str, float]] = {}
         self._compared: Sequence[Comparison] = ()
 
     def group(self, cell: Cell, names: Sequence[str], *, with_baseline: bool = False) -> Group:
@@ -106,30 +106,34 @@ class Confirmation:
         return pace
 
     def _suspects(self) -> list[Cell]:
-        """The other cells that trials find slower. The trials get a time of their own."""
-        session, worst = self._session, dict[Cell, float]()
-        ends = session.waited + self.budget
+        """The other cells that trials find slowest. The trials get a time of their own."""
+        session, ends = self._session, self._session.waited + self.budget
         for cell in in_order(self._others, session):
             if session.waited > ends:
                 break
             session.conditions.progress.status(f"Looking for harm in {cell}")
-            self._screened.append(cell)
-            if (first := self._trial(cell)) > _HARM_PCT:
-                worst[cell] = min(first, self._trial(cell))
-        own = sorted((c for c in worst if worst[c] > _HARM_PCT), key=lambda cell: -worst[cell])
-        self._screened = [cell for cell in self._screened if cell not in own[_MOST_SUSPECTS:]]
+            self._speeds[cell] = first = self._trial(cell)
+            if min(first.values(), default=0) < -_HARM_PCT:
+                self._speeds[cell] = {
+                    k: max(v, first.get(k, v)) for k, v in self._trial(cell).items()
+                }
+        worst = {cell: min(own.values(), default=0) for cell, own in self._speeds.items()}
+        own = sorted((cell for cell in worst if worst[cell] < -_HARM_PCT), key=worst.__getitem__)
         return own[:_MOST_SUSPECTS]
 
-    def _trial(self, cell: Cell) -> float:
-        """The most that any of the watched costs more than the candidate, in percent."""
+    def _trial(self, cell: Cell) -> dict[str, float]:
+        """By the name of each change, the percent by which it is faster than the candidate."""
         group, pace = self.group(cell, self._global), self.loss.run.paces[cell]
         samples = self.loss.trials.measure(group, trials.quick(pace), new_warmup=pace.warmup)
         metric = group.work.metric
         own = (s for s in samples if not s.within and s.metrics.get(metric))
-        costs = {s.variant: s.metrics[metric] ** -direction(metric) for s in own}
-        if not (usual := costs.get(self._candidate)):
-            return 0
-        return float(100 * max(costs.get(name, 1000 * usual) / usual - 1 for name in self._global))
+        speeds = {s.variant: s.metrics[metric] ** direction(metric) for s in own}
+        usual = speeds.get(self._candidate)
+        return (
+            {name: 100 * (speeds.get(name, 0) / usual - 1) for name in self._global}
+            if usual
+            else {}
+        )
 
     def _analysed(self) -> Sequence[Comparison]:
         """Each of the watched against the candidate, as any run would be."""
@@ -169,7 +173,7 @@ class Confirmation:
         return recovery.confirming(rounds, self.loss.pace.schedule).interval
 
     def does_other_work(self, name: str) -> bool:
-        own = (c for c in self._compared if c.candidate == name and not c.within)
+        own = (c for c in self._compared if (c.candidate, c.cell) == (name, self.loss.work.cell))
         return any(c.withheld == DIFFERENT_WORK or c.failures for c in own)
 
     def with_effects(self, name: str, remedy: Remedy) -> Remedy:
@@ -178,13 +182,19 @@ class Confirmation:
         others = [c for c in others if c.change_pct is not None]
         whole = next((c for c in others if c.cell == own), None)
         parts = [c for c in others if c.execution == own and c.within]
-        harmed = (c for c in others if c is not whole and _seems_harmed(c))
+        harm = [_effect(c) for c in others if c is not whole and _seems_harmed(c)]
+        # Those that only trials have measured, and those that it makes fail.
+        harm += [
+            Effect(str(each), speeds[name], None, None, False)
+            for each, speeds in self._speeds.items()
+            if speeds.get(name, 0) < -_HARM_PCT and all(c.cell != each for c in others)
+        ]
         return replace(
             remedy,
             whole=_effect(whole) if whole else None,
-            harm=tuple(sorted(map(_effect, harmed), key=lambda each: each.speed_change_pct)),
-            others_measured=len(parts) + len(self._screened),
-            others_unmeasured=len(self._others) - len(self._screened),
+            harm=tuple(sorted(harm, key=lambda each: (not each.is_shown, each.speed_change_pct))),
+            others_measured=len(parts) + sum(map(bool, self._speeds.values())),
+            others_unmeasured=len(self._others) - len(self._speeds),
         )
 
 

@@ -25,6 +25,7 @@ from pipeline.workflows.remedies.ideas import Family, Idea
 from pipeline.workflows.remedies.loss import Loss
 
 _EXCERPTS, _IN_A_TRIAL = 300, 3
+_NAME = "remedy"
 Excerpt = dict[str, Block]
 
 
@@ -70,7 +71,9 @@ def failing(loss: Loss) -> list[tuple[Excerpt, Answer, Answer]]:
 def cure(loss: Loss, budget: float) -> Cure:
     ends = loss.trials.session.waited + budget
     if not (found := failing(loss)):
-        note = "No remedy was looked for, as no statement fails when it is sent alone."
+        note = (
+            "No remedy was looked for, as no statement could be found that fails when sent alone."
+        )
         return Cure(remedy_notes=(note,))
     (blocks, _, failed), session = found[0], loss.trials.session
     found = [each for each in found if each[2].code == failed.code]
@@ -89,15 +92,18 @@ def cure(loss: Loss, budget: float) -> Cure:
         )
 
     seen = survey.take(loss, trials.of_excerpts(loss.work, blocks, 0), {})
-    for family in _families(seen, failed):
+    families = list(_families(seen, failed))
+    for number, family in enumerate(families):
         session.conditions.progress.status(f"Trying {family.title}")
         for idea in family.ideas:
             if session.waited > ends:
-                return replace(cure, untried=(family.title,))
+                return replace(cure, untried=tuple(each.title for each in families[number:]))
             if cured(idea.changes) == 1:
                 few = halving.fewest(idea.changes, lambda some: cured((*some,)) == 1)
                 if few and (share := cured((*few,), "measure")):
-                    return _offered(cure, loss, Idea((*few,), idea.why), share, ends, budget)
+                    others = Confirmation(loss, {_NAME: (*few,)}, "", [_NAME], ends, budget)
+                    writes = blocks[loss.candidate.name].writes
+                    return _offered(cure, others, Idea((*few,), idea.why), share, writes=writes)
         cure = replace(cure, ruled_out=(*cure.ruled_out, family.title))
     return cure
 
@@ -125,12 +131,14 @@ def _families(seen: survey.Survey, failed: Answer) -> Iterator[Family]:
     return (family for family in found if family.ideas)
 
 
-def _offered(cure: Cure, loss: Loss, idea: Idea, share: float, ends: float, budget: float) -> Cure:
-    """A setting that changes answers is offered too, as it gave the baseline's."""
-    remedy = offers.offer(idea, "", (share, share, share), 1)
-    if (price := offers.price(idea.changes)) in ("durability", "security") and price:
+def _offered(cure: Cure, others: Confirmation, idea: Idea, share: float, *, writes: bool) -> Cure:
+    """A setting that bears on answers is offered if all the answers stay as they were. But a write
+    may then store something else, as it does outside the strict modes."""
+    remedy, loss = offers.offer(idea, "", (share, share, share), 1), others.loss
+    if (price := offers.price(idea.changes)) and (writes or price != "answers"):
         return replace(cure, causes=(replace(remedy, kind=price),))
-    others = Confirmation(loss, {"remedy": idea.changes}, "", ["remedy"], ends, budget)
+    if _NAME in loss.trials.faults(others.group(loss.work.cell, [_NAME])):
+        return replace(cure, causes=(replace(remedy, kind="answers"),))
     others.run(of_the_loss=False)
-    remedy = others.with_effects("remedy", remedy)
-    return replace(cure, remedies=(replace(remedy, whole=None),), ruled_out=())
+    remedy = replace(others.with_effects(_NAME, remedy), whole=None)
+    return replace(cure, remedies=(remedy,), ruled_out=())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pipeline.formats import sql_text
-from pipeline.formats.sql_clauses import Source, Statement
+from pipeline.formats.sql_clauses import RANGES, Source, Statement
 from pipeline.formats.sql_hints import Hint
 from pipeline.model.definitions import Definition
 from pipeline.model.sample import Access
@@ -19,7 +19,7 @@ from pipeline.workflows.remedies.survey import SWITCH, Plan, Survey
 
 _AS_THE_BASELINE = "The baseline has that."
 _SEMIJOINS = ("FIRSTMATCH", "MATERIALIZATION", "LOOSESCAN", "DUPSWEEDOUT")
-_EQUAL, _RANGE = ("=", "<=>", "in"), ("<", "<=", ">", ">=", "between", "like")
+_EQUAL = ("=", "<=>", "in")
 _NO_INDEX = re.compile(r"\w*(text|blob)|json|geometry|point|\w*(polygon|linestring)")
 _MOST_KEY_PARTS, _MOST_INDEXES = 4, 4
 
@@ -214,7 +214,7 @@ def _conditions(statement: Statement, survey: Survey) -> dict[Source, dict[str, 
     kinds = [
         (c.column, "joined" if c.other else "equal" if c.operator in _EQUAL else "range")
         for c in statement.comparisons
-        if c.operator in _EQUAL or (c.operator in _RANGE and not c.other)
+        if c.operator in _EQUAL or (c.operator in (*RANGES, "like") and not c.other)
     ]
     for query in statement.queries:
         keys = (query.clauses.get("group") or query.clauses.get("order") or range(0))[2:]

@@ -10,7 +10,7 @@ from pipeline import analysis
 from pipeline.analysis import Comparison
 from pipeline.analysis.digests import digest_of
 from pipeline.analysis.result import DigestComparison
-from pipeline.analysis.series import direction
+from pipeline.analysis.series import OWN_LATENCY, direction
 from pipeline.formats import sql_digest
 from pipeline.measure.checks import query_plans
 from pipeline.measure.conditions import CellWork, ReadyVariant
@@ -29,7 +29,6 @@ from pipeline.system import files
 _MAIN_PART = 0.3
 _EXCERPTS, _EXCERPT_SECONDS, _FIRST_LIMIT = 6, 0.03, 60.0
 _LONGEST_SHOWN = 2000
-LATENCY = "latency_avg_ms"
 
 
 def fails(run: Run, c: Comparison) -> bool:
@@ -65,7 +64,7 @@ def _cost(c: Comparison) -> float:
 
 
 def _is_speed(c: Comparison) -> bool:
-    return c.metric in (LATENCY, "qps", "tps", "seconds")
+    return c.metric in (OWN_LATENCY, "qps", "tps", "seconds")
 
 
 class Worst(NamedTuple):
@@ -181,7 +180,7 @@ class Loss:
             [self.baseline, self.candidate],
         )
         samples = self.trials.measure(Group(pair, work), self.excerpt_pace(work))
-        times = {s.variant: s.metrics[LATENCY] for s in samples if s.status == "ok"}
+        times = {s.variant: s.metrics[OWN_LATENCY] for s in samples if s.status == "ok"}
         return (times[pair[0].name], times[pair[1].name]) if len(times) == 2 else None
 
     def excerpt_pace(self, work: CellWork) -> Pace:

@@ -1,19 +1,20 @@
 """Ranks ideas by quick trials, and finds the few changes of each that matter."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pipeline.analysis import halving
 from pipeline.analysis.recovery import MOST_TRIALS, Ratios
+from pipeline.analysis.series import OWN_LATENCY
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.measure.probes import USUAL
 from pipeline.model.errors import InputError
 from pipeline.runner import trials
-from pipeline.runner.trials import Alteration, Change, Changes, Setting
+from pipeline.runner.trials import Alteration, Change, Changes, OutOfTime, Setting
 from pipeline.workflows.remedies.ideas import Family, Idea
-from pipeline.workflows.remedies.loss import LATENCY, Loss, Worst
+from pipeline.workflows.remedies.loss import Loss, Worst
 
 # Shares of the loss: one that is worth following up, and one beside which little is left to find.
 WORTH, CURED = 0.3, 0.85
@@ -25,10 +26,6 @@ _GROSS, _SLOW_MS = 4, 100
 # What a trial that fails is taken to cost, over the unchanged candidate.
 _FAILED = 1000.0
 _LEAST_LIMIT = 0.1
-
-
-class OutOfTime(Exception):
-    pass
 
 
 class Finding(NamedTuple):
@@ -76,6 +73,7 @@ class Ranking:
         for family in families:
             cures = (each.idea.changes[0] for each in self.found if each.share >= CURED)
             if family.is_last_resort and any(not isinstance(each, Alteration) for each in cures):
+                self.untried.append(family.title)
                 continue
             count = len(self.found)
             try:
@@ -88,22 +86,37 @@ class Ranking:
             self._combine()
 
     def _try_family(self, family: Family) -> bool:
-        """Gives whether its trials were clear of all the ideas that they dropped."""
+        """Gives whether its trials have shown that none of its ideas recovers half of the loss."""
+        self.loss.trials.session.conditions.progress.status(f"Trying {family.title}")
         is_clear = True
         for idea in family.ideas:
-            self.loss.trials.session.conditions.progress.status(f"Trying {family.title}")
             if self.best >= CURED and any(map(_needs_restart, idea.changes)):
-                continue
-            if self.recovers(idea.changes, max(WORTH, _MOST_OF_IT * min(self.best, 1))):
-                if self.keep(idea, is_the_baselines=family.are_the_baselines) >= CURED:
+                is_clear = False
+            elif changes := self._working(idea.changes):
+                if not self.recovers(changes, max(WORTH, _MOST_OF_IT * min(self.best, 1))):
+                    is_clear &= self._ratios.is_below(changes, self._ratio(0.5)) is False
+                elif self.keep(idea._replace(changes=changes), family.are_the_baselines) >= CURED:
                     break
             else:
-                is_clear &= self._ratios.is_below(idea.changes, self._ratio(0.5)) is False or (
-                    self.share(idea.changes) < WORTH / 2
+                is_clear &= not (
+                    family.are_the_baselines or isinstance(idea.changes[0], Alteration)
                 )
         return is_clear
 
-    def keep(self, idea: Idea, *, is_the_baselines: bool = False) -> float:
+    def _working(self, changes: Changes) -> Changes:
+        """Without those that the server refuses or fails on, so that they hide no others."""
+
+        def fails(some: Sequence[Change]) -> bool:
+            if some and not self._ratios.count(own := tuple(some)):
+                self._add_trial(self.loss.candidate, own, own)
+            return bool(some) and self._ratios.mean(tuple(some)) > _FAILED / 2
+
+        while fails(changes):
+            bad = halving.fewest(changes, fails)
+            changes = tuple(each for each in changes if each not in bad)
+        return changes
+
+    def keep(self, idea: Idea, is_the_baselines: bool = False) -> float:
         """Its changes that matter, unless they help the baseline as much. Gives their share."""
         changes = idea.changes
         if changes[1:]:
@@ -178,13 +191,17 @@ class Ranking:
         while (count := ratios.count(key)) < least or (
             ratios.is_below(key, ratio) is None and count < MOST_TRIALS
         ):
-            if self.loss.trials.session.waited > self.ends and least == 1:
-                raise OutOfTime
-            if (found := self._trial(variant, changes)) == _FAILED and not count:
-                ratios.add(key, found)
-                break
-            ratios.add(key, found if found != _FAILED else ratios.mean(key))
+            self._add_trial(variant, changes, key, is_needed=count < least > 1)
         return ratios.mean(key) < ratio
+
+    def _add_trial(
+        self, variant: ReadyVariant, changes: Changes, key: Hashable, *, is_needed: bool = False
+    ) -> None:
+        """A failure counts only if it is the first trial."""
+        if self.loss.trials.session.waited > self.ends and not is_needed:
+            raise OutOfTime
+        found, ratios = self._trial(variant, changes), self._ratios
+        ratios.add(key, ratios.mean(key) if found == _FAILED and ratios.count(key) else found)
 
     def _trial(self, variant: ReadyVariant, changes: Changes) -> float:
         """Its cost with the changes, over that without."""
@@ -200,7 +217,7 @@ class Ranking:
         samples = loss.trials.measure(group, self._pace, probes, new_warmup=warmup)
         costs = {name: loss.cost(samples, name) for name in members}
         if is_excerpt:
-            costs = {s.variant: s.metrics.get(LATENCY) for s in samples}
+            costs = {s.variant: s.metrics.get(OWN_LATENCY) for s in samples}
         new, old = costs.get("changed"), known or costs.get(variant.name)
         return new / old if new and old else _FAILED
 

@@ -135,7 +135,7 @@ def _sort_differing(found: Survey, loss: Loss, server: Server) -> None:
     for setting in _differing(loss, *found.variables):
         name, known = setting.name, tunables.known().get(setting.name)
         for_tables = tunables.FOR_NEW_TABLES.fullmatch(name) and CHARSET not in workload.facts
-        is_for_a_start = for_tables or (known and known.restart)
+        is_for_a_start = for_tables or (known and known.restart) or loss.work.phase
         code = _READ_ONLY if is_for_a_start else _refusal(server, setting)
         reloads = config.shapes_data(name.replace("_", "-"))
         is_option = name.replace("_", "-") in candidate.installation.known and setting.value

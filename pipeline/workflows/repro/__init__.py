@@ -118,7 +118,7 @@ class _Maker:
 
     def _find_block(self) -> None:
         """With the error's code if it fails, and else with the candidate's time."""
-        loss, self._code, self._milliseconds = self.loss, 0, 1.0
+        loss, self._code, self._milliseconds, self._lost_ms = self.loss, 0, 1.0, 0.0
         loss.trials.session.conditions.progress.status("Looking for the statement")
         blocks: Mapping[str, Block] = {}
         if fails(loss.run, loss.comparison):
@@ -126,9 +126,10 @@ class _Maker:
                 blocks, self._code = own, answer.code
         elif worst := loss.worst(loss.some_excerpts(), _FOR_EXCERPTS * self.budget):
             blocks, self._milliseconds = worst.blocks, worst.candidate
+            self._lost_ms = worst.candidate - worst.baseline
         if not blocks:
             raise SqldynoError(
-                f"No statement of {loss.comparison.case} shows that when it is sent alone.",
+                f"No statement of {loss.comparison.case} was found to show it when sent alone.",
                 "`sqldyno report --format bundle` writes all of the run for others to repeat.",
             )
         if len({*blocks.values()}) > 1 or loss.baseline.dumps != loss.candidate.dumps:
@@ -155,7 +156,7 @@ class _Maker:
             self.loss.trials.session.conditions.progress,
             partial(self._is_past, share),
         )
-        return Shrinker(clients, self.loss.factor, self._code, is_late, progress)
+        return Shrinker(clients, self.loss.factor, self._lost_ms, self._code, is_late, progress)
 
     def _trimmed(self, statement: str) -> str:
         """On the run's data. The less is left of it, the less the made-up data has to match."""
@@ -229,7 +230,7 @@ class _Maker:
             None if self._code else loss.factor,
             verified.factor,
             self._length,
-            has_real_data=any(not isinstance(each.values, str) for each in fields),
+            has_real_data=any(isinstance(each.values, tuple) for each in fields),
             could_try_real_data=self.hides,
             machine=phrases.joined(run.machine.get("cpu"), f"{run.machine.get('cores')} cores"),
             culprit=run.history.verdict if run.history else "",

@@ -22,8 +22,9 @@ class Field(NamedTuple):
     name: str
     # What follows its name in CREATE TABLE.
     definition: str
-    # SQL that makes its value from the row's number `n`, or else each row's literal.
-    values: str | tuple[str, ...]
+    # SQL that makes its value from the row's number `n`, or else each row's literal. None if the
+    # server generates it.
+    values: str | tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class MadeTable:
     name: str
     fields: tuple[Field, ...]
     indexes: tuple[Index, ...]
+    # The definitions of those on an expression.
+    expression_indexes: tuple[str, ...]
     options: tuple[str, ...]
     rows: int
 
@@ -51,9 +54,11 @@ class MadeTable:
     def statements(self) -> Iterator[str]:
         name = quoted_name(self.name)
         parts = [f"{quoted_name(each.name)} {each.definition}" for each in self.fields]
-        parts += map(_index, self.indexes)
+        parts += [*map(_index, self.indexes), *self.expression_indexes]
         yield " ".join([f"CREATE TABLE {name} ({', '.join(parts)})", *self.options])
-        values = [each.values for each in self.fields]
+        given = {each.name: each.values for each in self.fields if each.values is not None}
+        name += f" ({', '.join(map(quoted_name, given))})" * (len(given) < len(self.fields))
+        values = list(given.values())
         if self.rows and (made := [each for each in values if isinstance(each, str)]):
             # Sorted apart, as a sort of the finished rows may not fit its buffer.
             numbers = (
@@ -98,7 +103,7 @@ class Script:
 
     def opening(self) -> list[str]:
         lines = [f"DROP DATABASE IF EXISTS {DATABASE}; CREATE DATABASE {DATABASE}; USE {DATABASE};"]
-        made = [t.rows for t in self.tables if t.fields and isinstance(t.fields[0].values, str)]
+        made = [t.rows for t in self.tables if any(isinstance(f.values, str) for f in t.fields)]
         if rows := max(made, default=0):
             places = range(len(str(rows - 1)))
             number = " + ".join(f"{10**n} * d{n}.d".removeprefix("1 * ") for n in places)
@@ -124,7 +129,7 @@ class Script:
         if not self.milliseconds:
             return [*lines, *(f"{sql};" for sql in (*self.before, self.statement, *self.after))]
         count = min(_TIMED_MS / self.milliseconds, _TIMED_BYTES / len(self.statement), most)
-        best = "SET @best = LEAST(@best, TIMESTAMPDIFF(MICROSECOND, @began, NOW(6)))"
+        best = "SET @best = LEAST(@best, TIMESTAMPDIFF(MICROSECOND, @began, SYSDATE(6)))"
         each = (*self.before, "SET @began = SYSDATE(6)", self.statement, best, *self.after)
         lines += [
             "SET @best = 1e15;",

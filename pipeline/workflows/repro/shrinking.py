@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pipeline.analysis import halving
 from pipeline.formats import sql_shrinking, sql_text
 from pipeline.model.progress import Progress
+from pipeline.runner.trials import OutOfTime
 from pipeline.workflows.repro import plain_client
 from pipeline.workflows.repro.plain_client import PlainClient
 from pipeline.workflows.repro.script import MadeTable, Script
@@ -21,6 +22,9 @@ HALF, _WHILE_SHRINKING, _WHILE_GROWING = 0.5, 0.7, 0.9
 _NEAR = 1.5
 # A smaller statement that takes so many times as long on the baseline shows some other loss.
 _SLOWER = 3
+# So may one that loses less than this and than half of the original's time, as any statement at all
+# takes a little longer on some servers.
+_BEYOND_OVERHEADS_MS = 1.0
 
 
 class Shown(NamedTuple):
@@ -30,20 +34,19 @@ class Shown(NamedTuple):
     baseline_ms: float = 0
 
 
-class OutOfTime(Exception):
-    pass
-
-
 class Shrinker:
     def __init__(
         self,
         clients: Sequence[PlainClient],
         factor: float,
+        lost_ms: float,
         code: int,
         is_late: Callable[[], bool],
         progress: Progress,
     ) -> None:
-        """The run's candidate took `factor` times as long, or else failed with this `code`."""
+        """The run's candidate took `factor` times as long, which is `lost_ms` more for this
+        statement, or else failed with this `code`."""
+        self._least_ms = min(lost_ms / 2, _BEYOND_OVERHEADS_MS)
         self._clients, self._factor, self._code = clients, factor, code
         self._is_late, self._progress = is_late, progress
         # Each is smaller than the one before it.
@@ -114,6 +117,8 @@ class Shrinker:
             pairs.append((old, new))
             script = replace(script, milliseconds=new)
             share = median(share_of(b / a, self._factor) for a, b in pairs)
+            if 0 < (lost := median(b - a for a, b in pairs)) < self._least_ms:
+                share = min(share, HALF * lost / self._least_ms)
             if share < wanted / _NEAR or (share > wanted * _NEAR and pairs[1:]):
                 break
         return Shown(script, share, median(old for old, _ in pairs))
@@ -157,6 +162,8 @@ class Shrinker:
         def holds(change: Callable[[MadeTable], MadeTable]) -> bool:
             return self._holds(self._script.with_table(change(self._script.table(name))))
 
+        self._fewest(f"indexes of {name}", "expression_indexes", name)
+        self._fewest(f"options of {name}", "options", name)
         table = self._script.table(name)
         named = sql_text.names(";".join([self._script.statement, *self._script.programs]))
         needed = [each.name for each in table.fields if each.name.lower() in named]
@@ -167,7 +174,6 @@ class Shrinker:
             lambda some: holds(functools.partial(MadeTable.with_only, names={*needed, *some})),
         )
         self._fewest(f"indexes of {name}", "indexes", name)
-        self._fewest(f"options of {name}", "options", name)
         self._progress.status(f"Leaving out rows of {name}")
         if table.rows and not holds(functools.partial(replace, rows=0)):
             while self._script.table(name).rows > 1 and holds(

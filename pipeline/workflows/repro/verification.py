@@ -10,10 +10,11 @@ from pipeline.analysis import halving, intervals
 from pipeline.measure.conditions import ReadyVariant
 from pipeline.model.errors import SqldynoError
 from pipeline.runner.session import Session
+from pipeline.runner.trials import OutOfTime
 from pipeline.workflows.repro import plain_client
 from pipeline.workflows.repro.plain_client import LOADING_SECONDS, Reply
 from pipeline.workflows.repro.script import Script
-from pipeline.workflows.repro.shrinking import HALF, OutOfTime, share_of
+from pipeline.workflows.repro.shrinking import HALF, share_of
 
 # The timed lines are sent so often, or at least three times in so many milliseconds.
 _TIMES, _MILLISECONDS = 9, 3000
@@ -67,7 +68,7 @@ class Verifier:
             # The statement must be what fails, and not one of those that make its data.
             is_loaded = bool(self.code) and not plain_client.load(clients, script)
             plans = [client.plan(script) for client in clients]
-            pairs = [[reply.milliseconds for reply in replies]]
+            pairs = [[None if self.code else reply.milliseconds for reply in replies]]
             count = min(max(_MILLISECONDS / (script.milliseconds or 1) / 3, 3), _TIMES)
             while all(pairs[-1]) and len(pairs) < count:
                 pairs.append([each.time(script, LOADING_SECONDS).milliseconds for each in clients])
