@@ -12,8 +12,8 @@ from pipeline.model.sample import Schedule
 
 # A trial is asked again while its answer is within so many standard errors of the question.
 _UNSURE, MOST_TRIALS = 2, 6
-# The spread of a trial that is expected, and the trials that this counts for.
-_EXPECTED_SPREAD, _BORROWED = 0.05, 3
+# A trial is expected to spread so many times as far as a round, which counts for so many trials.
+_NOISIER, _BORROWED = 1.7, 3
 
 
 class Costs(NamedTuple):
@@ -38,14 +38,15 @@ def confirming(rounds: Sequence[Costs], schedule: Schedule) -> Candidate[Costs]:
     """Its score is the share that is recovered. The least noise is that of a round's ratio, on the
     part of the cost that is left."""
     left = 1 - recovered(rounds) * loss(rounds)
-    least = SPREADS.get(schedule, SPREADS["whole"]) * left / max(loss(rounds), 1e-6)
+    least = SPREADS[schedule] * left / max(loss(rounds), 1e-6)
     return Candidate(recovered, least, rounds=tuple(rounds))
 
 
 class Ratios:
     """Of trials: each change's costs over those without it. All share one estimate of the noise."""
 
-    def __init__(self) -> None:
+    def __init__(self, schedule: Schedule = "turns") -> None:
+        self._expected = _NOISIER * SPREADS[schedule]
         self._logs = defaultdict[Hashable, list[float]](list)
 
     def add(self, change: Hashable, ratio: float) -> None:
@@ -68,4 +69,4 @@ class Ratios:
     def _spread(self) -> float:
         squares = [(n - fmean(own)) ** 2 for own in self._logs.values() if own[1:] for n in own]
         freedom = sum(len(own) - 1 for own in self._logs.values() if own)
-        return math.sqrt((sum(squares) + _BORROWED * _EXPECTED_SPREAD**2) / (freedom + _BORROWED))
+        return math.sqrt((sum(squares) + _BORROWED * self._expected**2) / (freedom + _BORROWED))

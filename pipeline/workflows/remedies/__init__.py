@@ -150,6 +150,12 @@ def _confirmed(cure: Cure, ranking: Ranking, defaults: Changes, ends: float, bud
             causes.append(replace(remedy, kind=price))
         else:
             remedies.append(fresh.with_effects(name, remedy) if is_global(idea.changes) else remedy)
-    remedies.sort(key=lambda each: (-round(min(each.recovered_pct, 100) / 20), bool(each.harm)))
+    remedies.sort(key=_rank)
     cure = replace(cure, remedies=(*remedies,), causes=(*causes,), defaults=share_of_defaults)
     return replace(cure, remedy_notes=(*cure.remedy_notes, *notes))
+
+
+def _rank(remedy: Remedy) -> tuple[int, bool, bool]:
+    """Of those that recover about as much, one that needs no change to the application is best."""
+    share = round(min(remedy.recovered_pct, 100) / 20)
+    return -share, any(each.is_shown for each in remedy.harm), remedy.kind == "hint"

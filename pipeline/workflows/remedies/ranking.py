@@ -47,7 +47,8 @@ class Ranking:
     unrelated: list[Idea] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        loss, worst, self._ratios = self.loss, self.worst, Ratios()
+        loss, worst = self.loss, self.worst
+        self._ratios = Ratios(loss.pace.schedule)
         self.statement = worst.blocks[loss.candidate.name].name if worst else ""
         self.work, self._pace, self._factor = loss.work, trials.quick(loss.pace), loss.factor
         # The unchanged candidate's time, if that need not be measured again.
@@ -93,7 +94,10 @@ class Ranking:
             if self.best >= CURED and any(map(_needs_restart, idea.changes)):
                 is_clear = False
             elif changes := self._working(idea.changes):
-                if not self.recovers(changes, max(WORTH, _MOST_OF_IT * min(self.best, 1))):
+                # One that is a part of a later idea is followed up only if it does nearly all.
+                is_a_part = any({*changes} < {*other.changes} for other in family.ideas)
+                worth = max(WORTH, _MOST_OF_IT * (1 if is_a_part else min(self.best, 1)))
+                if not (self.recovers(changes, worth) and self.recovers(changes, worth, least=3)):
                     is_clear &= self._ratios.is_below(changes, self._ratio(0.5)) is False
                 elif self.keep(idea._replace(changes=changes), family.are_the_baselines) >= CURED:
                     break
@@ -120,7 +124,6 @@ class Ranking:
         """Its changes that matter, unless they help the baseline as much. Gives their share."""
         changes = idea.changes
         if changes[1:]:
-            self.recovers(changes, WORTH, least=2)
             changes = self._fewest(changes, min(self.share(changes), 1))
         self.recovers(changes, WORTH, least=2)
         idea = idea._replace(changes=changes)
@@ -137,7 +140,8 @@ class Ranking:
         """Of those that recover this share. Half of it is the easiest to tell from the noise, so
         that is looked for first, and then whatever is still missing."""
         few = self._halved(changes, (), share / 2)
-        if few != changes and not self.recovers(few, _MOST_OF_IT * share):
+        self.recovers(few, _MOST_OF_IT * share, least=2)
+        if few != changes and self._ratios.is_below(few, self._ratio(_MOST_OF_IT * share)) is False:
             rest = tuple(each for each in changes if each not in few)
             few += self._halved(rest, few, (self.share(few) + share) / 2)
         return few
@@ -147,7 +151,8 @@ class Ranking:
         It goes over what is left again, as noise may have kept too many."""
 
         def holds(some: Sequence[Change]) -> bool:
-            return bool(some) and self.recovers((*kept, *some), enough)
+            least = 1 + (len(some) == 1)  # no later try would correct this one
+            return bool(some) and self.recovers((*kept, *some), enough, least)
 
         running = tuple(each for each in changes if not _needs_restart(each))
         changes, count = running if running != changes and holds(running) else changes, 0
