@@ -1,5 +1,6 @@
 """Doing one thing on each host of a job, all at once. A host that fails costs only its parts."""
 
+import json
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -152,9 +153,7 @@ class JobClient:
                     data = link.call("jobs.result", job=part.id, name=f"{jobs.OUTPUT}/{name}")
                     result.files[transfer.inside(link, name)] = data or b""
                 said = link.call("jobs.result", job=part.id, name=jobs.STDOUT) or b""
-                result.stdout = files.decode(said)
-                if not result.stdout.startswith("{"):
-                    result.stdout = self._as_seen_here(link, part, result.stdout)
+                result.stdout = self._as_seen_here(link, part, files.decode(said))
                 result.exit_status = facts["exit_status"]
 
     def cancel(self, only: list[JobPart]) -> None:
@@ -175,10 +174,13 @@ class JobClient:
     def _as_seen_here(self, link: Link, part: JobPart, text: str) -> str:
         """The paths of files that come back."""
         root = link.facts["root"]
-        text = text.replace(f"{root.removesuffix('remote')}runs/", f"{paths.home()}/runs/")
+        moved = [(f"{root.removesuffix('remote')}runs/", f"{paths.home()}/runs/")]
         if output := self.job.flags.get("output"):
             there = f"{root}/jobs/{part.id}/{jobs.OUTPUT}/"
-            text = text.replace(there, output[: output.rfind("/") + 1])
+            moved.append((there, output[: output.rfind("/") + 1]))
+        for pair in moved:
+            there, here = (json.dumps(p)[1:-1] if text.startswith("{") else p for p in pair)
+            text = text.replace(there, here)
         return text
 
 

@@ -34,6 +34,7 @@ from tests.projects import (
 from tests.runner.test_from_source import MAIN
 from tests.support import Said, eventually
 from tests.workflows.test_bundle_code import bundle
+from tests.workflows.test_remedies import EITHER, logged
 
 # One worker installs sqldyno on the hosts, and their queue is not shared with other tests.
 pytestmark = pytest.mark.xdist_group("remote")
@@ -348,3 +349,16 @@ def test_a_check_on_a_host_brings_back_its_findings_and_its_status(lab):
     (fault,) = json.loads(sqldyno(*words, "--json", status=3).stdout)["faults"]
     sqldyno(*words, "--adapt", "--output", "r.md")
     assert fault["change"] in Path("r.md").read_text().replace("\\", "")
+
+
+@pytest.mark.slow
+def test_a_hosts_loss_is_cured_and_reproduced_there_and_the_files_arrive_here(lab):
+    words = [*logged(EITHER), "--vary", "optimizer_switch=index_merge=on,index_merge=off"]
+    document("bench", *words, "--rounds", 2, "--time", 0.1, "--host", "pitbull")
+    (found,) = document("explain", "--budget", 20, "--time", 0.2)["explanations"]
+    assert any("index_merge=on" in each["change"] for each in found["remedies"])
+    Path('a "né"').mkdir()
+    made = document("report", "--format", "repro", "--output", 'a "né"/bug', "--budget", 25)
+    assert made["is_verified"] and made["path"] == str(Path('a "né"/bug').absolute())
+    sql, report = (Path(name).read_text() for name in made["files"])
+    assert made["statement"] in sql and "index_merge=on" in report and "CANARY" not in sql + report
