@@ -54,7 +54,8 @@ def sqldyno(*words, status=0):
     else:  # a test has put another program before it, which enters a namespace
         done = subprocess.run(argv, capture_output=True, text=True, timeout=3600)
     assert "Traceback" not in done.stderr
-    assert done.returncode == status, done.stderr + done.stdout
+    allowed = status if isinstance(status, tuple) else (status,)
+    assert done.returncode in allowed, done.stderr + done.stdout
     return done
 
 

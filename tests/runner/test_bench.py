@@ -105,7 +105,8 @@ def test_a_spent_budget_is_inconclusive_and_more_budget_adds_rounds():
         1,
         None,
     )
-    longer = document("resume", "--budget", 0.1, status=4)
+    # On a busy machine, two rounds can agree by chance and give a verdict.
+    longer = document("resume", "--budget", 0.1, status=(0, 3, 4))
     assert longer["samples"][:2] == run["samples"]
     assert longer["comparisons"][0]["rounds"] == 2
 

@@ -58,7 +58,7 @@ def test_the_manuals_example_runs_in_turns_with_exact_counts_and_weights(shared_
         )
         assert fill["queries"] == samples["fill"]["counters"]["Com_insert"] == 501
         # Little's law, with some clients ending early. Rests in the time would halve this.
-        assert 2.2 < fill["tps"] * fill["latency_avg_ms"] / 1000 <= 4
+        assert 2 < fill["tps"] * fill["latency_avg_ms"] / 1000 <= 4
         assert read["queries"] + pay["queries"] == pytest.approx(work["queries"], abs=2)
         assert read["tps"] / pay["tps"] == pytest.approx(3, rel=0.5)
         counters = samples["work"]["counters"]

@@ -38,7 +38,9 @@ def test_every_shape_is_named_after_its_group_has_an_answer_and_needs_what_is_kn
         assert w.expected.rows > 0, w.case
         assert w.block.check or not w.block.after, w.case
     blocks = [*every[0].data.blocks, *(w.block for w in every)]
-    assert {need for b in blocks for need in b.needs} == {*FEATURES, "innodb", "transactions"}
+    of_remedies = {"optimizer-hints", "join-order-hints", "set-var", "set-statement"}
+    known = {*FEATURES, "innodb", "transactions"} - of_remedies
+    assert {need for b in blocks for need in b.needs} == known
 
 
 def test_even_the_oldest_server_runs_over_150_shapes_and_says_why_it_skips_the_others():
