@@ -18,22 +18,24 @@ _LONGEST_STATEMENT, _LONGEST_FILE = 2000, 10_000
 
 def files(found: Reproduction) -> dict[str, str]:
     baseline, candidate = map(_without_folders, (found.baseline, found.candidate))
-    found = replace(found, baseline=baseline, candidate=candidate)
+    found = replace(found, baseline=baseline, candidate=candidate, culprit=_short(found.culprit))
     return {SQL: _sql(found), REPORT: markdown.render(list(_blocks(found)))}
 
 
+def _short(text: str) -> str:
+    """The folders of this machine mean nothing to the reader, and may name its users."""
+    return re.sub(r"(?<![\w.])~?(/[^/\s:,]+)+/", "", text)
+
+
 def _without_folders(side: Outcome) -> Outcome:
-    """Those of this machine mean nothing to the reader, and may name its users."""
-
-    def short(text: str) -> str:
-        return re.sub(r"(?<![\w.])~?(/[^/\s:,]+)+/", "", text)
-
     facts, build = side.variant, side.variant.build or {}
-    flags = list(map(short, build.get("flags", {}).get("cxx", ())))
-    facts = replace(facts, name=short(facts.name), env={k: short(v) for k, v in facts.env.items()})
+    flags = list(map(_short, build.get("flags", {}).get("cxx", ())))
+    facts = replace(
+        facts, name=_short(facts.name), env={k: _short(v) for k, v in facts.env.items()}
+    )
     facts = replace(facts, build=build | {"flags": {"cxx": flags}})
     return replace(
-        side, variant=facts, options=tuple(map(short, side.options)), error=short(side.error)
+        side, variant=facts, options=tuple(map(_short, side.options)), error=_short(side.error)
     )
 
 

@@ -15,6 +15,7 @@ from pipeline.model.progress import Progress
 from pipeline.model.remedy import Cure
 from pipeline.model.reproduction import Outcome, Reproduction
 from pipeline.model.run import Run
+from pipeline.model.server_names import ServerNames
 from pipeline.reports import phrases
 from pipeline.results import folder as runs
 from pipeline.runner import trials
@@ -233,7 +234,7 @@ class _Maker:
             has_real_data=any(isinstance(each.values, tuple) for each in fields),
             could_try_real_data=self.hides,
             machine=phrases.joined(run.machine.get("cpu"), f"{run.machine.get('cores')} cores"),
-            culprit=run.history.verdict if run.history else "",
+            culprit=ServerNames(run).text(run.history.verdict) if run.history else "",
             cure=cure,
         )
 
