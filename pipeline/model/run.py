@@ -174,6 +174,9 @@ class Run:
     migrations: tuple[Migration, ...] = ()
     schema_changes: tuple[SchemaChange, ...] = ()
 
+    def variant(self, name: str) -> VariantFacts:
+        return next(each for each in self.variants if each.name == name)
+
     @property
     def all_faults(self) -> tuple[Fault, ...]:
         """Runs of earlier releases have none of a log's, and no remedies."""

@@ -226,7 +226,7 @@ def _explanation(
     run: Run, comparison: Comparison, found: Findings, progress: Progress, here: bool
 ) -> Explanation:
     names = comparison.baseline, comparison.candidate
-    baseline, candidate = (next(v for v in run.variants if v.name == name) for name in names)
+    baseline, candidate = map(run.variant, names)
     evidence, notes = list(found.evidence), list(found.notes)
     cell = comparison.execution
     # Counts by function are the part's own, and say more than counters do.

@@ -65,10 +65,7 @@ def _cure(loss: Loss, budget: float) -> Cure:
     if takes_hints:
         _as_a_hint(ranking)
 
-    facts = [
-        next(v for v in loss.run.variants if v.name == own.name)
-        for own in (loss.baseline, loss.candidate)
-    ]
+    facts = [loss.run.variant(own.name) for own in (loss.baseline, loss.candidate)]
     defaults = (*seen.differing,) * (not setup.same_version(*facts))
     is_one = worst and (worst.is_typical or ranking.found)
     sql = seen.sql or ("; ".join(worst.blocks[loss.candidate.name].statements) if worst else "")

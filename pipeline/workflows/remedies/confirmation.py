@@ -138,7 +138,7 @@ class Confirmation:
     def _analysed(self) -> Sequence[Comparison]:
         """Each of the watched against the candidate, as any run would be."""
         run, names = self.loss.run, [self._candidate, *self.watched]
-        facts = next(each for each in run.variants if each.name == self._candidate)
+        facts = run.variant(self._candidate)
         samples = tuple(sample for sample in self._samples if sample.variant in names)
         cells = {sample.execution for sample in samples}
         replays = {

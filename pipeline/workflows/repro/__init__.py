@@ -208,7 +208,7 @@ class _Maker:
         loss, run, withholder = self.loss, self.loss.run, Withholder()
         baseline, candidate = (
             Outcome(
-                next(facts for facts in run.variants if facts.name == variant.name),
+                run.variant(variant.name),
                 tuple(map(withholder.argument, variant.config.options)),
                 time,
                 reply.error,
